@@ -1,0 +1,1 @@
+"""Optimiser, samplers, priors, diagnostics and results. Nothing here knows a model."""

@@ -1,0 +1,129 @@
+"""The base of every result: what the command line, reports and notebooks rely on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.inference.diagnostics import diagnose, unconverged
+from lepage.inference.summary import Summary
+from lepage.numerics.checks import check_choice, check_number
+from lepage.numerics.types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """Something computed from ``n`` rows or draws, with named parameters."""
+
+    n: int
+    params: pd.Series
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The estimates, and what a reader should know about them."""
+
+    @abstractmethod
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        """The figures by name; the first is the default."""
+
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        """The names that ``plot`` takes."""
+        return tuple(self._plots())
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """A Matplotlib figure: one of ``plot_kinds``, by default the first."""
+        plots = self._plots()
+        name = next(iter(plots)) if kind is None else check_choice("kind", kind, plots)
+        return plots[name](**options)
+
+    def table(self) -> pd.DataFrame:
+        """The main table, which ``--csv`` writes."""
+        return self.params.to_frame("estimate")
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints. Values may be NumPy or pandas objects."""
+        return {"n": self.n, "params": self.params.to_dict(), "notes": list(self.summary().notes)}
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit(Result):
+    """Estimates with their uncertainty.
+
+    ``params`` and ``stderr`` are the posterior mean and standard deviation, or the maximum
+    likelihood estimate and its standard error. ``draws`` maps names to arrays (chain, draw), and
+    is empty for maximum likelihood.
+    """
+
+    stderr: pd.Series
+    draws: Mapping[str, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """Bulk effective sample size and R-hat of each entry of ``draws``."""
+        return diagnose(self.draws)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is below 1.01 and every effective sample size above 400."""
+        return not unconverged(self.diagnostics)
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimates, standard errors and equal-tail intervals; with draws, ESS and R-hat too."""
+        tail = (1 - check_number("level", level, 0, 1)) / 2
+        reach = -NormalDist().inv_cdf(tail) * self.stderr
+        table = pd.DataFrame(
+            {
+                "estimate": self.params,
+                "stderr": self.stderr,
+                "low": self.params - reach,
+                "high": self.params + reach,
+            }
+        )
+        if not self.draws:
+            return table
+        for name in table.index.intersection(list(self.draws)):
+            table.loc[name, ["low", "high"]] = np.quantile(self.draws[name], [tail, 1 - tail])
+        return table.join(self.diagnostics)
+
+    def to_dict(self) -> dict[str, Any]:
+        table = self.table()
+        extra = {"stderr": self.stderr.to_dict(), "table": table.to_dict("index")}
+        return super().to_dict() | extra | {"converged": self.converged}
+
+    def to_arviz(self) -> Any:
+        """The draws in ArviZ's format, with the rows' log-likelihoods where the model has them."""
+        from lepage.interop.arviz import to_arviz
+
+        return to_arviz(self)
+
+    def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
+        """ArviZ's groups other than the posterior."""
+        return {}
+
+    def _convergence_notes(self) -> list[str]:
+        """A warning for the head of the notes, if the chains have not converged."""
+        if not (names := unconverged(self.diagnostics)):
+            return []
+        worst = self.diagnostics.loc[names]
+        return [
+            f"NOT CONVERGED: do not rely on these estimates. R-hat reaches "
+            f"{worst['rhat'].max():.3f} and the effective sample size falls to "
+            f"{worst['ess'].min():.0f} ({', '.join(names)}). Ask for more draws, or simplify "
+            "the model."
+        ]

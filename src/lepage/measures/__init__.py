@@ -1,0 +1,1 @@
+"""Sums over Poisson arrivals: the series of a stable law, random measures and their laws."""

@@ -1,0 +1,1 @@
+"""Regression, autoregression, state space, growth, species and mixtures."""

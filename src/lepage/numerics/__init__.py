@@ -1,0 +1,1 @@
+"""Compilation, threads, special functions and the base of all laws."""

@@ -1,0 +1,124 @@
+"""The compile policy: every compiled function in the package goes through this module.
+
+``kernel`` is for functions that Python calls, ``subroutine`` and ``inline`` for those that only
+other compiled code calls: they get no Python wrapper, which halves their compile time. All
+release the GIL, divide by zero as NumPy does, and keep NaN and infinity meaningful.
+
+Numba's own cache goes stale when a callee in another file changes. Ours lives in a folder named
+by a hash of the module's source and of every lepage module that it imports at its top, directly
+or not. Without a writable folder, kernels are compiled in each process.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import caching
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
+
+from lepage.numerics.progress import announce_compiling
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from lepage\.([\w.]+) import (.*)", re.MULTILINE)
+_BOUNDS_CHECK = bool(numba.config.BOUNDSCHECK)
+_EXACT = {"error_model": "numpy", "fastmath": {"contract"}}
+# Sums vectorise only if they may be reordered, which would undo compensated arithmetic.
+_REORDERED = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+
+@cache
+def _source(path: Path) -> tuple[bytes, list[Path]]:
+    """A module's text and the lepage modules that it imports."""
+    text = path.read_bytes()
+    names = []
+    for module, members in _IMPORT.findall(text):
+        names += [module, *(module + b"." + member for member in re.findall(rb"\w+", members))]
+    paths = (_PACKAGE.joinpath(*name.decode().split(".")).with_suffix(".py") for name in names)
+    return text, [path for path in paths if path.is_file()]
+
+
+@cache
+def _folder(path: Path) -> str:
+    reached = [path]
+    for module in reached:
+        reached += [found for found in dict.fromkeys(_source(module)[1]) if found not in reached]
+    digest = hashlib.sha256(b"".join(_source(module)[0] for module in reached))
+    digest.update(f"{numba.__version__} {_BOUNDS_CHECK}".encode())
+    root = os.environ.get("LEPAGE_CACHE") or platformdirs.user_cache_dir("lepage")
+    return os.path.join(root, f"{path.stem}-{digest.hexdigest()[:16]}")
+
+
+class _Locator(caching.InTreeCacheLocator):
+    def get_cache_path(self) -> str:
+        return _folder(Path(self._py_file))
+
+    def get_source_stamp(self) -> str:
+        return ""  # the folder's name is the stamp
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(py_func, py_file)  # the folder is made on saving, not on import
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Storage
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import all its lowering rules and SciPy's BLAS, which takes longer
+        # than the rest of our start-up. Finished machine code needs only the allocator.
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            if (found := self._load_overload(sig, target_context)) is not None:
+                return found
+        announce_compiling()
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+def _compile(function: Any, options: dict[str, Any]) -> Any:
+    compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def kernel(function: F) -> F:
+    """Compile on first call and cache. Call it with one signature only."""
+    return _compile(function, _EXACT)
+
+
+def summing_kernel(function: F) -> F:
+    """A ``kernel`` whose sums may be reordered, so that they vectorise."""
+    return _compile(function, _REORDERED)
+
+
+def subroutine(function: F) -> F:
+    """Compile as a part of the kernels that call it. From Python it runs uncompiled."""
+    return register_jitable(**_EXACT)(function)
+
+
+def summing_subroutine(function: F) -> F:
+    """A ``subroutine`` whose sums may be reordered, so that they vectorise."""
+    return register_jitable(**_REORDERED)(function)
+
+
+def inline(function: F) -> F:
+    """A ``subroutine`` that is always inlined, so that the loop around it can vectorise."""
+    return register_jitable(forceinline=True, **_EXACT)(function)

@@ -1,0 +1,1 @@
+"""Pitman–Yor partitions: probabilities, block counts and sampling; observed counts."""

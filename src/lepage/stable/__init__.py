@@ -1,0 +1,1 @@
+"""The α-stable law: parameterizations, integral, tables, sampling and quick estimators."""

@@ -1,0 +1,11 @@
+"""Unit-rate Poisson arrivals, over which every series in this package is a sum."""
+
+import numpy as np
+
+from lepage.numerics.types import Floats
+
+
+def draw_arrivals(cutoff: float, rng: np.random.Generator) -> Floats:
+    """The arrivals in (0, cutoff), in order. The early ones keep their full relative precision."""
+    times = np.cumsum(rng.standard_exponential(rng.poisson(cutoff) + 1))
+    return times[:-1] * (cutoff / times[-1])

@@ -93,7 +93,7 @@ class _Cache(caching.FunctionCache):
 
 
 def _compile(function: Any, options: dict[str, Any]) -> Any:
-    compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
+    compiled = numba.njit(function, **{"nogil": True, "no_cfunc_wrapper": True} | options)
     if not numba.config.DISABLE_JIT:
         compiled._cache = _Cache(function)
     return compiled
@@ -107,6 +107,22 @@ def kernel(function: F) -> F:
 def summing_kernel(function: F) -> F:
     """A ``kernel`` whose sums may be reordered, so that they vectorise."""
     return _compile(function, _REORDERED)
+
+
+def callback(function: F) -> F:
+    """A ``kernel`` that ``call_with`` can also hand to another kernel."""
+    return _compile(function, _EXACT | {"no_cfunc_wrapper": False})
+
+
+def call_with(caller: Any, function: Any, *arguments: Any) -> Any:
+    """``caller(function, *arguments)``, for a ``callback`` that has been called once.
+
+    The callback goes by address, so the caller is compiled and cached apart from it.
+    """
+    if not numba.config.DISABLE_JIT:
+        pointer = numba.types.FunctionType(function.nopython_signatures[0])
+        caller = caller.compile((pointer, *map(numba.typeof, arguments)))
+    return caller(function, *arguments)
 
 
 def subroutine(function: F) -> F:

@@ -1,0 +1,169 @@
+"""Independence Metropolis sampling from a mixture of Student-t laws fitted to the target.
+
+Proposals do not depend on the chain, so they are drawn and evaluated in bulk, without gradients.
+The mixture starts at the modes and is refined by importance-weighted EM (population Monte Carlo:
+Cappé, Douc, Guillin, Marin and Robert, 2008), which ends before any kept draw is made.
+Products go through ``einsum``: BLAS would wake threads that cost more than they save here.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lepage.inference.target import SLICE, Target
+from lepage.numerics.compile import kernel
+from lepage.numerics.threads import blocks, checkpoint, thread_map
+from lepage.numerics.types import Floats, Ints
+
+# Each component is a body with a wide, heavy-tailed halo that keeps the weights bounded.
+BODY_DF = 60.0
+HALO_DF, HALO_WIDTH = 3.0, 1.3
+HALO_SHARES = 0.06, 0.25  # for a nearly normal target, and for any other
+GOOD = 0.6  # efficiency past which more fitting costs more than it gains
+MAX_ROUNDS = 6
+MAX_COMPONENTS = 12
+SPLIT_BELOW = 20  # dimensions in which a pilot sample can tell components apart
+BATCH = 1 << 14  # most proposals in memory for a chain
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Components with these weights and means, whose scale matrices are root @ root.T."""
+
+    weights: Floats
+    means: Floats
+    roots: Floats
+    halo: float = HALO_SHARES[0]
+
+    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+        component = np.searchsorted(np.cumsum(self.weights[:-1]), rng.random(size))
+        in_halo = rng.random(size) < self.halo
+        df = np.where(in_halo, HALO_DF, BODY_DF)
+        points = rng.standard_normal((self.means.shape[1], size))
+        points *= np.where(in_halo, HALO_WIDTH, 1) * np.sqrt(df / rng.chisquare(df))
+        for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            own = component == k if len(self.weights) > 1 else slice(None)
+            points[:, own] = np.einsum("ij,jn->in", root, points[:, own]) + mean[:, None]
+        return np.ascontiguousarray(points.T)
+
+    def parts(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """By component and point: the log-density, the whitened point, and t's EM weight."""
+        d = points.shape[1]
+        centred = np.ascontiguousarray(points.T) - self.means[:, :, None]
+        white = np.einsum("kij,kjn->kin", np.linalg.inv(self.roots), centred)
+        square = np.einsum("kin,kin->kn", white, white)
+
+        def part(share: float, df: float, width: float) -> tuple[Floats, Floats]:
+            constant = math.lgamma((df + d) / 2) - math.lgamma(df / 2) + math.log(share)
+            spread = 1 + square / (df * width**2)
+            log = constant - d / 2 * math.log(df * width**2) - (df + d) / 2 * np.log(spread)
+            return log, (df + d) / (df * width**2 * spread)
+
+        body, body_pull = part(1 - self.halo, BODY_DF, 1)
+        halo, halo_pull = part(self.halo, HALO_DF, HALO_WIDTH)
+        odds = np.exp(body - halo)  # bounded, since the halo has the heavier tail
+        log = halo + np.log1p(odds)
+        log += (np.log(self.weights) - np.linalg.slogdet(self.roots)[1])[:, None]
+        return log, white, (odds * body_pull + halo_pull) / (1 + odds)
+
+    def logpdf(self, points: Floats) -> Floats:
+        """The log-density, up to a constant that depends on the dimension alone."""
+        return np.logaddexp.reduce(self.parts(points)[0])
+
+    def refitted(self, points: Floats, weights: Floats) -> "Mixture":
+        """One EM step, shrunk toward the present components where few points support it."""
+        log, white, pull = self.parts(points)
+        share = np.exp(log - np.logaddexp.reduce(log)) * weights
+        kept = share.sum(axis=1) > 1e-4
+        share, white, pull, roots = share[kept], white[kept], pull[kept], self.roots[kept]
+        mass, d = share.sum(axis=1), points.shape[1]
+        count = mass**2 / (share**2).sum(axis=1)
+        trust = (count / (count + 2 * d))[:, None]
+        pull *= share / mass[:, None]
+        shift = trust * np.einsum("kn,kin->ki", pull, white) / pull.sum(axis=1)[:, None]
+        white -= shift[:, :, None]
+        scatter = np.einsum("kin,kjn->kij", white * pull[:, None], white)
+        scatter = trust[:, :, None] * scatter + (1 - trust[:, :, None]) * np.eye(d)
+        mass = np.maximum(mass, 0.01)  # a small mode is visited often enough to be weighed
+        means = self.means[kept] + np.einsum("kij,kj->ki", roots, shift)
+        return Mixture(mass / mass.sum(), means, roots @ np.linalg.cholesky(scatter), self.halo)
+
+    def extended(self, point: Floats) -> "Mixture":
+        """With one more component at ``point``, shaped like the one that covers it best."""
+        nearest = np.argmax(self.parts(point[None])[0])
+        return Mixture(
+            np.append(0.9 * self.weights, 0.1),
+            np.vstack([self.means, point]),
+            np.concatenate([self.roots, self.roots[nearest][None]]),
+            self.halo,
+        )
+
+
+def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[Mixture, float]:
+    """Fit the mixture to the target. Also gives the share of its draws that are effective."""
+    d = mixture.means.shape[1]
+    size = 600 + 80 * d
+    best, best_efficiency = mixture, 0.0
+    for round_ in range(MAX_ROUNDS):
+        points = mixture.draw(size, rng)
+        pieces = [points[rows] for rows in blocks(size, size // 2 + 1)]
+        values = np.concatenate(thread_map(target.values, pieces))
+        log = values - mixture.logpdf(points)
+        if log.max() == -np.inf:
+            break
+        weights = np.exp(log - log.max())
+        efficiency = float(weights.mean() ** 2 / np.mean(weights**2))
+        weights = np.minimum(weights, weights.mean() * math.sqrt(size))  # Ionides (2008)
+        weights /= weights.sum()
+        if efficiency > GOOD:
+            return (mixture.refitted(points, weights) if d < SPLIT_BELOW else mixture), efficiency
+        if efficiency > best_efficiency:
+            best, best_efficiency = mixture, efficiency
+        if d >= SPLIT_BELOW and (efficiency < 0.02 or round_ == 2):
+            break
+        mixture = replace(mixture, halo=HALO_SHARES[1]).refitted(points, weights)
+        for _ in range(2 if d < SPLIT_BELOW else 0):
+            if len(mixture.weights) < MAX_COMPONENTS:
+                mixture = mixture.extended(points[np.argmax(values - mixture.logpdf(points))])
+            for _ in range(3):
+                mixture = mixture.refitted(points, weights)
+    return best, best_efficiency
+
+
+@kernel
+def _scan(log_weight: Floats, threshold: Floats, held: Ints) -> None:
+    """Which proposal the chain holds after each step, starting from proposal 0."""
+    current = 0
+    for i in range(1, len(log_weight)):
+        if log_weight[i] + threshold[i] > log_weight[current]:
+            current = i
+        held[i - 1] = current
+
+
+class IndependenceChains:
+    """Chains that share one proposal."""
+
+    def __init__(
+        self, target: Target, mixture: Mixture, start: Floats, rngs: Sequence[np.random.Generator]
+    ) -> None:
+        self.target, self.mixture, self.rngs = target, mixture, rngs
+        self.points = np.tile(start, (len(rngs), 1))
+
+    def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
+        """Every ``thin``-th of the chain's next states."""
+        rng, kept = self.rngs[chain], []
+        batch = int(np.clip(SLICE / self.target.cost, 32, BATCH))
+        for rows in blocks(draws, max(batch // thin, 1)):
+            checkpoint()
+            count = rows.stop - rows.start
+            points = self.mixture.draw(count * thin + 1, rng)
+            points[0] = self.points[chain]
+            held = np.empty(count * thin, np.int64)
+            log = self.target.values(points) - self.mixture.logpdf(points)
+            _scan(log, rng.standard_exponential(len(log)), held)
+            kept.append(points[held[thin - 1 :: thin]])
+            self.points[chain] = kept[-1][-1]
+            advance(count)
+        return np.concatenate(kept)

@@ -1,0 +1,98 @@
+"""Sample a target with whichever sampler suits it, and run on until the chains have converged."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
+from lepage.inference.independence import IndependenceChains, Mixture, adapt
+from lepage.inference.nuts import WINDOWS, NutsChains
+from lepage.inference.optimise import Maximum
+from lepage.inference.results import Fit
+from lepage.inference.target import Target
+from lepage.numerics.progress import progress
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Floats
+
+F = TypeVar("F", bound=Fit)
+
+# Below this share of effective proposals the independence sampler sticks too long to be trusted.
+MIN_EFFICIENCY = 0.15
+MAX_DOUBLINGS = 4  # chains run on to at most 16 times their first length
+BURN_IN = 30  # independence steps; each forgets the start with about the sampler's efficiency
+
+
+class Chains(Protocol):
+    """Markov chains that keep their own states and random streams."""
+
+    def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
+        """Every ``thin``-th of the chain's next states; ``advance`` gets ``draws`` in all."""
+
+
+def run_on(
+    chains: Chains,
+    count: int,
+    draws: int,
+    finish: Callable[[Floats], F],
+    thin: int = 1,
+    doublings: int = MAX_DOUBLINGS,
+) -> tuple[F, bool]:
+    """Run ``count`` chains until the fit that ``finish`` makes of (chain, draw, ·) has converged.
+
+    Chains that have not are run as long again and thinned by two, so the shape never changes.
+    Also says whether the fit is as good as its number of draws allows.
+    """
+
+    def extend(label: str, size: int) -> Floats:
+        with progress(label, count * size) as advance:
+            return np.array(thread_map(lambda c: chains.run(c, size, thin, advance), range(count)))
+
+    states = extend("Sampling", draws)
+    # Even independent draws miss the usual thresholds if there are only a few of them.
+    ess, rhat = min(MIN_ESS, count * draws / 2), max(MAX_RHAT, 1 + 4 / draws)
+    while True:
+        fit = finish(states)
+        settled = not ((fit.diagnostics["ess"] <= ess) | (fit.diagnostics["rhat"] >= rhat)).any()
+        if settled or not doublings:
+            return fit, settled
+        thin, doublings = 2 * thin, doublings - 1
+        more = extend("Not converged yet: sampling on", (draws + 1) // 2)
+        states = np.concatenate([states[:, 1::2], more], axis=1)
+
+
+def sample(
+    target: Target,
+    modes: Sequence[Maximum],
+    jumps: Floats,
+    draws: int,
+    count: int,
+    rng: np.random.Generator,
+    finish: Callable[[Floats, str], F],
+) -> F:
+    """Sample ``count`` chains from a target whose best mode comes first in ``modes``.
+
+    ``jumps`` are directions in which the target has long tails. ``finish`` makes the fit from the
+    states and the sampler's name.
+    """
+    masses = np.array([mode.value + np.linalg.slogdet(mode.root)[1] for mode in modes])
+    masses = np.exp(masses - masses.max()) + 0.05
+    means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
+    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots), rng)
+    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(count, 2))]
+    # Each chain starts at a draw of its own, so that R-hat can see a mode that traps it.
+    independent = IndependenceChains(target, mixture, means[0], rngs)
+    thread_map(lambda chain: independent.run(chain, 1, BURN_IN, lambda _: None), range(count))
+    if efficiency >= MIN_EFFICIENCY:
+        thin = math.ceil(0.6 / efficiency)
+        fit, settled = run_on(
+            independent, count, draws, lambda s: finish(s, "independence Metropolis"), thin, 2
+        )
+        if settled:
+            return fit
+    between = [a - b for i, a in enumerate(means) for b in means[:i]]
+    nuts = NutsChains(target, independent.points, roots[0], np.vstack([jumps, *between]), rngs)
+    with progress("Warming up", count * sum(WINDOWS)) as advance:
+        nuts.warm_up(advance)
+    return run_on(nuts, count, draws, lambda states: finish(states, "NUTS"))[0]

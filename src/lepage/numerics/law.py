@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.numerics.checks import as_floats, check_range
+from lepage.numerics import quantiles
+from lepage.numerics.checks import as_floats, check_number, check_range
 from lepage.numerics.types import Floats, Seed, Size, Values
 
 if TYPE_CHECKING:
@@ -76,6 +77,12 @@ class Law(ABC):
         """The standard deviation."""
         return np.sqrt(self.var())
 
+    def cv(self) -> Values:
+        """The coefficient of variation: the standard deviation over the mean."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = self.std()
+            return np.where(spread == 0, 0.0, spread / self.mean())[()]
+
     def interval(self, level: float = 0.95) -> tuple[Values, Values]:
         """The interval that holds ``level`` of the mass, with equal tails."""
         tail = (1 - check_range("level", level, 0, 1, "[]")) / 2
@@ -99,6 +106,23 @@ class ContinuousLaw(Law):
         """The density."""
         return np.exp(self.logpdf(x))
 
+    def hpd(self, level: float = 0.95) -> tuple[Values, Values]:
+        """The shortest interval that holds ``level`` of the mass."""
+        level = check_number("level", level, 0, 1, "(]")
+        return self.support() if level == 1 else quantiles.continuous_hpd(self, level)
+
+    def _quantile(self, p: Floats, upper: bool) -> Values:
+        return quantiles.continuous_quantile(self, p, upper)
+
+    def _bulk(self) -> tuple[Values, Values]:
+        """Roughly where the mass lies and how wide it is, to start the search for a quantile."""
+        mean, std = self.mean(), self.std()
+        return np.where(np.isfinite(mean), mean, 0.0), np.where(np.isfinite(std), std, 1.0)
+
+    def _guess(self, p: Floats, upper: bool) -> Values:
+        """Where that search starts."""
+        return self._bulk()[0]
+
 
 class DiscreteLaw(Law):
     """A law on the whole numbers."""
@@ -110,6 +134,18 @@ class DiscreteLaw(Law):
     def pmf(self, k: ArrayLike) -> Values:
         """P(X = k)."""
         return np.exp(self.logpmf(k))
+
+    def hpd(self, level: float = 0.95) -> tuple[Values, Values]:
+        """The shortest interval that holds at least ``level`` of the mass, ends included."""
+        level = check_number("level", level, 0, 1, "(]")
+        return self.support() if level == 1 else quantiles.discrete_hpd(self, level)
+
+    def _quantile(self, p: Floats, upper: bool) -> Values:
+        return quantiles.discrete_quantile(self, p, upper)
+
+    def _bracket(self, p: Floats, upper: bool) -> tuple[Values, Values]:
+        """Whole numbers that enclose the quantile. The first is finite."""
+        return self.support()
 
 
 def _probabilities(p: ArrayLike) -> Floats:

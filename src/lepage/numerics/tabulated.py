@@ -1,0 +1,221 @@
+"""Laws that need only supply a smooth log-mass: tails, quantiles and draws come from its table."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lepage.numerics.checks import as_floats, check_count, check_memory
+from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
+from lepage.numerics.quantiles import least_integer
+from lepage.numerics.table import DEPTH, Table, tabulate
+from lepage.numerics.threads import blocks
+from lepage.numerics.types import Floats, Seed, Size, Values
+
+EDGE = 35.0 - DEPTH  # below this log-mass, a tail sum would miss what the table leaves out
+BLOCK = 1 << 15  # points at a time, so that the temporaries stay in the cache
+
+
+class _Tabulated(Law):
+    """A dataclass whose parameters may be arrays: each element then has a table of its own."""
+
+    _broadcast: ClassVar[tuple[str, ...]] = ()  # the fields that are such parameters
+
+    @cached_property
+    def _members(self) -> Any:
+        """An object array of the laws with scalar parameters, in the broadcast shape."""
+        this: Any = self
+        arrays = {name: getattr(self, name) for name in self._broadcast}
+        arrays = {name: value for name, value in arrays.items() if np.ndim(value)}
+        grid = np.broadcast(*arrays.values(), 0, 0)
+        members = np.empty(grid.shape, object)
+        for index, values in enumerate(grid):
+            changes = dict(zip(arrays, values, strict=False))
+            members.flat[index] = dataclasses.replace(this, **changes) if arrays else self
+        return members
+
+    def _each(self, method: Callable[[Any, Floats], Floats], x: ArrayLike) -> Values:
+        """``method(law, flat_points)`` for each law with scalar parameters."""
+        members = self._members
+        x, index = np.broadcast_arrays(
+            as_floats("x", x), np.arange(members.size).reshape(members.shape)
+        )
+        flat, out = x.ravel(), np.empty(x.size)
+        if members.size == 1:
+            for block in blocks(x.size, BLOCK):
+                out[block] = method(members.flat[0], flat[block])
+        elif x.size:
+            groups = np.argsort(index, axis=None, kind="stable").reshape(members.size, -1)
+            for member, group in zip(members.flat, groups, strict=True):
+                out[group] = method(member, flat[group])
+        return out.reshape(x.shape)[()]
+
+    def _draw_shape(self, size: Size) -> tuple[int, ...]:
+        """The shape of ``size`` draws, which the parameters must broadcast to."""
+        if size is None:
+            return self._members.shape
+        shape = tuple(check_count("size", count) for count in np.atleast_1d(size))
+        if np.broadcast_shapes(shape, self._members.shape) != shape:
+            raise ValueError(f"size {shape} is smaller than the parameters' {self._members.shape}")
+        check_memory("the draws", 24.0 * np.prod(shape, dtype=float))
+        return shape
+
+
+def _far_tail(table: Table, log_mass: Callable[[Floats], Floats], x: Floats, step: float) -> Floats:
+    """The log-mass from ``x`` outwards, past the table, as if it fell at a constant rate."""
+    height = log_mass(x)
+    with np.errstate(all="ignore"):
+        fall = height - log_mass(x + step)
+        rate = -np.expm1(-fall) if table.cells.step else fall / np.abs(step)
+        return np.where(rate > 0, height - np.log(rate), height)
+
+
+class TabulatedLaw(_Tabulated, DiscreteLaw):
+    """A law on a range of whole numbers, however wide, whose log-pmf is smooth between its ends.
+
+    A subclass is a frozen dataclass with ``_log_mass``, ``support``, ``mean`` and ``var``. Its
+    modes must lie at the ends or within a few standard deviations of the mean.
+    """
+
+    @abstractmethod
+    def _log_mass(self, k: Floats) -> Floats:
+        """log P(X = k), up to a constant, for a flat array of whole numbers in the support."""
+
+    @cached_property
+    def _table(self) -> Table:
+        first, last = map(float, self.support())
+        return tabulate(self._log_mass, first, last, float(self.mean()), float(self.std()), 1)
+
+    def _exact_log_mass(self, k: Floats) -> Floats:
+        first, last = self.support()
+        inside = (first <= k) & (k <= last) & np.isfinite(k)
+        out = np.full(k.size, -np.inf)
+        out[inside] = self._log_mass(k[inside]) - self._table.log_total
+        return out
+
+    def _logpmf(self, k: Floats, far: bool) -> Floats:
+        out = self._table.log_mass(k)
+        if far and (beyond := out == -np.inf).any():
+            out[beyond] = self._exact_log_mass(np.floor(k[beyond]))
+        return np.where(k == np.floor(k), np.minimum(out, 0), np.where(np.isnan(k), k, -np.inf))
+
+    def _log_tail(self, x: Floats, upper: bool, far: bool) -> Floats:
+        k = np.floor(x)
+        out = self._table.log_tail(k + 1, upper)
+        if far and (beyond := out < EDGE).any():
+            step = 1 if upper else -1
+            out[beyond] = _far_tail(self._table, self._exact_log_mass, k[beyond] + upper, step)
+        return out
+
+    def logpmf(self, k: ArrayLike) -> Values:
+        """log P(X = k)."""
+        return self._each(lambda law, k: law._logpmf(k, True), k)
+
+    def pmf(self, k: ArrayLike) -> Values:
+        """P(X = k)."""
+        return np.exp(self._each(lambda law, k: law._logpmf(k, False), k))
+
+    def logcdf(self, x: ArrayLike) -> Values:
+        """log P(X ≤ x)."""
+        return self._each(lambda law, x: law._log_tail(x, False, True), x)
+
+    def logsf(self, x: ArrayLike) -> Values:
+        """log P(X > x)."""
+        return self._each(lambda law, x: law._log_tail(x, True, True), x)
+
+    def cdf(self, x: ArrayLike) -> Values:
+        """P(X ≤ x)."""
+        return np.exp(self._each(lambda law, x: law._log_tail(x, False, False), x))
+
+    def sf(self, x: ArrayLike) -> Values:
+        """P(X > x), accurate however small it is."""
+        return np.exp(self._each(lambda law, x: law._log_tail(x, True, False), x))
+
+    def rvs(self, size: Size = None, rng: Seed = None) -> Values:
+        """Independent draws, by inversion."""
+        uniforms = np.random.default_rng(rng).random(self._draw_shape(size))
+        return self._each(TabulatedLaw._invert, uniforms).astype(np.int64)
+
+    def _invert(self, uniforms: Floats) -> Floats:
+        """Find the cell, then bisect in it. Unlike ``ppf``, this does not settle exact ties."""
+        start, end = self._table.enclose(uniforms, False)
+        return least_integer(lambda k: self.cdf(k) >= uniforms, start, end - 1)
+
+    def _quantile(self, p: Floats, upper: bool) -> Values:
+        return self._each(lambda law, p: DiscreteLaw._quantile(law, p, upper), p)
+
+    def _bracket(self, p: Floats, upper: bool) -> tuple[Values, Values]:
+        first, last = self.support()
+        start, end = self._table.enclose(p, upper)  # one more each way allows for rounding
+        return np.maximum(start - 1, first), np.minimum(end, last)
+
+
+class TabulatedPositiveLaw(_Tabulated, ContinuousLaw):
+    """A law on (0, ∞) whose logarithm has a smooth density.
+
+    A subclass is a frozen dataclass with ``_log_mass``, ``_log_bulk``, the moments and draws.
+    """
+
+    @abstractmethod
+    def _log_mass(self, y: Floats) -> Floats:
+        """The log-density of log X at a flat array of finite values, up to a constant."""
+
+    @abstractmethod
+    def _log_bulk(self) -> tuple[float, float]:
+        """Roughly the mode of log X, and the width of that mode."""
+
+    @abstractmethod
+    def _logpdf_at_zero(self) -> float:
+        """The limit of the log-density at 0."""
+
+    @cached_property
+    def _table(self) -> Table:
+        return tabulate(self._log_mass, -np.inf, np.inf, *self._log_bulk(), 0)
+
+    def _exact_log_mass(self, y: Floats) -> Floats:
+        out = np.full(y.size, -np.inf)
+        out[np.isfinite(y)] = self._log_mass(y[np.isfinite(y)]) - self._table.log_total
+        return out
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _logpdf(self, x: Floats) -> Floats:
+        y = np.log(np.maximum(x, 0))
+        out = self._table.log_mass(y)
+        if (beyond := out == -np.inf).any():
+            out[beyond] = self._exact_log_mass(y[beyond])
+        return np.where(x <= 0, np.where(x == 0, self._logpdf_at_zero(), -np.inf), out - y)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        y = np.log(np.maximum(x, 0))
+        out = self._table.log_tail(y, upper)
+        if (beyond := out < EDGE).any():
+            step = self._log_bulk()[1] * (1e-3 if upper else -1e-3)
+            out[beyond] = _far_tail(self._table, self._exact_log_mass, y[beyond], step)
+        return out
+
+    def logpdf(self, x: ArrayLike) -> Values:
+        """The log-density."""
+        return self._each(TabulatedPositiveLaw._logpdf, x)
+
+    def logcdf(self, x: ArrayLike) -> Values:
+        """log P(X ≤ x)."""
+        return self._each(lambda law, x: law._log_tail(x, False), x)
+
+    def logsf(self, x: ArrayLike) -> Values:
+        """log P(X > x)."""
+        return self._each(lambda law, x: law._log_tail(x, True), x)
+
+    def support(self) -> tuple[Values, Values]:
+        """0 and infinity."""
+        return np.zeros(self._members.shape)[()], np.full(self._members.shape, np.inf)[()]
+
+    def _quantile(self, p: Floats, upper: bool) -> Values:
+        return self._each(lambda law, p: ContinuousLaw._quantile(law, p, upper), p)
+
+    def _guess(self, p: Floats, upper: bool) -> Values:
+        return np.exp(np.mean(self._table.enclose(p, upper), axis=0))

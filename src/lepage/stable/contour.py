@@ -30,12 +30,13 @@ DEPTH = 35.0  # the integrand is followed until it has fallen by exp(−DEPTH)
 MARGIN = 17  # nodes past the end of each window, for sums of the weights beyond it
 STEEP = 48.0  # du/dt from which the weight's singularities are too far off to matter
 MAX_FLOOR = 1e10  # of g in a light tail; past it Laplace's approximation is exact, by scaling
-_BLOCK = 8  # nodes are made in whole vectors
-_COARSE = 0.25  # step in t of the table from which three Newton steps reach full precision
+BLOCK = 8  # nodes are made in whole vectors
+_COARSE = 0.25  # step in t of the table from which two Newton steps reach full precision
 _PROBES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 320, 512.0])
 
 LOGIT, LEVEL, SLOPE, LOW, HIGH, D_LEVEL, D_ANGLE = range(7)
 """Rows of a node table: t, u, du/dt, the distances to both ends, and the weights du and dθ."""
+_GRID, _BOUND = 3, 4  # the coarse table has v and u + min(t, 0) in place of the distances
 
 
 class Side(NamedTuple):
@@ -60,6 +61,7 @@ class Contour(NamedTuple):
     first: Ints
     last: Ints
     offset: Floats
+    floor: Floats  # the least g, which is positive in a light tail
     distance: Floats  # y
     beyond: Floats  # log of the factor by which x was drawn in along a pure power tail
     excess: Floats  # log of the factor by which g was lowered to MAX_FLOOR
@@ -132,7 +134,7 @@ def _trace(side: Side, nodes: Floats) -> None:
 
 @subroutine
 def _coarse_table(side: Side, lowest: float, highest: float, depth: float) -> Floats:
-    """Rows t, u, v and u + min(t, 0), wide enough for offsets from ``lowest`` to ``highest``."""
+    """An even grid in t, wide enough for offsets from ``lowest`` to ``highest``."""
     n = len(_PROBES)
     probes = np.empty((5, 2 * n))
     for j in range(n):
@@ -154,25 +156,40 @@ def _coarse_table(side: Side, lowest: float, highest: float, depth: float) -> Fl
     _trace(side, table)
     for j in range(table.shape[1]):
         t, u = table[LOGIT, j], table[LEVEL, j]
-        table[2, j], table[3, j] = u + STRETCH * t, u + min(t, 0.0)
+        table[_GRID, j], table[_BOUND, j] = u + STRETCH * t, u + min(t, 0.0)
     return table
 
 
-@subroutine
-def _invert(table: Floats, row: int, value: float, j: int) -> tuple[float, float, int]:
-    """t and u where a rising row of the coarse table has this value, searching from cell j."""
-    while j > 0 and table[row, j] > value:
+@inline
+def _locate(row: Floats, value: float, j: int) -> tuple[int, float]:
+    """The cell of a rising row that holds ``value``, found from cell j, and the way through it."""
+    while j > 0 and row[j] > value:
         j -= 1
-    while j < table.shape[1] - 2 and table[row, j + 1] <= value:
+    while j < len(row) - 2 and row[j + 1] <= value:
         j += 1
-    part = (value - table[row, j]) / (table[row, j + 1] - table[row, j])
-    u = table[LEVEL, j] + part * (table[LEVEL, j + 1] - table[LEVEL, j])
-    return table[LOGIT, j] + part * _COARSE, u, j
+    return j, (value - row[j]) / (row[j + 1] - row[j])
+
+
+@inline
+def _between(row: Floats, j: int, part: float) -> float:
+    return row[j] + part * (row[j + 1] - row[j])
+
+
+@subroutine
+def _start_nodes(table: Floats, stretch: float, target: Floats, logit: Floats) -> None:
+    """Guess t where u + stretch · t meets each target, by cubic interpolation."""
+    row, j = table[_GRID] if stretch else table[LEVEL], np.int64(0)
+    for k in range(len(target)):
+        j, part = _locate(row, target[k], j)
+        rise, rest = row[j + 1] - row[j], 1 - part
+        before = rise / (table[SLOPE, j] + stretch) - _COARSE
+        after = rise / (table[SLOPE, j + 1] + stretch) - _COARSE
+        logit[k] = table[LOGIT, j] + part * (_COARSE + rest * (rest * before - part * after))
 
 
 @subroutine
 def _lay_nodes(
-    side: Side, offset: Floats, first: Ints, last: Ints, rule: Floats, depth: float
+    side: Side, offset: Floats, floor: Floats, first: Ints, last: Ints, rule: Floats, depth: float
 ) -> tuple[Floats, int]:
     """The node table and its shared part's size. Sets each window, and steep points' offsets."""
     n, size = len(offset), rule.shape[1]
@@ -180,22 +197,21 @@ def _lay_nodes(
     for i in range(n):
         lowest, highest = min(lowest, offset[i]), max(highest, offset[i])
     table = _coarse_table(side, lowest, highest, depth)
-    level_row, grid_row, bound_row = np.int64(LEVEL), np.int64(2), np.int64(3)
+    level, grid, bound = table[LEVEL], table[_GRID], table[_BOUND]
     peak = left = right = np.int64(table.shape[1] // 2)
     start, stop, steep = 2**62, -(2**62), 0
     for i in range(n):  # windows, in blocks of the grid; steep points get an empty one
-        floor = math.exp(side.least + offset[i]) if side.gap == 0 else 0.0
-        t, u, peak = _invert(table, level_row, math.log1p(floor) - offset[i], peak)
-        slope = (table[LEVEL, peak + 1] - table[LEVEL, peak]) / _COARSE
+        u = math.log1p(floor[i]) - offset[i]
+        peak, _ = _locate(level, u, peak)
+        t, slope = table[LOGIT, peak], (level[peak + 1] - level[peak]) / _COARSE
         if slope > STEEP:
-            first[i] = last[i] = peak
             steep += 1
             continue
-        top = math.log(floor + DEPTH + 5 + max(-t, 0.0)) - offset[i]
-        t, u, left = _invert(table, bound_row, u - abs(t) - depth - min(slope, 3.0), left)
-        first[i] = math.floor((u + STRETCH * t) / (STEP * _BLOCK))
-        t, u, right = _invert(table, level_row, top, right)
-        last[i] = math.ceil(((u + STRETCH * t) / STEP + MARGIN + 1) / _BLOCK)
+        left, part = _locate(bound, u - abs(t) - depth - min(slope, 3.0), left)
+        first[i] = math.floor(_between(grid, left, part) / (STEP * BLOCK))
+        top = math.log(floor[i] + DEPTH + 5 + max(-t, 0.0)) - offset[i]
+        right, part = _locate(level, top, right)
+        last[i] = math.ceil((_between(grid, right, part) / STEP + MARGIN + 1) / BLOCK)
         start, stop = min(start, first[i]), max(stop, last[i])
 
     position = np.zeros(max(stop - start, 0) + 1 if steep < n else 0, np.int64)
@@ -207,26 +223,26 @@ def _lay_nodes(
     for block in range(len(position)):  # blocks that no window covers take no room
         users += position[block]
         position[block] = shared
-        shared += _BLOCK if users else 0
+        shared += BLOCK if users else 0
     nodes = np.empty((7, shared + steep * size))
     target = nodes[D_ANGLE]
     for block in range(len(position) - 1):
         for k in range(position[block], position[block + 1]):
-            target[k] = ((start + block) * _BLOCK + k - position[block]) * STEP
-            nodes[LOGIT, k], _, left = _invert(table, grid_row, target[k], left)
+            target[k] = ((start + block) * BLOCK + k - position[block]) * STEP
     k = shared
     for i in range(n):
         if first[i] < last[i]:
             first[i], last[i] = position[first[i] - start], position[last[i] - start]
             continue
-        peak, first[i], last[i] = first[i], k, k + size
+        first[i], last[i] = k, k + size
         for j in range(size):
             target[k] = rule[0, j] - offset[i]
-            nodes[LOGIT, k], _, peak = _invert(table, level_row, target[k], peak)
             k += 1
         offset[i] = 0.0
 
-    for _ in range(4):  # the last pass is for the weights
+    _start_nodes(table, STRETCH, target[:shared], nodes[LOGIT][:shared])
+    _start_nodes(table, 0.0, target[shared:], nodes[LOGIT][shared:])
+    for _ in range(3):  # the last pass is for the weights
         _trace(side, nodes)
         for k in range(len(target)):
             stretch = STRETCH if k < shared else 0.0
@@ -256,7 +272,9 @@ def make_contour(
     s1 = s1 and alpha != 1
     far = min(1e20 ** (1 / min(alpha, 1.0)), 1.7e308)  # the tail's second term no longer counts
     near = 1e-20 * (alpha / 4) ** (1 / alpha)  # the density no longer differs from that at ζ
-    place, reals = np.empty(len(x), np.int64), np.empty((4, len(x)))
+    place, reals = np.empty(len(x), np.int64), np.empty((5, len(x)))
+    offset, floor, distance, drawn, excess = reals[0], reals[1], reals[2], reals[3], reals[4]
+    highest = math.log(MAX_FLOOR) - side.least
     n = 0
     for i in range(len(x)):
         z, beyond = sign * x[i], 0.0
@@ -272,12 +290,12 @@ def make_contour(
         else:
             s = math.log(y / side.secant)
         s *= alpha / side.bend
-        highest = math.log(MAX_FLOOR) - side.least
-        place[n], reals[0, n], reals[1, n] = i, min(s, highest), y
-        reals[2, n], reals[3, n] = beyond, s - highest if s > highest else 0.0
+        place[n], offset[n], distance[n], drawn[n] = i, min(s, highest), y, beyond
+        excess[n] = s - highest if s > highest else 0.0
+        floor[n] = math.exp(side.least + offset[n]) if side.gap == 0 else 0.0
         n += 1
-    offset, first, last = reals[0, :n], np.zeros(n, np.int64), np.zeros(n, np.int64)
+    offset, first, last = offset[:n], np.zeros(n, np.int64), np.zeros(n, np.int64)
     nodes, shared = np.empty((7, 0)), 0
     if n and side.length > 0:
-        nodes, shared = _lay_nodes(side, offset, first, last, rule, depth)
-    return Contour(side, nodes, shared, place, first, last, offset, reals[1], reals[2], reals[3])
+        nodes, shared = _lay_nodes(side, offset, floor, first, last, rule, depth)
+    return Contour(side, nodes, shared, place, first, last, offset, floor, distance, drawn, excess)

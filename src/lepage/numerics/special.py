@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics.compile import kernel, subroutine
-from lepage.numerics.types import Floats, Values
+from lepage.numerics.types import Floats, Size, Values
 
 # Stirling's series in 1/x, odd powers from the highest down; its error is below 1e-16 from here.
 STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
@@ -127,3 +127,11 @@ def log_pochhammer(x: ArrayLike, n: ArrayLike) -> Values:
 def log_pochhammer_ratio(x: ArrayLike, a: ArrayLike, n: ArrayLike) -> Values:
     """``log_rising_ratio`` for arrays."""
     return elementwise(_log_rising_ratios, x, a, n)
+
+
+def log_gamma_draws(shape: ArrayLike, rng: np.random.Generator, size: Size = None) -> Values:
+    """Logs of gamma variables, which stay finite for tiny shapes. A shape of 0 gives −inf."""
+    size = np.shape(shape) if size is None else size
+    with np.errstate(divide="ignore"):
+        lifted = np.log(rng.standard_gamma(np.add(shape, 1), size))
+        return lifted - rng.standard_exponential(size) / shape

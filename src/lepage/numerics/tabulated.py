@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.numerics.checks import as_floats, check_count, check_memory
+from lepage.numerics.checks import as_floats, check_count, check_memory, check_range
 from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
 from lepage.numerics.quantiles import least_integer
 from lepage.numerics.table import DEPTH, Table, tabulate
@@ -139,6 +139,23 @@ class TabulatedLaw(_Tabulated, DiscreteLaw):
         """Independent draws, by inversion."""
         uniforms = np.random.default_rng(rng).random(self._draw_shape(size))
         return self._each(TabulatedLaw._invert, uniforms).astype(np.int64)
+
+    def moment(self, order: float) -> Values:
+        """E X^order, for a law without negative values and a positive order."""
+        return self._each(TabulatedLaw._moments, check_range("order", order, 0))
+
+    def _moments(self, orders: Floats) -> Floats:
+        first, last = self.support()
+        if last == 0:
+            return np.zeros(orders.size)
+
+        def log_total(order: float) -> float:
+            def weighted(k: Floats) -> Floats:
+                return self._log_mass(k) + order * np.log(k)
+
+            return tabulate(weighted, max(first, 1), last, self.mean(), self.std(), 1).log_total
+
+        return np.exp(np.array([log_total(order) for order in orders]) - self._table.log_total)
 
     def _invert(self, uniforms: Floats) -> Floats:
         """Find the cell, then bisect in it. Unlike ``ppf``, this does not settle exact ties."""

@@ -14,3 +14,4 @@ from .models.many import fit_many as fit_many
 from .models.mixture.base import NormalInverseWishart as NormalInverseWishart
 from .models.mixture.fit import fit_mixture as fit_mixture
 from .models.mixture.result import MixtureFit as MixtureFit
+from .measures.mittag_leffler import GeneralizedMittagLeffler as GeneralizedMittagLeffler

@@ -1,10 +1,17 @@
 """The ``lepage`` command. A command's module is imported only when it runs."""
 
+import os
+import shlex
 import sys
+import warnings
+from contextvars import ContextVar
+from io import TextIOWrapper
+from typing import NoReturn
 
-from cyclopts import App
+from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 
 from lepage import __version__
+from lepage.numerics.extras import MissingExtra
 
 COMMANDS = {
     "demo": "Show what stable noise changes against least squares, on real data.",
@@ -16,15 +23,57 @@ COMMANDS = {
     "cluster": "Cluster rows and estimate their density.",
     "growth": "Output against innovations in the Pitman–Yor growth model.",
 }
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; the last two as shells give them
+
+_arguments: ContextVar[list[str]] = ContextVar("arguments")
+
+
+def command_line() -> str:
+    """The running command, as a shell would take it."""
+    return shlex.join(["lepage", *_arguments.get(sys.argv[1:])])
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one line and status 2."""
-    app = App(name="lepage", help="Inference where averages mislead.", version=__version__)
+    _arguments.set(sys.argv[1:] if arguments is None else arguments)
+    app = App(
+        name="lepage",
+        help="Inference where averages mislead.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+    )
     for name, description in COMMANDS.items():
         app.command(f"lepage.cli.{name}:{name}", name=name, help=description)
+    if isinstance(sys.stdout, TextIOWrapper):  # a console that lacks α must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments)
-    except ValueError as error:
-        print(f"lepage: {error}", file=sys.stderr)
-        sys.exit(2)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            try:
+                app(_arguments.get(), exit_on_error=False, print_error=False)
+            finally:
+                sys.stdout.flush()
+    except UnknownCommandError as error:  # whose own message would import every command
+        typed = (error.unused_tokens or [""])[0]
+        _stop(f"there is no command {typed!r}; the commands are {', '.join(COMMANDS)}", BAD_INPUT)
+    except (ValueError, MissingExtra, CycloptsError) as error:
+        _stop(str(error), BAD_INPUT)
+    except MemoryError:
+        _stop("this job needs more memory than the machine has", BAD_INPUT)
+    except KeyboardInterrupt:
+        _stop("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        # The reader has what it wanted. Python flushes once more on exit, so aim that elsewhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE)
+
+
+def _say(message: str) -> None:
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(message.split()))
+    print(f"lepage: {line}", file=sys.stderr)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    _say(message)
+    sys.exit(status)

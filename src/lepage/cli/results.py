@@ -1,0 +1,126 @@
+"""Results that only commands have: one with remarks added, and the table of many fits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from lepage.inference.results import Result
+from lepage.inference.summary import Summary
+from lepage.models.columns import counted
+from lepage.models.many import INTERRUPTED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SHOWN_ROWS = 60
+SHOWN_COLUMNS = 9
+SHOWN_NOTES = 5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Annotated(Result):
+    """``result``, with more facts and notes in its summary and its JSON."""
+
+    result: Result
+    facts: Mapping[str, object]
+
+    def summary(self) -> Summary:
+        inner = self.result.summary()
+        return replace(
+            inner, facts={**inner.facts, **self.facts}, notes=[*inner.notes, *self.notes]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        record = self.result.to_dict()
+        return {**record, **self.facts, "notes": [*record["notes"], *self.notes]}
+
+    def table(self) -> pd.DataFrame:
+        return self.result.table()
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        return self.result._plots()
+
+
+def annotate(result: Result, notes: Sequence[str] = (), **facts: object) -> Annotated:
+    """Add what a command knows and the fit does not, such as the rows that reading skipped."""
+    if isinstance(result, Annotated):
+        result, notes, facts = result.result, [*result.notes, *notes], {**result.facts, **facts}
+    return Annotated(
+        n=result.n, params=result.params, notes=tuple(notes), result=result, facts=facts
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ManyFits(Result):
+    """The table of ``fit_many``."""
+
+    rows: pd.DataFrame
+
+    @classmethod
+    def from_table(cls, rows: pd.DataFrame) -> "ManyFits":
+        n = int(rows["n"].sum()) if "n" in rows else 0
+        return cls(n=n, params=pd.Series(dtype=float), rows=rows)
+
+    @property
+    def interrupted(self) -> bool:
+        return bool((self.rows["error"] == INTERRUPTED).any())
+
+    def table(self) -> pd.DataFrame:
+        return self.rows
+
+    def to_dict(self) -> dict[str, Any]:
+        failed = int(self.rows["error"].count())
+        return {"n": self.n, "params": {}, "failed": failed, "fits": self.rows, "notes": []}
+
+    def summary(self) -> Summary:
+        rows, figures = self.rows, self._figures()
+        notes = [*self._remarks("error", "Failed: "), *self._remarks("notes", "")]
+        shown = figures.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
+        if shown.size < rows.drop(columns=["notes", "error"], errors="ignore").size:
+            notes.append("--csv and --json give every row and column.")
+        facts = {"fitted": int(rows["error"].isna().sum()), "failed": int(rows["error"].count())}
+        return Summary(counted(len(rows), "fit"), facts, {"Estimates": shown}, notes)
+
+    def _figures(self) -> pd.DataFrame:
+        """The numbers other than standard errors, under one label for each row."""
+        figures = (
+            self.rows.drop(columns=["notes", "error"], errors="ignore")
+            .select_dtypes("number")
+            .set_axis(self._labels())
+        )
+        return figures[[name for name in figures if not str(name).endswith("_stderr")]]
+
+    def _labels(self) -> pd.Index:
+        keys = self.rows.index.to_frame().astype(object).fillna("(missing)")
+        labels = [", ".join(map(str, key)) for key in keys.itertuples(index=False)]
+        return pd.Index(labels, name=", ".join(map(str, keys.columns)))
+
+    def _remarks(self, column: str, prefix: str) -> list[str]:
+        """Each distinct text of a column once, after the groups that have it."""
+        if column not in self.rows:
+            return []
+        groups = pd.Series(self._labels()).groupby(self.rows[column].to_numpy(), sort=False)
+        remarks = []
+        for text, labels in groups:
+            more = f" and {len(labels) - 3:,} more" if len(labels) > 3 else ""
+            remarks.append(f"{prefix}{', '.join(labels[:3])}{more}: {text}")
+        if len(remarks) > SHOWN_NOTES:
+            remarks[SHOWN_NOTES:] = [f"The {column!r} column of --csv and --json has more."]
+        return remarks
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        def estimates() -> "Figure":
+            from lepage.plots.many import plot_estimates
+
+            figures = self._figures().drop(columns="n", errors="ignore").iloc[:, :SHOWN_COLUMNS]
+            stderr = self.rows.reindex(columns=[f"{name}_stderr" for name in figures])
+            return plot_estimates(
+                list(figures.index),
+                list(figures.columns),
+                figures.to_numpy(float, na_value=float("nan")),
+                stderr.to_numpy(float, na_value=float("nan")),
+            )
+
+        return {"estimates": estimates}

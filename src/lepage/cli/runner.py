@@ -1,0 +1,165 @@
+"""What every command does around its fit: check the outputs, read, fit, write and print."""
+
+import secrets
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lepage.cli.main import command_line
+from lepage.cli.options import Options, Output, SeriesOptions
+from lepage.cli.results import ManyFits, annotate
+from lepage.inference.results import Fit, Result
+from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
+from lepage.io.series import series_columns, take_series
+from lepage.io.tables import read_table
+from lepage.models.columns import find_column
+from lepage.models.many import fit_many
+from lepage.numerics.checks import check_choice, check_count
+from lepage.numerics.extras import require
+from lepage.numerics.types import Seed
+
+SEED_BITS = 30  # few enough digits to type again
+PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+
+Fitter = Callable[..., Result]
+
+
+def run(file: str, fit: Fitter, options: Options) -> None:
+    """Read a table, and present ``fit(frame, rng=...)`` of it or of each group of ``--by``."""
+    _run(file, options, partial(_fit_groups, fit, options))
+
+
+def run_series(
+    file: str,
+    fit: Fitter,
+    series: SeriesOptions,
+    options: Options,
+    *,
+    exog: Sequence[str] = (),
+    **how: Any,
+) -> None:
+    """As ``run``, for ``fit(series, rng=...)``. ``how`` goes to ``take_series``.
+
+    The columns named in ``exog`` reach the fit as a frame under that keyword.
+    """
+    how |= {"date": series.date, "date_order": series.date_order, "returns": series.returns}
+    job = partial(_fit_series, fit, how | {"others": exog})
+    if not series.all_columns:
+        run(file, partial(job, series.column), options)
+        return
+    if series.column is not None or options.many.by:
+        raise ValueError("--all-columns cannot be combined with --column or --by")
+
+    def fit_columns(frame: pd.DataFrame, seed: int) -> Result:
+        named = [find_column(frame, name) for name in (series.date, *exog) if name is not None]
+        names = series_columns(frame, named)
+        rest = [name for name in frame if name not in names]
+        parts = {name: (name, frame[[*rest, name]]) for name in names}
+        table = fit_many(partial(_spread, job), parts, scheduler=options.many.scheduler, rng=seed)
+        return ManyFits.from_table(
+            table.drop(columns="column", errors="ignore").rename_axis("column")
+        )
+
+    _run(file, options, fit_columns)
+
+
+def _spread(job: Fitter, arguments: tuple[Any, ...], rng: Seed) -> Result:
+    return job(*arguments, rng=rng)
+
+
+def _fit_series(
+    fit: Fitter, how: dict[str, Any], column: str | None, frame: pd.DataFrame, rng: Seed
+) -> Result:
+    taken = take_series(frame, column, **how)
+    exog = {"exog": taken.others} if how["others"] else {}
+    return annotate(fit(taken.values, rng=rng, **exog), taken.notes, **taken.facts)
+
+
+def _fit_groups(fit: Fitter, options: Options, frame: pd.DataFrame, seed: int) -> Result:
+    by, scheduler = options.many.by, options.many.scheduler
+    if not by:
+        if scheduler is not None:
+            raise ValueError("--scheduler spreads many fits over a cluster, so it needs --by")
+        return fit(frame, rng=seed)
+    keys = [find_column(frame, name) for name in by]
+    job = partial(_fit_without, fit, keys)
+    return ManyFits.from_table(fit_many(job, frame, keys, scheduler=scheduler, rng=seed))
+
+
+def _fit_without(fit: Fitter, keys: list[str], group: pd.DataFrame, rng: Seed) -> Result:
+    return fit(group.drop(columns=keys), rng=rng)
+
+
+def _run(file: str, options: Options, fit: Callable[[pd.DataFrame, int], Result]) -> None:
+    if options.output.netcdf and options.many.by:
+        raise ValueError("--netcdf writes the draws of one fit, so it cannot be used with --by")
+
+    def compute(seed: int) -> Result:
+        frame = read_table(file, **asdict(options.reading))
+        notes = frame.attrs.pop("notes")
+        return annotate(fit(frame, seed), notes)
+
+    present(compute, options.output, [file])
+
+
+def present(
+    compute: Callable[[int], Result], output: Output, inputs: Sequence[str | Path] = ()
+) -> None:
+    """Check the output paths, call ``compute(seed)``, write the files and print the result."""
+    printed_csv = str(output.csv) == "-"
+    if printed_csv and output.json:
+        raise ValueError("--csv - and --json cannot share standard output")
+    csv = None if printed_csv else output.csv
+    _check(output, [p for p in (csv, output.plot, output.report, output.netcdf) if p], inputs)
+    seed = secrets.randbits(SEED_BITS) if output.seed is None else check_count("seed", output.seed)
+    result = annotate(compute(seed), seed=seed)
+    many = result.result if isinstance(result.result, ManyFits) else None
+    if many and not many.interrupted and many.rows["error"].notna().all():
+        raise ValueError(f"every fit failed; the first: {many.rows['error'].iloc[0]}")
+    try:
+        _write(result, output, csv, seed)
+    finally:  # a file that cannot be written must not cost the estimates
+        if output.json:
+            print(to_json(result.to_dict()))
+        elif printed_csv:
+            sys.stdout.write(to_csv(result.table()))
+            for note in [*result.summary().notes, f"The seed was {seed}."]:
+                print(f"lepage: {note}", file=sys.stderr)
+        else:
+            print(annotate(result, seed=str(seed)).summary())
+    if many and many.interrupted:
+        raise KeyboardInterrupt
+
+
+def _check(output: Output, paths: list[Path], inputs: Sequence[str | Path]) -> None:
+    check_outputs(paths, inputs)
+    if output.plot is not None:
+        check_choice("the ending of --plot", output.plot.suffix.lower(), PLOT_FORMATS)
+    elif output.plot_kind is not None:
+        raise ValueError("--plot-kind chooses the figure of --plot FILE, which is not given")
+    if output.netcdf is not None:
+        require("h5netcdf", "arviz")
+        require("h5py", "arviz")
+
+
+def _write(result: Any, output: Output, csv: Path | None, seed: int) -> None:
+    if csv is not None:
+        write_whole(csv, lambda path: path.write_text(to_csv(result.table()), "utf-8"))
+    if output.report is not None:
+        from lepage.io.report import report_page
+
+        command = command_line() + ("" if output.seed is not None else f" --seed {seed}")
+        page = report_page(annotate(result, seed=str(seed)), {"command": command})
+        write_whole(output.report, lambda path: path.write_text(page, "utf-8"))
+    if output.plot is not None:
+        write_whole(output.plot, result.plot(output.plot_kind).savefig)
+    if output.netcdf is not None:
+        if not isinstance(result.result, Fit):
+            raise ValueError("this result has no posterior draws for --netcdf")
+        draws = result.result.to_arviz()
+        write_whole(output.netcdf, lambda path: draws.to_netcdf(str(path), engine="h5netcdf"))

@@ -1,0 +1,131 @@
+"""Columns of a user's table: finding one by name, and reading it as numbers."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.numerics.types import Floats
+
+SAMPLE = 1000  # cells that decide what a column holds
+LISTED = 12  # names that a message lists
+
+# What a column of numbers may have in place of a value.
+MISSING_MARKS = frozenset(
+    spelling
+    for mark in (
+        *("", ".", "..", "...", "-", "--", "–", "—", "?"),
+        *("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "Null", "None", "Missing"),
+    )
+    for spelling in (mark, mark.lower(), mark.upper())
+)
+_LOOKS_NUMERIC = re.compile(r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%$€£¥\s]*")
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame from a pandas or Polars frame, a mapping of columns or a record array."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if hasattr(data, "get_columns"):  # Polars, whose own conversion needs pyarrow
+        return pd.DataFrame({column.name: column.to_numpy() for column in data.get_columns()})
+    if not isinstance(data, Mapping | np.ndarray | list):
+        raise ValueError(
+            f"data must be a data frame or a mapping of columns, not {type(data).__name__}"
+        )
+    try:
+        return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"data must be columns of equal length: {error}") from None
+
+
+def fold(name: object) -> str:
+    """A name without regard to case, padding or the way its accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def listing(names: Iterable[object]) -> str:
+    """Some names, quoted, for a message."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - LISTED:,} more" if len(quoted) > LISTED else ""
+    return ", ".join(quoted[:LISTED]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row``, ``2 rows``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable:
+    """The label of the column ``name``, or of the only one that differs by case or padding."""
+    labels = list(frame.columns)
+    matches = [label for label in labels if label == name] or [
+        label for label in labels if fold(label) == fold(name)
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"several columns are called {name!r}: {listing(matches)}")
+    folded = {fold(label): label for label in labels}
+    close = difflib.get_close_matches(fold(name), folded, n=1)
+    hint = f"did you mean {folded[close[0]]!r}? The" if close else "the"
+    raise ValueError(f"there is no column {name!r}; {hint} columns are {listing(labels)}")
+
+
+def row_name(index: pd.Index, position: int) -> str:
+    """``row 17``, by its label. The labels of a table from a file are the file's row numbers."""
+    return f"row {str(index[position]).removesuffix(' 00:00:00')}"
+
+
+def wrong_cell(column: pd.Series, wrong: Any, fault: str) -> ValueError:
+    """The error that names the first of the cells marked ``wrong``."""
+    first, *others = np.flatnonzero(wrong)
+    place = row_name(column.index, first)
+    if column.name is not None:
+        place += f", column {column.name!r}"
+    more = f" (and {counted(len(others), 'more cell')})" if others else ""
+    return ValueError(f"{place}: {str(column.iloc[first])[:60]!r} {fault}{more}")
+
+
+def sample(column: pd.Series) -> list[str]:
+    """The text of some cells from all over a column, without the missing ones."""
+    spread = column.iloc[:: len(column) // SAMPLE + 1].dropna()
+    cells = spread if len(spread) else column.dropna().iloc[:SAMPLE]
+    return [text for cell in cells if (text := str(cell).strip()) not in MISSING_MARKS]
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is meant as numbers: it has a numeric type, or half its cells look so.
+
+    Such a column goes through ``numbers``, so that a slip never turns it into categories.
+    """
+    if column.dtype.kind in "iuf":
+        return True
+    if column.dtype.kind in "bmM" or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    cells = sample(column)
+    return 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(cell)) for cell in cells) >= len(cells)
+
+
+def numbers(column: pd.Series) -> Floats:
+    """A column as floats, NaN where missing. Text or infinity is named by row and column."""
+    if column.dtype.kind in "cmM":
+        kind = "complex numbers" if column.dtype.kind == "c" else "dates or times"
+        raise ValueError(f"column {column.name!r} holds {kind}, where real numbers are needed")
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    else:
+        parsed = pd.to_numeric(column.astype(object), errors="coerce")
+        values = parsed.to_numpy(np.float64, na_value=np.nan)
+        unread = column[np.isnan(values) & column.notna().to_numpy()]
+        wrong = ~unread.astype(str).str.strip().isin(MISSING_MARKS)
+        if wrong.any():
+            raise wrong_cell(unread, wrong, "is not a number")
+    if (infinite := np.isinf(values)).any():
+        raise wrong_cell(column, infinite, "is not a finite number")
+    return values

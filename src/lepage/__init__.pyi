@@ -15,3 +15,10 @@ from .models.mixture.base import NormalInverseWishart as NormalInverseWishart
 from .models.mixture.fit import fit_mixture as fit_mixture
 from .models.mixture.result import MixtureFit as MixtureFit
 from .measures.mittag_leffler import GeneralizedMittagLeffler as GeneralizedMittagLeffler
+from .io.counts import read_counts as read_counts
+from .models.species.fit import compare_species as compare_species
+from .models.species.fit import fit_species as fit_species
+from .models.species.results import SpeciesFit as SpeciesFit
+from .partitions.counts import Counts as Counts
+from .inference.compare import compare as compare
+from .models.regression.regress import regress as regress

@@ -1,0 +1,97 @@
+"""Counts of species from files: tables in the layouts of the field, and plain text."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from lepage.io.sources import WORKBOOK_SIGNATURES, Source, decode, read_bytes, source_name
+from lepage.io.tables import read_table
+from lepage.models.columns import as_frame, holds_numbers
+from lepage.models.species import vocabulary
+from lepage.models.species.tables import LAYOUTS, Samples, from_table
+from lepage.numerics.checks import check_choice
+from lepage.partitions.counts import Counts
+
+HEAD = 50_000  # bytes that tell prose from a table
+
+
+def read_counts(
+    source: Source | pd.DataFrame,
+    layout: str | None = None,
+    *,
+    column: Hashable | None = None,
+    species: Hashable | None = None,
+    by: Any = None,
+    **reading: Any,
+) -> Counts | Samples:
+    """Read one sample of species, or many, from a file or a data frame.
+
+    Parameters
+    ----------
+    source
+        Anything that ``read_table`` takes, or a data frame. QIIME, mothur, vegan, iNEXT, preseq
+        and AIRR files are recognised.
+    layout
+        Needed only if the file does not show it: ``"abundances"`` (a count for each species),
+        ``"frequencies"`` (rows of r and f_r), ``"labels"`` (a row for each draw), ``"text"``
+        (each word is a draw), ``"samples-in-rows"`` or ``"samples-in-columns"``.
+    column
+        The column of counts, if there are several.
+    species
+        The column that names the species. Rows of the same species are added up.
+    by
+        The column, or list of columns, that names each row's sample.
+    reading
+        The options of ``read_table``.
+
+    Returns
+    -------
+    ``Counts`` for one sample. For many, a dict of them by name, in which a faulty sample holds its
+    ``ValueError``. ``fit_species`` takes either, and their ``notes`` say how the file was read.
+    """
+    if layout is not None:
+        check_choice("layout", layout, (*LAYOUTS, "text"))
+    if hasattr(source, "columns"):
+        return from_table(as_frame(source), layout, column, species, by)
+    data, name = read_bytes(source), source_name(source)
+    given = {option for option, value in reading.items() if value is not None} - {"encoding"}
+    tabular = layout or given or column or species or by or re.search(r"\.[ct]sv(\.gz)?$", name)
+    if layout == "text" or (not tabular and _is_prose(data)):
+        counts = Counts.from_text(decode(data, reading.get("encoding")))
+        return replace(counts, notes=("Read as text: each word is a draw, whatever its case.",))
+    frame = read_table(io.BytesIO(data), **reading)
+    if "header" not in given and _lost_first_label(frame):
+        frame = read_table(io.BytesIO(data), **reading | {"header": 0})
+        frame.attrs["notes"] += ("The first row is read as a draw; --header 1 skips it.",)
+    return from_table(frame, layout, column, species, by)
+
+
+def _is_prose(data: bytes) -> bool:
+    """Whether a file has sentences: many words a line, few numbers, and no regular columns."""
+    if data.startswith((*WORKBOOK_SIGNATURES, b"PAR1")):
+        return False
+    # Only spaces, digits and punctuation matter here, which these encodings share with ASCII.
+    head = data[:HEAD].replace(b"\0", b"")
+    lines = [line for line in head.splitlines() if line.strip()]
+    tokens = re.findall(rb"[^\s,;]+", head)
+    numeric = sum(not token.strip(b'0123456789."') for token in tokens)
+    if len(head.split()) <= 3 * len(lines) or 10 * numeric > len(tokens):
+        return False
+    for separator in b"\t,;":
+        usual, times = Counter(line.count(separator) for line in lines).most_common(1)[0]
+        if usual and times > max(0.9 * len(lines), 2):
+            return False
+    return len(set(lines)) > 0.7 * len(lines)  # a list of long names repeats them
+
+
+def _lost_first_label(frame: pd.DataFrame) -> bool:
+    """Whether the heading of a lone column of labels is more likely the first of them."""
+    if frame.shape[1] > 1 or holds_numbers(frame.iloc[:, 0]):
+        return False
+    heading = vocabulary.plain(frame.columns[0])
+    return heading not in ("column1", "x", "labels") and not vocabulary.is_identifier(heading)

@@ -1,0 +1,1 @@
+"""Forecasts of the species that more sampling will find."""

@@ -1,0 +1,209 @@
+"""Fit a model of species to one sample or to many."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import pdtr
+
+from lepage.models.many import fit_many
+from lepage.models.species.generalized_gamma import GeneralizedGamma
+from lepage.models.species.model import PARTICLES, Model
+from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
+from lepage.models.species.results import SpeciesFit
+from lepage.models.species.tables import Samples, as_samples
+from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
+from lepage.numerics.types import Floats, Seed
+from lepage.partitions.counts import MAX_DRAWS, Counts, whole_numbers
+
+MODELS: dict[str, type[Model]] = {
+    "generalized-gamma": GeneralizedGamma,
+    "pitman-yor": PitmanYorModel,
+    "dirichlet": DirichletModel,
+}
+LOOSE = 30.0  # a relative standard error that means a flat likelihood
+NUDGE = 1e-5  # of the differences for the delta method, in standard errors
+SURPRISE = 1e-3  # singletons are taken as removed when so few have less than this chance
+
+
+def fit_species(
+    counts: Any,
+    model: str = "generalized-gamma",
+    method: str = "bayes",
+    *,
+    singletons: bool | None = None,
+    m: ArrayLike | None = None,
+    level: float = 0.95,
+    draws: int = 1000,
+    chains: int = 4,
+    rng: Seed = None,
+) -> Any:
+    """Fit a model of how species accumulate, to forecast what more sampling will find.
+
+    Parameters
+    ----------
+    counts
+        One sample: ``Counts``, or a sequence, Series or mapping of abundances, or a sequence of
+        text labels. Or many: what ``read_counts`` returns, a table that it could read, or a
+        mapping from names to samples.
+    model
+        ``"generalized-gamma"`` fits the rare species, and its intervals allow for model error.
+        ``"pitman-yor"`` and ``"dirichlet"`` fit all species, and trust the model.
+    method
+        ``"bayes"`` puts the parameters' uncertainty in every interval; ``"ml"`` does not.
+    singletons
+        False leaves out the species seen once, as denoised data need. By default they are left
+        out, with a note, if they are far fewer than any community would give.
+    m
+        The numbers of further draws that the summary forecasts; by default n and 10n.
+    level
+        The probability of the summary's intervals.
+    draws, chains, rng
+        The shape and order of ``fit.draws``. Nothing else is random.
+
+    Returns
+    -------
+    A ``SpeciesFit``. For many samples, a table with a row for each, and the message of any that
+    failed under ``error``.
+    """
+    check_choice("model", model, MODELS)
+    check_choice("method", method, ("bayes", "ml"))
+    if singletons not in (None, True, False):
+        raise ValueError(f"singletons must be True, False or None, not {singletons!r}")
+    horizons = None if m is None else tuple(int(x) for x in whole_numbers("m", m).ravel())
+    if horizons == ():
+        raise ValueError("m must hold at least one number of draws")
+    level = check_number("level", level, 0, 1)
+    shape = check_count("chains", chains, 1), check_count("draws", draws, 1)
+    check_memory("the draws", 32.0 * shape[0] * shape[1])
+    sample = as_samples(counts)
+    if isinstance(sample, Samples):
+        options = {"model": model, "method": method, "singletons": singletons, "level": level}
+        return _each(fit_species, sample, m=m, rng=rng, **options)
+
+    chosen, notes = _choose(sample, model, singletons)
+    if method == "bayes":
+        share, scale = chosen.posterior()
+        particles = chosen.particles(share, scale, exact=False)
+        values = particles.parameters()
+        order = np.resize(np.random.default_rng(rng).permutation(PARTICLES), shape)
+        sampled = {name: column[order] for name, column in values.items()}
+        table = {name: _describe(name, column) for name, column in values.items()}
+    else:
+        best, table, remarks = _maximise(chosen)
+        share, scale = np.repeat(best[:, None], PARTICLES, axis=1)
+        particles, sampled = chosen.particles(share, scale, exact=True), {}
+        notes += remarks
+    estimates = pd.DataFrame(table)
+    return SpeciesFit(
+        n=sample.n,
+        params=estimates.iloc[0].rename(None),
+        stderr=estimates.iloc[1].rename(None),
+        draws=sampled,
+        notes=tuple(notes),
+        counts=sample,
+        model=model,
+        method=method,
+        singletons=chosen.singletons,
+        loglik=float(
+            chosen.log_likelihood(share.mean(keepdims=True), scale.mean(keepdims=True))[0]
+        ),
+        m=horizons or (sample.n, min(10 * sample.n, MAX_DRAWS)),
+        level=level,
+        _particles=particles,
+        _title=chosen.title,
+    )
+
+
+def compare_species(samples: Any, coverage: float | None = None, **options: Any) -> pd.DataFrame:
+    """Compare the richness of samples at equal coverage, rather than at equal size.
+
+    ``samples`` is as for ``fit_species``, which gets the ``options``, or maps names to fits. The
+    default ``coverage`` is the highest that every sample reaches by doubling. A row holds the
+    ``size`` at which its sample has that coverage, and the ``species`` expected there.
+    """
+
+    def fitted(part: Any) -> SpeciesFit:
+        return part if isinstance(part, SpeciesFit) else fit_species(part, **options)
+
+    def doubled(part: Any) -> dict[str, float]:
+        fit = fitted(part)
+        return {"coverage": fit.coverage(fit.completed.n)}
+
+    def row(part: Any) -> dict[str, Any]:
+        fit = fitted(part)
+        return {"n": fit.n, "k": fit.k} | fit.at_coverage(target)
+
+    if not isinstance(parts := as_samples(samples), Samples):
+        raise ValueError("a comparison needs several samples, such as a mapping from their names")
+    if coverage is None:
+        reached = _each(doubled, parts)
+        if "coverage" not in reached:
+            raise ValueError(f"no sample can be fitted: {reached['error'].iloc[0]}")
+        coverage = min(reached["coverage"].min(), 1 - 1e-9)
+    target = check_number("coverage", coverage, 0, 1)
+    return _each(row, parts)
+
+
+def _each(task: Any, samples: Samples, **options: Any) -> pd.DataFrame:
+    table = fit_many(task, samples, **options).rename_axis("sample")
+    table.attrs["notes"] = samples.notes
+    return table
+
+
+def _choose(counts: Counts, model: str, singletons: bool | None) -> tuple[Model, list[str]]:
+    """The model, with or without the singletons, and a note on that choice."""
+    f1, f2, f3 = counts.head(3)
+    # Whatever the abundances, E f1 · E f3 ≥ ⅔ (E f2)², by Cauchy and Schwarz.
+    least = 2 * f2**2 / (3 * (f3 + 1))
+    removed = f3 >= 5 and 4 * f1 < least and pdtr(f1, least) < SURPRISE
+    found = f"{f1:,.0f} species were seen once, {f2:,.0f} twice and {f3:,.0f} three times"
+    notes = []
+    if removed:
+        notes.append(f"The singletons seem to have been removed, as denoising does: {found}.")
+    elif singletons is None and f1 == 0 and f2 > 0:
+        notes.append("No species was seen once. If singletons were removed, give singletons=False.")
+    kept = not removed if singletons is None else bool(singletons)
+    if not kept:
+        if f1 == counts.k:
+            raise ValueError("every species is a singleton, so nothing is left without them")
+        notes.append(
+            "The fit leaves out the singletons (f1) and estimates their number; the forecast is "
+            "of species beyond those, and the totals include them."
+        )
+    return MODELS[model](counts, kept), notes
+
+
+def _describe(name: str, values: Floats) -> tuple[float, float]:
+    """The mean and standard deviation; where alpha may be very negative, their robust forms."""
+    if name == "alpha" and values.min() < 0:
+        low, middle, high = np.quantile(values, [0.1587, 0.5, 0.8413])
+        return middle, (high - low) / 2
+    return values.mean(), values.std()
+
+
+def _maximise(model: Model) -> tuple[Floats, dict[str, tuple[float, float]], list[str]]:
+    """The most likely share and scale, each parameter with its standard error, and notes."""
+    if model.counts.k == model.counts.n:
+        raise ValueError(
+            "every species was seen once, so the likelihood has its maximum at infinity; "
+            "method='bayes' gives a forecast"
+        )
+    share, scale, root = model.maximum()
+    best, notes = np.array([share, scale]), []
+    if not 0 < np.hypot(*root[1]) < LOOSE * scale:
+        root = np.zeros((2, 2))
+        notes.append(
+            "The likelihood is flat or has no inner maximum, so the estimates are arbitrary and "
+            "have no standard errors. Prefer method='bayes'."
+        )
+    elif model.share_name and share in (0, 1):
+        notes.append(f"The estimate of {model.share_name} lies on its boundary, {share:g}.")
+    points = best[:, None] + NUDGE * np.column_stack([np.zeros(2), root])
+    table = {}
+    for name, values in model.particles(points[0], points[1], exact=True).parameters().items():
+        error = np.hypot(*(values[1:] - values[0])) / NUDGE
+        further = values[0] * model.further_errors().get(name, 0) if error else np.nan
+        table[name] = values[0], np.hypot(error, further)
+    return best, table, notes

@@ -1,0 +1,237 @@
+"""A fitted model of species: its forecasts, curves and checks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lepage.inference.results import Fit
+from lepage.inference.summary import Summary
+from lepage.models.species.forecast import NewSpecies
+from lepage.models.species.model import PARTICLES, Particles
+from lepage.models.species.report import summarise
+from lepage.numerics.checks import check_number
+from lepage.numerics.law import DiscreteLaw
+from lepage.numerics.quantiles import least_integer
+from lepage.numerics.types import Floats, Seed, Values
+from lepage.partitions.counts import MAX_DRAWS, Counts, whole_numbers
+from lepage.partitions.pitman_yor import PitmanYor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lepage.models.growth import GrowthModel
+
+CURVE_POINTS = 25  # on each side of the sample's own size
+SHARES = (0.5, 0.1, 0.02)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SpeciesFit(Fit):
+    """The result of ``fit_species``.
+
+    ``counts`` is the sample. If the fit left out the ``singletons``, the forecasts and curves are
+    those of ``completed``, the sample with their estimated number put back. ``loglik`` compares
+    Pitman–Yor with Dirichlet fits only, since the generalized gamma fits just the rare species.
+    """
+
+    counts: Counts
+    model: str
+    method: str
+    singletons: bool
+    loglik: float
+    m: tuple[int, ...]
+    level: float
+    _particles: Particles
+    _title: str
+
+    @property
+    def k(self) -> int:
+        """The number of species seen."""
+        return self.counts.k
+
+    @cached_property
+    def completed(self) -> Counts:
+        """``counts``, with the fitted number of singletons if the fit left them out."""
+        if self.singletons:
+            return self.counts
+        fitted = round(self._particles.frequencies(1).mean())
+        return Counts.from_frequencies(self.counts.to_dict() | {1: fitted})
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """The draws come from quadrature: they count as independent, and have no R-hat."""
+        sizes = {name: min(draws.size, PARTICLES) for name, draws in self.draws.items()}
+        return pd.DataFrame({"ess": pd.Series(sizes, dtype=float), "rhat": np.nan})
+
+    def new_species(self, m: ArrayLike) -> DiscreteLaw:
+        """The law of the number of new species in ``m`` more draws. ``m`` may be an array."""
+        draws = whole_numbers("m", m)[()]
+        if self.method == "ml" and "theta" in self.params:
+            return self._process().new_blocks(draws, n=self.completed.n, k=self.completed.k)
+        return NewSpecies(draws, self._particles)
+
+    def discovery_probability(self, m: ArrayLike = 0) -> Values:
+        """The chance that, after ``m`` more draws, the next one is a new species."""
+        each = np.vectorize(lambda draws: self._particles.discovery(draws).mean(), [float])
+        return each(whole_numbers("m", m))[()]
+
+    def coverage(self, m: ArrayLike = 0) -> Values:
+        """The share of the community that belongs to species seen, after ``m`` more draws."""
+        return 1 - self.discovery_probability(m)
+
+    def draws_for_coverage(self, coverage: float) -> float:
+        """The further draws that bring the expected coverage to this; inf if 1e15 would not."""
+        rest = 1 - check_number("coverage", coverage, 0, 1)
+        return _least(lambda m: self.discovery_probability(m) <= rest)
+
+    def draws_for_species(self, new: float) -> float:
+        """The further draws in which so many new species are expected; inf if 1e15 would not do."""
+        wanted = check_number("new", new, 0, np.inf, "[)")
+        return _least(lambda m: self._particles.mean(float(m)).mean() >= wanted)
+
+    def forecast(self, m: ArrayLike | None = None, level: float | None = None) -> pd.DataFrame:
+        """By ``m``: the new species with their interval, the total of species, and the coverage."""
+        draws = whole_numbers("m", self.m if m is None else m).ravel()
+        law = self.new_species(draws)
+        low, high = law.interval(self.level if level is None else level)
+        columns = {
+            "new_species": law.mean(),
+            "low": low.astype(np.int64),
+            "high": high.astype(np.int64),
+            "total": self.completed.k + law.mean(),
+            "coverage": self.coverage(draws),
+        }
+        return pd.DataFrame(columns, pd.Index(draws.astype(np.int64), name="m"))
+
+    def curve(self, sizes: ArrayLike | None = None, level: float | None = None) -> pd.DataFrame:
+        """The species found against the total number of draws, with a band and the coverage.
+
+        Up to the sample's size this is exact rarefaction, and the band is the spread among
+        subsamples. From there it is the forecast. By default it runs to the last of ``m``.
+        """
+        from scipy.special import ndtri
+
+        counts = self.completed
+        level = check_number("level", self.level if level is None else level, 0, 1)
+        if sizes is None:
+            steps = np.linspace(0, 1, CURVE_POINTS) ** 2
+            sizes = np.unique(np.round([counts.n * steps, counts.n + max(self.m) * steps]))
+        sizes = whole_numbers("sizes", sizes).ravel()
+        within = np.minimum(sizes, counts.n)
+        species = counts.rarefy(within)
+        reach = ndtri((1 + level) / 2) * counts.rarefied_std(within)
+        ahead = self.forecast(sizes - within, level)
+        columns = {
+            "species": species + ahead["new_species"],
+            "low": np.maximum(species - reach, np.minimum(within, 1)) + ahead["low"],
+            "high": np.minimum(species + reach, np.minimum(within, counts.k)) + ahead["high"],
+            "coverage": ahead["coverage"].where(sizes >= counts.n, counts.coverage(within)),
+            "forecast": sizes > counts.n,
+        }
+        table = {name: np.asarray(column) for name, column in columns.items()}
+        return pd.DataFrame(table, pd.Index(sizes.astype(np.int64), name="size"))
+
+    def at_coverage(self, coverage: float) -> dict[str, Any]:
+        """The row of ``curve``, with its ``size``, at which the coverage reaches this."""
+        counts, wanted = self.completed, check_number("coverage", coverage, 0, 1)
+        if self.coverage() >= wanted:
+            size = min(_least(lambda size: counts.coverage(size) >= wanted, counts.n), counts.n)
+        elif (size := counts.n + self.draws_for_coverage(wanted)) > MAX_DRAWS:
+            raise ValueError(f"a coverage of {wanted:g} needs over {MAX_DRAWS:.0e} draws")
+        return self.curve(size).reset_index().to_dict("records")[0]
+
+    def richness(self, level: float | None = None) -> pd.Series:
+        """The community's total number of species: median, interval, and ``unbounded``.
+
+        ``unbounded`` is the probability that there is no end to them. The quantiles that fall in
+        that part are infinite, as they all are under Pitman–Yor and Dirichlet.
+        """
+        tail = (1 - check_number("level", self.level if level is None else level, 0, 1)) / 2
+        unseen = self._particles.unseen()
+        small = unseen < MAX_DRAWS
+        # A fixed stream: like the particles, these are nodes of a quadrature.
+        found = np.where(
+            small, np.random.default_rng(0).poisson(np.where(small, unseen, 0)), unseen
+        )
+        ends = self.completed.k + np.quantile(found, [0.5, tail, 1 - tail], method="inverted_cdf")
+        return pd.Series([*ends, np.isinf(unseen).mean()], ["median", "low", "high", "unbounded"])
+
+    def frequencies(self, length: int = 10) -> pd.DataFrame:
+        """The observed and fitted numbers of species seen 1 to ``length`` times."""
+        index = pd.RangeIndex(1, length + 1, name="frequency")
+        fitted = self._particles.frequencies(length).mean(axis=1)
+        return pd.DataFrame(
+            {"observed": self.counts.head(length).astype(int), "fitted": fitted}, index
+        )
+
+    def backtest(
+        self, shares: Sequence[float] = SHARES, repeats: int = 20, rng: Seed = None
+    ) -> pd.DataFrame:
+        """Forecast this sample's own number of species from subsamples of it, with every model.
+
+        A row is one model at one share of the draws. ``error`` and ``bias`` are the mean absolute
+        and the mean error of the total, and ``width`` that of its interval, as shares of the true
+        total. ``coverage`` is the share of the intervals that held it.
+        """
+        from lepage.models.species.backtest import backtest
+
+        return backtest(self.completed, shares, repeats, self.level, rng)
+
+    def growth_model(self, sigma: float, beta: float) -> "GrowthModel":
+        """The ``GrowthModel`` with this Pitman–Yor fit's estimates of alpha and theta."""
+        from lepage.models.growth import GrowthModel
+
+        if self.model != "pitman-yor":
+            raise ValueError(f"a growth model needs model='pitman-yor', not {self.model!r}")
+        return GrowthModel(self.params["alpha"], self.params["theta"], sigma, beta)
+
+    def _process(self) -> PitmanYor:
+        return PitmanYor(self.params.get("alpha", 0.0), self.params["theta"])
+
+    @cached_property
+    def _forecast(self) -> pd.DataFrame:
+        return self.forecast()
+
+    def summary(self) -> Summary:
+        """The forecast, the coverage and richness, the parameters, and any doubts."""
+        return summarise(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints. The top-level forecast is for the first of ``m``."""
+        forecast, richness = self._forecast.reset_index().to_dict("records"), self.richness()
+        figures = {
+            "k": self.k,
+            "coverage": self.coverage(),
+            "m": forecast[0]["m"],
+            "new_species": forecast[0]["new_species"],
+            "new_species_low": forecast[0]["low"],
+            "new_species_high": forecast[0]["high"],
+            "chao1": self.counts.chao1(),
+            "good_turing": self.counts.good_turing(),
+            "richness": richness.replace(np.inf, "unbounded").to_dict(),
+            "forecast": forecast,
+            "settings": {
+                name: getattr(self, name) for name in ("model", "method", "singletons", "level")
+            },
+        }
+        return super().to_dict() | figures
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        from lepage.plots.species import plot_backtest, plot_curve, plot_frequencies
+
+        return {
+            "curve": lambda **options: plot_curve(self.curve(**options), self.completed),
+            "frequencies": lambda **options: plot_frequencies(self.frequencies(**options)),
+            "backtest": lambda **options: plot_backtest(self.backtest(**options), self.level),
+        }
+
+
+def _least(reached: Callable[[Floats], Any], most: float = MAX_DRAWS) -> float:
+    """The least number of draws, up to ``most``, at which ``reached`` holds; else infinity."""
+    end = np.float64(most)
+    return int(least_integer(reached, np.float64(0), end)) if reached(end) else np.inf

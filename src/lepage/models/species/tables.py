@@ -1,0 +1,329 @@
+"""Samples of species from what users hold: sequences, mappings and tables in many layouts."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.inference.results import Result
+from lepage.models.columns import (
+    as_frame,
+    counted,
+    find_column,
+    holds_numbers,
+    listing,
+    numbers,
+    wrong_cell,
+)
+from lepage.models.species import vocabulary as words
+from lepage.numerics.checks import check_choice
+from lepage.partitions.counts import Counts
+
+LAYOUTS = ("abundances", "frequencies", "labels", "samples-in-rows", "samples-in-columns")
+MOTHUR = ["label", "group", "numotus"]
+AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
+AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
+
+
+class Samples(dict[Hashable, Any]):
+    """``Counts`` by name. A sample that cannot be read holds its ``ValueError`` instead."""
+
+    notes: tuple[str, ...] = ()
+
+
+def as_samples(data: Any) -> Counts | Samples:
+    """One sample or many, from anything that ``fit_species`` takes."""
+    if isinstance(data, ValueError):
+        raise data
+    if isinstance(data, Counts | Samples):
+        return data
+    if hasattr(data, "columns"):
+        return from_table(as_frame(data))
+    if isinstance(data, Mapping):
+        if any(isinstance(part, Counts | Result | Iterable) for part in data.values()):
+            return Samples(data)
+        return Counts.from_abundances(data)
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise ValueError(
+            f"counts must be Counts, a sequence or a table, not {type(data).__name__}; "
+            "read_counts reads files, and Counts.from_text words"
+        )
+    if getattr(data, "ndim", 1) != 1:
+        return Counts.from_abundances(data)
+    column = pd.Series(data if hasattr(data, "__array__") else list(data))
+    if len(column) and isinstance(column.iloc[0], Counts | Result | list | np.ndarray):
+        return Samples(enumerate(column))
+    return _one_column(column)
+
+
+def from_table(
+    frame: pd.DataFrame,
+    layout: str | None = None,
+    column: Hashable | None = None,
+    species: Hashable | None = None,
+    by: Any = None,
+) -> Counts | Samples:
+    """The samples in a table. The arguments are those of ``read_counts``."""
+    if layout is not None:
+        check_choice("layout", layout, LAYOUTS)
+    notes = list(frame.attrs.get("notes", ()))
+    frame = frame.copy(deep=False)
+    frame.attrs = {}  # pandas would copy them into every column
+    if frame.index.dtype.kind not in "iu" or frame.index.name not in (None, "row"):
+        frame = frame.rename_axis([name or "column1" for name in frame.index.names]).reset_index()
+    keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    table = _Table(frame, layout, notes, [find_column(frame, name) for name in keys])
+    chosen = (None if name is None else find_column(frame, name) for name in (column, species))
+    found = table.read(*chosen)
+    if isinstance(found, Counts):
+        return replace(found, notes=tuple(notes))
+    found.notes = tuple(notes)
+    return found
+
+
+def _one_column(column: pd.Series) -> Counts:
+    return _abundances(column) if holds_numbers(column) else Counts.from_labels(column)
+
+
+def _whole(column: pd.Series) -> pd.Series:
+    values = numbers(column)
+    if (missing := np.isnan(values)).any():
+        raise wrong_cell(column.astype(object).fillna(""), missing, "is a missing count")
+    if (negative := values < 0).any():
+        raise wrong_cell(column, negative, "is a negative count")
+    if (broken := values != np.floor(values)).any():
+        fault = "is not a whole number: give raw counts, not proportions or normalised values"
+        raise wrong_cell(column, broken, fault)
+    return pd.Series(values, column.index)
+
+
+def _abundances(column: pd.Series) -> Counts:
+    return Counts.from_abundances(_whole(column))
+
+
+def _gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]) -> Samples:
+    samples = Samples()
+    for name, part in parts:
+        while name in samples:
+            name = f"{name} (again)"
+        try:
+            samples[name] = read(part)
+        except ValueError as error:
+            samples[name] = error
+    return samples
+
+
+@dataclass
+class _Table:
+    """A table while its layout is worked out."""
+
+    frame: pd.DataFrame
+    layout: str | None
+    notes: list[str]
+    by: list[Hashable]
+    folded: dict[str, Hashable] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.folded = {words.plain(name): name for name in self.frame}
+
+    def read(self, column: Hashable | None, species: Hashable | None) -> Counts | Samples:
+        frame, keys = self.frame, [] if species is None else [species]
+        if list(self.folded)[:3] == MOTHUR:
+            return self._mothur()
+        if {*AIRR_COUNTS, "junction", "v_call"} & set(self.folded):
+            return self._airr(column, keys)
+        values, labels = self._sort_columns(column, keys)
+        if self.layout in ("samples-in-rows", "samples-in-columns"):
+            return self._matrix(values, labels)
+        if self.layout == "labels" or not values:
+            return self._long(None, keys or self._species(labels or values, None))
+        if self.layout == "frequencies" or (self.layout is None and column is None):
+            if (pair := self._histogram_columns(values, labels)) is not None:
+                self.notes.append(
+                    f"Read as a histogram: {pair[1]!r} species seen {pair[0]!r} times."
+                )
+                return self._split(lambda part: Counts(*(_whole(part[name]) for name in pair)))
+        if column is not None or len(values) == 1:
+            column = values[0] if column is None else column
+            return self._long(column, keys or self._species(labels, column))
+        named = [name for name in values if words.COUNT.fullmatch(words.plain(name))]
+        if len(named) == 1:
+            return self._long(named[0], keys or self._species(labels, named[0]))
+        if len(frame) == 1:
+            return _abundances(frame[values].iloc[0])
+        if self.layout == "abundances" or self.by or named:
+            raise ValueError(f"name the --column of counts, among {listing(named or values)}")
+        return self._matrix(values, labels)
+
+    def _sort_columns(self, column: Hashable, keys: list[Hashable]) -> tuple[list, list]:
+        """The columns that may hold counts, and those that name or describe the rows."""
+        values, labels, skipped = [], [], []
+        for position, (name, dtype) in enumerate(self.frame.dtypes.items()):
+            text = words.plain(name)
+            if name in self.by:
+                continue
+            if name == column or self.frame.shape[1] == 1:
+                is_label = name != column and not holds_numbers(self.frame[name])
+            else:
+                # R and pandas leave the row names without a heading.
+                nameless = position == 0 and text == "column1" and "column2" not in self.folded
+                numeric = dtype.kind in "iuf" or holds_numbers(self.frame[name])
+                is_label = name in keys or nameless or not numeric or words.is_identifier(text)
+                if words.DESCRIPTION.fullmatch(text) and numeric and len(values) + position:
+                    skipped.append(name)
+                    continue
+            (labels if is_label else values).append(name)
+        if len(skipped) == 1 and not values:  # such as a lone "total"
+            return skipped, labels
+        if skipped:
+            self.notes.append(f"Not taken for counts: {listing(skipped)}.")
+        return values, labels
+
+    def _histogram_columns(self, values: list, labels: list) -> Sequence[Hashable] | None:
+        """The columns of r and of f_r, if the table is a histogram."""
+        numeric = [name for name in labels if self.frame[name].dtype.kind in "iuf"]
+        tallies = [name for name in numeric if words.TALLY.fullmatch(words.plain(name))]
+        pair = [name for name in self.frame if name in {*values, *tallies}]
+        if self.layout == "frequencies" and len(pair) != 2:
+            raise ValueError(f"a histogram has two columns of numbers, not {listing(pair)}")
+        if len(pair) != 2:
+            return None
+        first, second = map(words.plain, pair)
+        if self.layout == "frequencies":
+            return (
+                pair[::-1]
+                if words.TALLY.fullmatch(first) and words.TIMES.fullmatch(second)
+                else pair
+            )
+        if words.TIMES.fullmatch(first) and (
+            words.TALLY.fullmatch(second) or words.COUNT.fullmatch(second)
+        ):
+            return pair
+        if words.TALLY.fullmatch(first) and words.TIMES.fullmatch(second):
+            return None if self._rises(pair[0]) or not self._rises(pair[1]) else pair[::-1]
+        if len(numeric) < len(labels) or pair != values or not self._rises(pair[0]):
+            return None
+        if (first, second) in (("column1", "column2"), ("v1", "v2"), ("0", "1")):
+            return pair
+        raise ValueError(
+            f"the columns {listing(pair)} may be a histogram or two samples; "
+            "give --layout frequencies or --layout samples-in-columns"
+        )
+
+    def _rises(self, name: Hashable) -> bool:
+        return bool(np.all(np.diff(numbers(self.frame[name])) > 0))
+
+    def _species(self, labels: list, column: Hashable | None) -> list[Hashable]:
+        """The columns that name the species of a row. Finds the samples' column on the way."""
+        samples = [name for name in labels if words.SAMPLE.fullmatch(words.plain(name))]
+        labels = [name for name in labels if name not in samples] or labels
+        if not self.by and samples and samples[0] not in labels:
+            self._take_samples(samples[0])
+        named = [name for name in labels if words.SPECIES.fullmatch(words.plain(name))]
+        keys = named or labels
+        if len(labels) > 1 and (len(keys) > 1 if column is None else self._repeats(keys)):
+            raise ValueError(
+                f"the columns {listing(labels)} may name species or samples; "
+                "name the --species column, and with --by that of the samples"
+            )
+        return [*keys, *([self.folded["genus"]] if named and "genus" in self.folded else [])]
+
+    def _repeats(self, keys: list[Hashable]) -> bool:
+        """Whether rows of one species differ in another label, which may be their sample."""
+        others = [name for name in self.frame if not holds_numbers(self.frame[name])]
+        rows = self.frame.drop_duplicates(list({*self.by, *keys, *others}))
+        return len(keys) > 1 or bool(rows.duplicated([*self.by, *keys]).any())
+
+    def _take_samples(self, name: Hashable) -> None:
+        if self.frame[name].nunique() > 1:
+            self.by = [name]
+            self.notes.append(f"The column {name!r} names the samples.")
+
+    def _split(self, read: Callable[[pd.DataFrame], Counts]) -> Counts | Samples:
+        if not self.by:
+            return read(self.frame)
+        groups = self.frame.groupby(self.by, sort=False, dropna=False, observed=True)
+        return _gather(read, ((", ".join(map(str, name)), part) for name, part in groups))
+
+    def _long(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
+        """A row holds a count, or is one draw. Rows with the same ``keys`` are one species."""
+        if keys and (unnamed := self.frame[keys].isna().all(axis=1)).any():
+            self.frame = self.frame[~unnamed]
+            self.notes.append(f"Left out {counted(unnamed.sum(), 'row')} with no {listing(keys)}.")
+        what = "Each row is one draw" if column is None else f"The counts are in {column!r}"
+        self.notes.append(what + (f"; the species are in {listing(keys)}." if keys else "."))
+
+        def read(part: pd.DataFrame) -> Counts:
+            counts = pd.Series(1, part.index) if column is None else _whole(part[column])
+            if keys:
+                names = [part[key] for key in keys]
+                counts = counts.groupby(names, sort=False, dropna=False, observed=True).sum()
+            return Counts.from_abundances(counts)
+
+        return self._split(read)
+
+    def _airr(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
+        """An AIRR rearrangement file, where a clone may have several rows."""
+        filled = {text: name for text, name in self.folded.items() if self.frame[name].count()}
+        if column is None and self.layout != "labels":
+            present = [filled[name] for name in AIRR_COUNTS if name in filled]
+            if len(present) != 1:
+                raise ValueError(
+                    f"the file has {listing(present) or 'no counts'}: name the --column to count, "
+                    "or give --layout labels to count each row once"
+                )
+            column = present[0]
+        clones = next((names for names in AIRR_CLONES if set(names) <= set(filled)), [])
+        keys = keys or [filled[name] for name in clones]
+        if not keys and column is None:
+            raise ValueError("name the --species column that tells the clones apart")
+        for name in ("repertoire_id", "sample_id"):
+            if not self.by and name in filled:
+                self._take_samples(filled[name])
+        return self._long(column, keys)
+
+    def _mothur(self) -> Samples:
+        """A shared file: a row for each group at each distance, filled as far as numOtus."""
+        label, group, width = (self.frame.iloc[:, j] for j in range(3))
+        cells = self.frame.iloc[:, 3:]
+        unused = np.arange(cells.shape[1]) >= numbers(width)[:, None]
+        names = group.astype(str)
+        if label.nunique() > 1:
+            names += " at " + label.astype(str)
+            self.notes.append(
+                f"Each group is a sample at each of the labels {listing(label.unique())}."
+            )
+        rows = np.where(unused, 0, cells.to_numpy())
+        return _gather(
+            _abundances, zip(names, (pd.Series(row, cells.columns) for row in rows), strict=True)
+        )
+
+    def _matrix(self, values: list, labels: list) -> Samples:
+        """Species against samples, either way round."""
+        heading = labels[0] if labels else None
+        names = self.frame.index if heading is None else self.frame[heading]
+        layout = self.layout or words.orientation(labels, names, values)
+        if layout is None:
+            raise ValueError(
+                "the table does not show whether its rows or its columns are the samples; "
+                "give --layout samples-in-rows or --layout samples-in-columns"
+            )
+        left = f"; not counted: {listing(labels)}" if labels else ""
+        self.notes.append(f"Read with the {layout.replace('-', ' ')}{left}.")
+        cells = self.frame[values].to_numpy()
+        if (blank := pd.isna(cells)).any() and not (cells[~blank] == 0).any():
+            cells = np.where(blank, 0, cells)
+            self.notes.append("The table has no zeros, so its empty cells are read as 0.")
+        if layout == "samples-in-columns":
+            parts = (
+                pd.Series(c, self.frame.index, name=name)
+                for name, c in zip(values, cells.T, strict=True)
+            )
+            return _gather(_abundances, zip(values, parts, strict=True))
+        species = pd.Index(values, name="column")
+        return _gather(
+            _abundances, zip(names, (pd.Series(row, species) for row in cells), strict=True)
+        )

@@ -17,7 +17,7 @@ DIFFERENCE = 1e-3  # step of the Hessian's differences, in conditional standard 
 FLATTEST = 1e-10  # least eigenvalue of a curvature that is scaled to a unit diagonal
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Maximum:
     """``root @ root.T`` is the inverse curvature, zero in the coordinates that are ``pinned``."""
 

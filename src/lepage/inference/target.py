@@ -1,8 +1,12 @@
 """What a sampler knows of a model: a log-density on all of ℝᵈ."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
+
+from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats
 
 SLICE = 0.1  # seconds of compiled work between returns to Python, where Ctrl-C is seen
@@ -12,7 +16,7 @@ class Target(Protocol):
     """A log-density, up to a constant, that is −inf where the density vanishes.
 
     ``kernel(data, point, gradient)`` is the compiled form: it returns the value and fills the
-    gradient. It returns NaN to ask for ``supply()``, after which the same call gets further.
+    gradient. (An empty one is left alone.) It returns NaN to ask for ``supply()``, after which the same call gets further.
     """
 
     @property
@@ -33,3 +37,14 @@ class Target(Protocol):
 
     def gradient(self, point: Floats) -> tuple[float, Floats]:
         """The log-density and its gradient."""
+
+
+@kernel
+def evaluate_points(density: Any, data: Any, points: Floats, values: Floats) -> bool:
+    """Replace each NaN in ``values`` by the log-density there. Says whether any is left."""
+    no_gradient, asked = np.empty(0), False
+    for i in range(len(points)):
+        if math.isnan(values[i]):
+            values[i] = density(data, points[i], no_gradient)
+            asked |= math.isnan(values[i])
+    return asked

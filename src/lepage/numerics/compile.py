@@ -48,7 +48,8 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
 
 
 @cache
-def _folder(path: Path) -> str:
+def cache_folder(path: Path) -> str:
+    """The folder for whatever is computed from this module. It may not exist yet."""
     reached = [path]
     for module in reached:
         reached += [found for found in dict.fromkeys(_source(module)[1]) if found not in reached]
@@ -60,7 +61,7 @@ def _folder(path: Path) -> str:
 
 class _Locator(caching.InTreeCacheLocator):
     def get_cache_path(self) -> str:
-        return _folder(Path(self._py_file))
+        return cache_folder(Path(self._py_file))
 
     def get_source_stamp(self) -> str:
         return ""  # the folder's name is the stamp

@@ -1,0 +1,101 @@
+"""Rank models by how well they would predict new rows."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from lepage.numerics.progress import progress
+from lepage.numerics.threads import blocks, thread_map
+from lepage.numerics.types import Floats
+
+BLOCK = 1 << 21  # log-likelihoods in memory for a thread
+STEADY = 0.1  # sd of a row's log-weights below which smoothing their tail changes nothing
+UNRELIABLE = 0.7  # Pareto k past which a row's estimate cannot be trusted
+
+
+class Comparable(Protocol):
+    """A fit that can score each of its rows."""
+
+    def pointwise(self) -> pd.DataFrame:
+        """By row: ``response``, ``loglik`` and ``elpd``, and for a posterior ``pareto_k``."""
+
+
+def leave_one_out(log_likelihood: Callable[[slice], Floats], n: int, draws: int) -> Floats:
+    """Rows of the log predictive density in sample and left out (PSIS-LOO), and Pareto's k.
+
+    ``log_likelihood(rows)`` is an array (draw, row); only a block of rows is held at a time.
+    The smoothing is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024).
+    """
+    from arviz_stats.base import array_stats
+
+    def block(rows: slice) -> Floats:
+        log = log_likelihood(rows)
+        top = log.max(axis=0)
+        log -= top
+        density = np.exp(np.maximum(log, -700))
+        inside, outside = np.log(density.mean(axis=0)), -np.log(np.mean(1 / density, axis=0))
+        k = np.full(len(top), math.nan)
+        if (rough := log.std(axis=0) > STEADY).any():
+            with np.errstate(all="ignore"):
+                weights, k[rough] = array_stats.psislw(log[:, rough].T)
+            outside[rough] = np.logaddexp.reduce(weights + log[:, rough].T, axis=1)
+        advance(len(top))
+        return np.array([inside + top, outside + top, k])
+
+    with progress("Leaving each row out", n) as advance:
+        return np.hstack(thread_map(block, blocks(n, max(BLOCK // draws, 1))))
+
+
+def compare(fits: Mapping[str, Comparable]) -> pd.DataFrame:
+    """Rank regressions of the same rows, best first.
+
+    Posteriors are scored by Pareto-smoothed leave-one-out cross-validation, and maximum likelihood
+    fits by AIC. The columns are ``elpd``, the expected log-density of as many new rows (−AIC/2
+    for maximum likelihood); its ``stderr``; its ``difference`` from the best and that
+    difference's ``difference_stderr``; the effective number of ``parameters``; and ``aic``, or the
+    number of ``unreliable_rows``, whose Pareto k exceeds 0.7. A difference of several standard
+    errors is clear.
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise ValueError(
+            "compare takes a mapping of names to fits, such as {'a': fit_a, 'b': fit_b}"
+        )
+    for name, fit in fits.items():
+        if not hasattr(fit, "pointwise"):
+            raise ValueError(f"{name!r} is not a fit that can score its rows")
+    scores = {name: fit.pointwise() for name, fit in fits.items()}
+    (first, reference), *others = scores.items()
+    for name, rows in others:
+        if list(rows) != list(reference):
+            raise ValueError(f"{first!r} and {name!r} mix a posterior with maximum likelihood")
+        if len(rows) != len(reference):
+            raise ValueError(
+                f"{first!r} used {len(reference):,} rows and {name!r} {len(rows):,}; "
+                "fits can be compared only on the same rows"
+            )
+        y = reference["response"].to_numpy()
+        if not np.allclose(rows["response"], y, 1e-9, 1e-9 * np.median(np.abs(y))):
+            raise ValueError(
+                f"{first!r} and {name!r} have different responses, so cannot be compared"
+            )
+    best = max((rows["elpd"].to_numpy() for rows in scores.values()), key=np.sum)
+
+    def line(rows: pd.DataFrame) -> dict[str, float]:
+        elpd, root = rows["elpd"].to_numpy(), math.sqrt(len(rows))
+        return {
+            "elpd": elpd.sum(),
+            "stderr": root * elpd.std(),
+            "difference": np.sum(elpd - best),
+            "difference_stderr": root * np.std(elpd - best),
+            "parameters": np.sum(rows["loglik"] - elpd),
+        } | (
+            {"unreliable_rows": np.sum(rows["pareto_k"] > UNRELIABLE)}
+            if "pareto_k" in rows
+            else {"aic": -2 * elpd.sum()}
+        )
+
+    table = pd.DataFrame.from_dict({name: line(rows) for name, rows in scores.items()}, "index")
+    return table.sort_values("elpd", ascending=False, kind="stable")

@@ -1,0 +1,1 @@
+"""Linear regression with stable, Student-t or normal noise."""

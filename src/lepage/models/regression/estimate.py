@@ -1,0 +1,126 @@
+"""Maximum likelihood and the posterior of a standardised regression."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lepage.inference.sample import sample
+from lepage.models.regression.density import Density
+from lepage.models.regression.fit import RegressionFit
+from lepage.models.regression.modes import Search
+from lepage.models.regression.noise import ALPHA, BETA, DF
+from lepage.models.regression.problem import Problem
+from lepage.models.regression.starts import Linear, robust_start
+from lepage.numerics.types import Floats
+from lepage.stable.tiles import MIN_ALPHA
+
+WANTS_LESS = 3.0  # standard errors by which the data must prefer an α out of range
+_STEP = 1e-3  # of the delta method's differences, in standard errors
+_BOUNDARIES = {
+    (ALPHA, True): "α is at its boundary of 2: the noise is normal, with standard deviation "
+    "√2·noise_scale, and β means nothing there. Neither has a standard error.",
+    (ALPHA, False): f"α is at the boundary of {MIN_ALPHA}, the least that can be fitted, so it has "
+    "no standard error. The data may want a smaller α.",
+    (BETA, True): "β is at its boundary of 1 (only the right tail is heavy), so it has no standard "
+    "error.",
+    (
+        BETA,
+        False,
+    ): "β is at its boundary of −1 (only the left tail is heavy), so it has no standard error.",
+    (DF, True): "The degrees of freedom are at their upper boundary: the noise is as good as "
+    "normal, and they have no standard error.",
+    (DF, False): "The degrees of freedom are at their lower boundary, so they have no standard "
+    "error. The data may want fewer.",
+}
+
+
+def maximum_likelihood(problem: Problem) -> RegressionFit:
+    """The best interior maximum, with standard errors from the observed information."""
+    linear = Linear.of(problem)
+    search = Search(linear, density := Density(problem), robust_start(linear))
+    top, *others = search.modes()[0]
+    free = list(search.place)
+    pinned = [name for name, k in search.place.items() if top.pinned[k]]
+    notes = [
+        _BOUNDARIES[name, top.point[free.index(name)] == density.high[free.index(name)]]
+        for name in pinned
+        if name in problem.family.shapes
+    ]
+    theta, root = density.theta(top.point), top.root.copy()
+    if BETA in free and theta[-2] == 2:
+        theta[-1], root[-1], root[:, -1], pinned = 0.0, 0.0, 0.0, [*pinned, BETA]
+        notes = [_BOUNDARIES[ALPHA, True]]
+    if ALPHA in pinned and theta[-2] == MIN_ALPHA:
+        _check_alpha(problem, theta)
+    if not top.converged:
+        notes.insert(0, "NOT CONVERGED: the search stopped short of a maximum of the likelihood.")
+    if rivals := [other for other in others if other.value > top.value - 3]:
+        notes.append(
+            f"The likelihood has another maximum only {top.value - rivals[0].value:.2g} lower. "
+            "Standard errors describe the best one alone; method='bayes' covers them all."
+        )
+    up, down = (density.theta(top.point + step * root.T) for step in (_STEP, -_STEP))
+    change = problem.parameters(up, shifted=False) - problem.parameters(down, shifted=False)
+    stderr = np.hypot.reduce(change, axis=0, initial=0) / (2 * _STEP)
+    stderr[list(map(problem.names.index, pinned))] = math.nan
+    return RegressionFit(
+        n=len(linear.y),
+        params=problem.labelled(problem.parameters(theta)),
+        stderr=problem.labelled(stderr),
+        notes=tuple(notes),
+        problem=problem,
+        method="maximum likelihood",
+        theta=theta,
+        maximum=replace(top, root=root),
+    )
+
+
+def posterior(problem: Problem, draws: int, chains: int, rng: np.random.Generator) -> RegressionFit:
+    """Draws from the exact posterior."""
+    linear = Linear.of(problem)
+    start = robust_start(linear)
+    density = Density(problem, problem.all_priors(start[problem.scale_index]))
+    modes, jumps = Search(linear, density, start).modes()
+    mode = density.theta(modes[0].point)
+    if ALPHA in problem.names and ALPHA not in problem.fixed and mode[-2] < MIN_ALPHA + 0.05:
+        _check_alpha(problem, mode)
+
+    def finish(states: Floats, sampler: str) -> RegressionFit:
+        return from_draws(problem, density.theta(states), f"posterior, by {sampler}")
+
+    return sample(density, modes, jumps, draws, chains, rng, finish)
+
+
+def from_draws(problem: Problem, thetas: Floats, method: str) -> RegressionFit:
+    """The fit for draws of θ, an array (chain, draw, parameter)."""
+    values = np.ascontiguousarray(np.moveaxis(problem.parameters(thetas), 2, 0))
+    values.flags.writeable = False
+    moves = (values - values[:, :1, :1]).reshape(len(values), -1)  # exactly 0 where fixed
+    size = np.abs(moves).max(axis=1) + 1e-300  # so that squares neither overflow nor underflow
+    params = values[:, 0, 0] + moves.mean(axis=1)
+    return RegressionFit(
+        n=len(problem.design.y),
+        params=problem.labelled(params),
+        stderr=problem.labelled(size * np.std(moves / size[:, None], axis=1)),
+        draws={name: values[j] for name, j in problem.labelled(np.arange(len(values))).items()},
+        problem=problem,
+        method=method,
+        theta=problem.theta_of(params),
+        thetas=thetas.reshape(-1, thetas.shape[2]),
+    )
+
+
+def _check_alpha(problem: Problem, theta: Floats) -> None:
+    """Refuse data whose likelihood still rises steeply at the least α: a score test."""
+    density = Density(problem)
+    point = density.point(theta)
+    k = list(problem.free).index(len(theta) - 2)
+    point[k] = MIN_ALPHA
+    # One row's information about α, with the scale unknown, is about 1/α² there.
+    score = density.gradient(point)[1][k] * MIN_ALPHA / math.sqrt(problem.design.size)
+    if score < -WANTS_LESS:
+        raise ValueError(
+            f"these data want a smaller alpha than {MIN_ALPHA}, the least that can be fitted; "
+            f"a logarithm of {problem.design.response!r} may suit them better"
+        )

@@ -1,0 +1,189 @@
+"""The S0 log-density and its derivatives from tiles, for compiled likelihoods.
+
+``open_tile`` sums a tile's series at one (α, β), which leaves a table in x. ``log_densities`` then
+reads blocks of points from that table, in passes that vectorise wherever they can.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lepage.numerics.compile import inline, subroutine
+from lepage.numerics.pointers import call_address
+from lepage.numerics.types import Floats, Ints
+from lepage.numerics.vectormath import log, to_bits
+from lepage.stable.tiles import (
+    ALPHA_EDGES,
+    CELL_BITS,
+    CELLS,
+    CENTRED_BELOW,
+    DEGREES,
+    FIRST_TILE,
+    HEAD,
+    INTEGRAL,
+    MAX_PIECES,
+    ORDER,
+    PEAK_WIDTHS,
+    SLOPES,
+    STRIPS,
+    WANTED,
+    WIDTH,
+)
+
+BLOCK = 512  # most points in one call; the rows below then stay in the first-level cache
+X, VALUE, D_X, D_ALPHA, D_BETA, _S, ROWS = range(7)
+"""Rows of a block: the points, the log-density and its three derivatives, and scratch."""
+
+_TABLE = np.uint64(MAX_PIECES * WIDTH)
+TABLE_SIZE = 3 * MAX_PIECES * WIDTH + 4 * ORDER + len(DEGREES) + 3
+"""Floats for the table of values, those of both derivatives, and the Chebyshev basis."""
+
+
+class Tile(NamedTuple):
+    """An opened tile. Its coordinate is y = sign·x + shift."""
+
+    start: int  # of its record; negative if it has to be supplied first
+    alpha: float
+    beta: float
+    sign: float
+    width: float
+    shift: float
+    shift_d_alpha: float
+    shift_d_beta: float
+
+
+@subroutine
+def _chebyshev(u: float, factor: float, out: Floats) -> None:
+    """The polynomials at u, then their derivatives times ``factor``."""
+    out[0], out[1], out[ORDER], out[ORDER + 1] = 1.0, u, 0.0, factor
+    for k in range(2, ORDER):
+        out[k] = 2 * u * out[k - 1] - out[k - 2]
+        out[ORDER + k] = 2 * (u * out[ORDER + k - 1] + factor * out[k - 1]) - out[ORDER + k - 2]
+
+
+@subroutine
+def open_tile(
+    starts: Ints, pool: Floats, alpha: float, beta: float, slopes: bool, table: Floats
+) -> Tile:
+    """Fill ``table`` for this (α, β), or ask for the tile."""
+    band = 0
+    while band < len(STRIPS) - 1 and alpha >= ALPHA_EDGES[band + 1]:
+        band += 1
+    sign, position = math.copysign(1.0, beta), abs(beta) * STRIPS[band]
+    strip = min(int(position), STRIPS[band] - 1)
+    start = starts[FIRST_TILE[band] + strip]
+    tan = math.tan(math.pi / 2 * alpha) if ALPHA_EDGES[band] < CENTRED_BELOW else 0.0
+    turn = abs(beta) * math.pi / 2 * (1 + tan * tan) if tan else 0.0
+    tile = Tile(start, alpha, beta, sign, PEAK_WIDTHS[band], abs(beta) * tan, turn, sign * tan)
+    if start < 0:
+        starts[FIRST_TILE[band] + strip] = WANTED
+        return tile
+
+    basis = table[3 * MAX_PIECES * WIDTH :]
+    stretch = 2 / (ALPHA_EDGES[band + 1] - ALPHA_EDGES[band])
+    _chebyshev((alpha - ALPHA_EDGES[band]) * stretch - 1, stretch, basis)
+    _chebyshev(2 * (position - strip) - 1, 2 * sign * STRIPS[band], basis[2 * ORDER :])
+    terms, count = int(pool[start + HEAD]), int(pool[start + HEAD + 1])
+    size, weight = count * WIDTH, basis[4 * ORDER :]
+    for which in range(3 if slopes else 1):
+        in_alpha, in_beta = ORDER * (which == 1), ORDER * (2 + (which == 2))
+        for t in range(terms):
+            i, j = DEGREES[min(t, len(DEGREES) - 1)]
+            weight[t] = basis[in_alpha + i] * basis[in_beta + j]
+        out = table[which * MAX_PIECES * WIDTH :]
+        for k in range(size):
+            out[k] = 0.0
+        for t in range(0, terms, 4):
+            a = pool[start + HEAD + 2 + 2 * count + t * size :]
+            b, c, d = a[size:], a[2 * size :], a[3 * size :]
+            wa, wb, wc, wd = weight[t], weight[t + 1], weight[t + 2], weight[t + 3]
+            for k in range(size):
+                out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
+    return tile
+
+
+@inline
+def _polynomial(table: Floats, first: np.uint64, t: float) -> tuple[float, float]:
+    """A piece's value and derivative. Even and odd powers make two shorter chains."""
+    square = t * t
+    even, odd = table[first + np.uint64(WIDTH - 2)], table[first + np.uint64(WIDTH - 1)]
+    d_even = d_odd = 0.0
+    for k in range(WIDTH // 2 - 1):
+        d_even, d_odd = d_even * square + even, d_odd * square + odd
+        even = even * square + table[first + np.uint64(WIDTH - 4 - 2 * k)]
+        odd = odd * square + table[first + np.uint64(WIDTH - 3 - 2 * k)]
+    return even + t * odd, odd + 2 * t * (d_even + t * d_odd)
+
+
+@subroutine
+def log_densities(
+    tile: Tile, starts: Ints, pool: Floats, table: Floats, rows: Floats, size: int, slopes: bool
+) -> bool:
+    """From the first ``size`` points of row X, fill row VALUE, and the derivatives if asked.
+
+    False means that something has to be supplied first.
+    """
+    x, value, s = rows[X], rows[VALUE], rows[_S]
+    d_x, d_alpha, d_beta = rows[D_X], rows[D_ALPHA], rows[D_BETA]
+    piece_of, limits = (
+        pool[tile.start : tile.start + HEAD].view(np.uint8),
+        pool[tile.start + HEAD + 2 :],
+    )
+    cells, narrowness, power = value.view(np.uint64), 1 / tile.width, 1 + tile.alpha
+    for i in range(size):
+        y = tile.sign * x[i] + tile.shift
+        s[i] = here = log(1 + abs(y) * narrowness)
+        cell = (np.uint64(to_bits(1 + here)) >> np.uint64(52 - CELL_BITS)) - np.uint64(
+            1023 << CELL_BITS
+        )
+        cells[i] = min(cell, np.uint64(CELLS)) + np.uint64(CELLS + 1 if y < 0 else 0)
+    doubtful = 0
+    for i in range(size):
+        piece = np.uint64(piece_of[cells[i]])
+        first, t = piece * np.uint64(WIDTH), s[i] - limits[piece + piece]
+        if slopes:
+            p, d_x[i] = _polynomial(table, first, t)
+            d_alpha[i] = _polynomial(table, first + _TABLE, t)[0]
+            d_beta[i] = _polynomial(table, first + _TABLE + _TABLE, t)[0]
+        else:
+            p = _polynomial(table, first, t)[0]
+        value[i] = p
+        if not p > limits[piece + piece + np.uint64(1)]:
+            value[i] = -1.0  # its logarithm is NaN, which marks the point
+            doubtful += 1
+    for i in range(size if slopes else 0):
+        y, inverse = tile.sign * x[i] + tile.shift, 1 / value[i]
+        d_y = (d_x[i] * inverse - power) / (y - tile.width if y < 0 else y + tile.width)
+        d_x[i] = tile.sign * d_y
+        d_alpha[i] = d_alpha[i] * inverse - s[i] + d_y * tile.shift_d_alpha
+        d_beta[i] = d_beta[i] * inverse + d_y * tile.shift_d_beta
+    for i in range(size):
+        value[i] = log(value[i]) - power * s[i]
+    return doubtful == 0 or _integrate(tile, starts, rows, size, slopes)
+
+
+@subroutine
+def _integrate(tile: Tile, starts: Ints, rows: Floats, size: int, slopes: bool) -> bool:
+    """Take the marked points from the direct integral, or ask for it."""
+    address, scratch = starts[SLOPES if slopes else INTEGRAL], rows[_S]
+    if address < 0:
+        starts[SLOPES if slopes else INTEGRAL] = WANTED
+        return False
+    count = 0
+    for i in range(size):
+        if math.isnan(rows[VALUE, i]):
+            scratch[count] = rows[X, i]
+            count += 1
+    arguments = tile.alpha, tile.beta, scratch[:count], False
+    if slopes:
+        exact = call_address(address, rows, arguments).reshape(-1)
+    else:
+        exact = call_address(address, scratch, arguments)
+    place = 0
+    for i in range(size):
+        if math.isnan(rows[VALUE, i]):
+            for row in range(4 if slopes else 1):
+                rows[VALUE + row, i] = exact[row * count + place]
+            place += 1
+    return True

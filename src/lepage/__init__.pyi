@@ -22,3 +22,6 @@ from .models.species.results import SpeciesFit as SpeciesFit
 from .partitions.counts import Counts as Counts
 from .inference.compare import compare as compare
 from .models.regression.regress import regress as regress
+from .stable.law import Stable as Stable
+from .models.growth.averaging import cv_curve as cv_curve
+from .models.growth.model import GrowthModel as GrowthModel

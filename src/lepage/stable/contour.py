@@ -67,10 +67,16 @@ class Contour(NamedTuple):
     excess: Floats  # log of the factor by which g was lowered to MAX_FLOOR
 
 
+@inline
+def bend_of(alpha: float) -> float:
+    """α − 1, kept off 0."""
+    return alpha - 1 + (alpha == 1) * 1e-30
+
+
 @subroutine
 def tan_half_pi(alpha: float) -> float:
     """tan(πα/2) from a reduced argument, exact at α = ½, 3/2 and 2, and finite at α = 1."""
-    bend = alpha - 1 if alpha != 1 else 1e-30
+    bend = bend_of(alpha)
     if abs(bend) == 0.5:
         return -2 * bend
     if abs(bend) < 0.5:
@@ -79,9 +85,15 @@ def tan_half_pi(alpha: float) -> float:
 
 
 @subroutine
+def far_point(alpha: float) -> float:
+    """The |x| from which a heavy tail is a pure power, or else the largest float."""
+    return 1e20 ** (1 / min(alpha, 1.0)) if alpha > 0.065 else 1.7976931348623157e308
+
+
+@subroutine
 def make_side(alpha: float, beta: float) -> Side:
     """The path above ζ; for the one below, pass −β."""
-    bend = alpha - 1 if alpha != 1 else 1e-30
+    bend = bend_of(alpha)
     tan = tan_half_pi(alpha)
     rise, run = (1 + beta) * abs(tan), 1 - beta * tan * tan
     if bend < 0:
@@ -270,7 +282,7 @@ def make_contour(
     """
     side = make_side(alpha, sign * beta)
     s1 = s1 and alpha != 1
-    far = min(1e20 ** (1 / min(alpha, 1.0)), 1.7e308)  # the tail's second term no longer counts
+    far = far_point(alpha)
     near = 1e-20 * (alpha / 4) ** (1 / alpha)  # the density no longer differs from that at ζ
     place, reals = np.empty(len(x), np.int64), np.empty((5, len(x)))
     offset, floor, distance, drawn, excess = reals[0], reals[1], reals[2], reals[3], reals[4]

@@ -1,0 +1,201 @@
+"""Evaluation on arrays: broadcasting, threads, and the choice between the integral and a table.
+
+The choice and the table depend only on the call's own arguments, so a result never depends on what
+was computed before it.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lepage.numerics.compile import call_with, kernel
+from lepage.numerics.piecewise import Piecewise, Span, span_of
+from lepage.numerics.threads import blocks, thread_map
+from lepage.numerics.types import Floats, Values
+from lepage.stable.integral import log_density, log_values
+from lepage.stable.quantile import frame, quantiles
+from lepage.stable.score import log_density_slopes
+
+TOLERANCE = 1e-13  # of a table, a tenth of what the law promises
+MIN_TABLE = 1500  # points; no table pays for itself on fewer
+_SAMPLE = 1024  # points that set a table's range
+_TABLE_BLOCK = 65536  # points in one task: their temporary arrays stay in the processor's cache
+_DIRECT_BLOCK = 4096
+_MIXED_BLOCK = 256
+_LARGE_GROUP = 200  # points for each (α, β) from which a Python loop over the pairs costs nothing
+
+Transform = Callable[[Floats, Values, Values], Floats]
+"""Of values, the location and the scale."""
+
+
+class Quantity(NamedTuple):
+    """A function of the standard law."""
+
+    compiled: Any  # a kernel of (alpha, beta, x, s1)
+    rows: tuple[int, ...] = ()  # the leading shape of its result
+    reduce: Callable[[Floats], Floats] = lambda values: values
+
+    def __call__(self, alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
+        return self.reduce(self.compiled(alpha, beta, x, s1))
+
+
+DENSITY = Quantity(log_density)
+ODDS = Quantity(log_values, (3,), lambda logs: logs[1] - logs[2])
+QUANTILE = Quantity(quantiles)
+SLOPES = Quantity(log_density_slopes, (4,))
+
+
+def _value_tolerance(middle: Floats, value: Floats, slope: Floats) -> Floats:
+    return TOLERANCE * np.maximum(value, 1)
+
+
+@lru_cache(maxsize=32)
+def _table(quantity: Quantity, alpha: float, beta: float, span: Span, centre: float) -> Piecewise:
+    """The table about the law's own centre, or for quantiles about the log-odds ``centre``."""
+    at_zeta, _, width = frame(alpha, beta, False)
+    if quantity is not QUANTILE:
+        return Piecewise(lambda z: quantity(alpha, beta, z, at_zeta), span, _value_tolerance)
+    return Piecewise(
+        lambda odds: np.arcsinh(quantiles(alpha, beta, centre + odds, at_zeta) / width),
+        span,
+        # The error counts by what it does to the log-odds, and cannot go below rounding.
+        lambda odds, value, slope: TOLERANCE * (slope * (1 + abs(centre + odds) / 8) + value / 32),
+    )
+
+
+def _tabulated(
+    quantity: Quantity, alpha: float, beta: float, s1: bool, sample: Floats, size: int
+) -> Callable[[Floats], Floats] | None:
+    """The quantity by way of a table, if one pays for itself on ``size`` points like these."""
+    at_zeta, origin, width = frame(alpha, beta, s1)
+    if quantity is not QUANTILE:
+        centre = origin
+        span = span_of(sample - centre, width, math.ceil(5 / alpha))
+    elif at_zeta and abs(beta) < 1:
+        density, below, above = log_values(alpha, beta, np.zeros(1), True)[:, 0]
+        centre = below - above
+        span = span_of(sample - centre, min(width * math.exp(density - below - above), 1.0), 2)
+    else:
+        centre, span = 0.0, span_of(sample, 1.0, 2)
+    if size < 1.5 * span.cost:
+        return None
+    table = _table(quantity, alpha, beta, span, centre if quantity is QUANTILE else 0.0)
+
+    def look_up(x: Floats) -> Floats:
+        out, holes = table(x, centre)
+        if quantity is QUANTILE:
+            np.sinh(out, out=out)
+            out *= width
+            out += origin
+        for block in blocks(len(holes), _DIRECT_BLOCK):
+            out[holes[block]] = quantity(alpha, beta, x[holes[block]], s1)
+        return out
+
+    return look_up
+
+
+def _unchanged(values: Floats, loc: Values, scale: Values) -> Floats:
+    return values
+
+
+def _one_shape(
+    quantity: Quantity,
+    shape: tuple[float, float, bool],
+    x: Floats,
+    place: tuple[Values, Values] = (0.0, 1.0),
+    before: Transform = _unchanged,
+    after: Transform = _unchanged,
+) -> Floats:
+    """Flat points at one (α, β). The location and the scale are floats or flat arrays."""
+    alpha, beta, s1 = shape
+
+    def part(block: slice) -> list[Values]:
+        return [value if isinstance(value, float) else value[block] for value in place]
+
+    table = None
+    if len(x) >= MIN_TABLE and quantity is not SLOPES:
+        some = slice(None, None, len(x) // _SAMPLE | 1)
+        table = _tabulated(quantity, alpha, beta, s1, before(x[some], *part(some)), len(x))
+
+    @np.errstate(all="ignore")
+    def work(block: slice) -> Floats:
+        z = before(x[block], *part(block))
+        return after(table(z) if table else quantity(alpha, beta, z, s1), *part(block))
+
+    size = _TABLE_BLOCK if table else _DIRECT_BLOCK
+    if len(x) <= size:
+        return work(slice(None))
+    out = np.empty((4, len(x)) if quantity is SLOPES else len(x))
+    thread_map(lambda block: np.copyto(out[..., block], work(block)), blocks(len(x), size))
+    return out
+
+
+@kernel
+def _each_run(function: Any, alpha: Floats, beta: Floats, x: Floats, s1: bool, out: Floats) -> None:
+    """Call ``function`` on each run of points with the same parameters."""
+    start = 0
+    for stop in range(1, len(x) + 1):
+        if stop == len(x) or alpha[stop] != alpha[start] or beta[stop] != beta[start]:
+            values = function(alpha[start], beta[start], x[start:stop], s1).reshape(len(out), -1)
+            for row in range(len(out)):
+                for i in range(start, stop):
+                    out[row, i] = values[row, i - start]
+            start = stop
+
+
+def _many_shapes(quantity: Quantity, alpha: Values, beta: Values, s1: bool, x: Floats) -> Floats:
+    """Standardised points, grouped by their (α, β), which broadcast to the shape of ``x``."""
+    pairs, numbers = np.unique(alpha + 1j * beta, return_inverse=True)
+    numbers = np.broadcast_to(numbers, x.shape).ravel()
+    order = np.argsort(numbers, kind="stable")
+    numbers, points = numbers[order], x.ravel()[order]
+    if x.size >= _LARGE_GROUP * len(pairs):
+        groups = np.split(points, np.searchsorted(numbers, np.arange(1, len(pairs))))
+        shapes = [(pair.real, pair.imag, s1) for pair in pairs.tolist()]
+        parts = thread_map(lambda k: _one_shape(quantity, shapes[k], groups[k]), range(len(pairs)))
+    else:
+        alphas, betas = pairs.real[numbers], pairs.imag[numbers]
+
+        def work(block: slice) -> Floats:
+            out = np.empty((math.prod(quantity.rows), len(points[block])))
+            arguments = alphas[block], betas[block], points[block], s1, out
+            call_with(_each_run, quantity.compiled, *arguments)
+            return quantity.reduce(out.reshape(*quantity.rows, -1))
+
+        quantity(2.0, 0.0, np.empty(0), s1)  # compile it
+        parts = thread_map(work, blocks(x.size, _MIXED_BLOCK))
+    values = np.empty((*parts[0].shape[:-1], x.size))
+    values[..., order] = np.concatenate(parts, axis=-1)
+    return values.reshape(values.shape[:-1] + x.shape)
+
+
+@np.errstate(all="ignore")
+def evaluate(
+    quantity: Quantity,
+    shape: tuple[Values, Values, bool],
+    x: Floats,
+    place: tuple[Values, Values],
+    before: Transform,
+    after: Transform,
+) -> Values:
+    """``after(quantity(before(x)))`` for the standard law with this (α, β, whether S1).
+
+    ``before`` returns a new array; ``after`` may write into its argument.
+    """
+    (alpha, beta, s1), (loc, scale) = shape, place
+    if not (isinstance(alpha, float) and isinstance(beta, float)):
+        z = before(np.broadcast_arrays(x, alpha, beta, loc, scale)[0], loc, scale)
+        if z.size == 0:
+            return np.empty((4, *z.shape) if quantity is SLOPES else z.shape)
+        return after(_many_shapes(quantity, alpha, beta, s1, z), loc, scale)
+    if not (isinstance(loc, float) and isinstance(scale, float)):
+        x, loc, scale = np.broadcast_arrays(x, loc, scale)
+        place = loc.reshape(-1), scale.reshape(-1)
+    elif x.size < MIN_TABLE:
+        values = after(quantity(alpha, beta, before(x.reshape(-1), loc, scale), s1), loc, scale)
+        return values.reshape(values.shape[:-1] + x.shape)[()]
+    values = _one_shape(quantity, shape, x.reshape(-1), place, before, after)
+    return values.reshape(values.shape[:-1] + x.shape)

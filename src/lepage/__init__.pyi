@@ -25,3 +25,4 @@ from .models.regression.regress import regress as regress
 from .stable.law import Stable as Stable
 from .models.growth.averaging import cv_curve as cv_curve
 from .models.growth.model import GrowthModel as GrowthModel
+from .measures.series import PoissonSeries as PoissonSeries

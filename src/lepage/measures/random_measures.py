@@ -21,6 +21,7 @@ from lepage.measures.atomic import AtomicMeasure, PointFunction, evaluate
 from lepage.measures.base import Base
 from lepage.measures.jumps import METHODS, Intensity
 from lepage.numerics.checks import check_choice, check_memory, check_number, check_range
+from lepage.numerics.special import log_gamma_draws
 from lepage.numerics.types import Floats, Seed, Values
 
 Parameter: TypeAlias = float | PointFunction
@@ -268,8 +269,7 @@ class StableMeasure(RandomMeasure):
             return replace(drawn, log_total=log_total, base=self._base)
         # Without its first stick, Beta(1 − α, θ + α) of the total, the measure has tilt θ + α.
         rest = self.sample_tilted(theta + alpha, tolerance, method, rng)
-        shapes = np.array([1 - alpha, theta + alpha])
-        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(2) / shapes
+        logs = log_gamma_draws(np.array([1 - alpha, theta + alpha]), rng)
         (stick, left), log_sum = _shares(logs)
         return AtomicMeasure(
             np.concatenate([self._base.draw(1, rng), rest.atoms]),

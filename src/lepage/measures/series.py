@@ -1,0 +1,279 @@
+"""The Poisson series of a stable law, with a normal law for its residual.
+
+With unit-rate Poisson arrivals Γ and independent weights W, the centred sum of W·Γ^(−1/α) is
+stable. The terms past a cutoff, the residual, are nearly normal (Riabiz, Ardeshiri and Godsill).
+So with normal weights a stable variable is normal given a handful of arrivals, and any algorithm
+for Gaussian noise can work with stable noise.
+"""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from lepage.measures import residual as inversion
+from lepage.measures import weights as formulas
+from lepage.measures.arrivals import draw_arrival_sets
+from lepage.measures.base import Base
+from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
+from lepage.numerics.threads import blocks, thread_map
+from lepage.numerics.types import Floats, Seed, Size, Values
+from lepage.stable.law import Stable
+
+BYTES_PER_ARRIVAL = 40
+ARRIVALS_PER_TASK = 2**17
+
+
+class Weights(NamedTuple):
+    """The mean and standard deviation of the weights, and their law unless it is normal."""
+
+    mean: float
+    sd: float
+    law: Base | None = None
+
+
+@dataclass(frozen=True)
+class PoissonSeries:
+    """A stable law as  shift + Σ W·Γ^(−1/α) + N(0, residual_var),  over arrivals Γ ≤ cutoff.
+
+    Parameters
+    ----------
+    law
+        A ``Stable`` with α < 2. It sets the normal weights W.
+    cutoff
+        The expected number of terms kept. The default keeps the Kolmogorov distance near or below
+        1e-3; ``from_tolerance`` chooses it for another distance.
+    """
+
+    law: Stable
+    cutoff: float = 10.0
+    _given: Weights | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.law, Stable):
+            raise ValueError(f"law must be a Stable, not {self.law!r}")
+        for name in ("alpha", "beta", "loc", "scale"):
+            check_number(f"the law's {name}", getattr(self.law, name))
+        if self.law.alpha == 2:
+            raise ValueError("alpha must be below 2: the normal law has no Poisson series")
+        object.__setattr__(self, "cutoff", check_number("cutoff", self.cutoff, 0))
+        check_memory(f"a cutoff of {self.cutoff:.3g}", self.cutoff * BYTES_PER_ARRIVAL)
+
+    @classmethod
+    def from_weights(
+        cls, alpha: float, mean: float, sd: float, cutoff: float = 10.0, loc: float = 0.0
+    ) -> "PoissonSeries":
+        """The series with weights N(mean, sd²), moved to the S1 location ``loc``."""
+        alpha = check_number("alpha", alpha, 0, 2)
+        given = Weights(check_number("mean", mean), check_number("sd", sd, 0, ends="[)"))
+        if given.mean == given.sd == 0:
+            raise ValueError("the weights' mean and sd cannot both be 0")
+        beta, scale = formulas.stable_from_weights(alpha, given.mean, given.sd)
+        return cls(Stable(alpha, beta, loc, scale, "S1"), cutoff, _given=given)
+
+    @classmethod
+    def from_weight_law(
+        cls, alpha: float, weights: Any, cutoff: float = 10.0, loc: float = 0.0
+    ) -> "PoissonSeries":
+        """The series whose weights follow a SciPy law of finite variance, for simulation."""
+        alpha, base = check_number("alpha", alpha, 0, 2), Base(weights)
+        if weights is None or base.quantile is None:
+            raise ValueError(f"weights must be a law on the line, not {weights!r}")
+        var = weights.var() if hasattr(weights, "var") else weights.variance()
+        sd = math.sqrt(check_number("the weights' variance", var, 0, ends="[)"))
+        nodes, probabilities = base.rule_split_at(0.0)
+        powers = np.abs(nodes) ** alpha * probabilities
+        absolute = check_number("E|W|^alpha", powers.sum(), 0)
+        beta = float(np.sum(np.sign(nodes) * powers)) / absolute
+        scale = math.exp((math.log(absolute) - formulas.log_tail_constant(alpha)) / alpha)
+        given = Weights(float(weights.mean()), sd, base)
+        return cls(Stable(alpha, beta, loc, scale, "S1"), cutoff, _given=given)
+
+    @classmethod
+    def from_tolerance(cls, law: Stable, tolerance: float) -> "PoissonSeries":
+        """The series with the least cutoff, to 1%, whose Kolmogorov distance is within tolerance.
+
+        The cutoff is at least 1.
+        """
+        tolerance = check_number("tolerance", tolerance, 1e-100, 1)
+        series = cls(law, 1.0)
+        if (excess := series.kolmogorov_distance() / tolerance) <= 1:
+            return series
+        # The distance falls roughly as a power of the cutoff: secants in the logs, in a bracket.
+        low, high, at, power = 0.0, math.inf, 0.0, 4 / law.alpha - 1
+        while high - low > 0.01:
+            step = np.clip(at + math.log(excess) / power, low + 0.005, high - 0.005) - at
+            at, before = at + float(step), excess
+            excess = max(series._distance(math.exp(at)) / tolerance, 1e-200)
+            power = max(math.log(before / excess) / step, 0.25)
+            low, high = (at, high) if excess > 1 else (low, at)
+        return cls(law, math.exp(high))
+
+    @cached_property
+    def _weights(self) -> Weights:
+        if self._given is not None:
+            return self._given
+        mean, sd = formulas.weights_from_stable(self.law.alpha, self.law.beta)
+        return Weights(mean * self.law.scale, sd * self.law.scale)
+
+    def _normal_weights(self) -> tuple[float, float]:
+        if self._weights.law is not None:
+            raise ValueError("this needs normal weights; other weight laws are for simulation")
+        return self.weight_mean, self.weight_sd
+
+    @property
+    def weight_mean(self) -> float:
+        """The mean of the weights."""
+        return self._weights.mean
+
+    @property
+    def weight_sd(self) -> float:
+        """The standard deviation of the weights; 0 at |β| = 1."""
+        return self._weights.sd
+
+    @property
+    def residual_mean(self) -> float:
+        """The mean of the residual, which holds the whole centring of the series."""
+        return formulas.residual_mean(self.law.alpha, self.weight_mean, self.cutoff)
+
+    @property
+    def residual_var(self) -> float:
+        """The variance of the residual."""
+        return formulas.residual_var(self.law.alpha, self.weight_mean, self.weight_sd, self.cutoff)
+
+    @cached_property
+    def shift(self) -> float:
+        """The constant beside the kept terms: the residual's mean, and the move to the location."""
+        law, (mean, sd, other) = self.law, self._weights
+        if law.parameterization == "S1" and law.alpha != 1:
+            return law.loc + self.residual_mean
+        if other is None:
+            return float(law.to("S0").loc) + formulas.centre(law.alpha, mean, sd, self.cutoff)
+        nodes, probabilities = other.rule_split_at(0.0)
+        own = (1 - np.euler_gamma) * mean - special.xlogy(nodes, np.abs(nodes)) @ probabilities
+        return law.loc + self.residual_mean - float(own)
+
+    def residual_cumulant(self, order: int, upper: float = math.inf) -> float:
+        """A cumulant of the terms between the cutoff and ``upper``; 1 is the mean, 2 the variance.
+
+        For α ≥ 1 the terms carry the centring of the first ⌊upper⌋ arrivals.
+        """
+        order, (mean, sd, other) = check_count("order", order, 1, 150), self._weights
+        alpha, upper = self.law.alpha, self._check_upper(upper)
+        if order == 1 and alpha >= 1:
+            unmatched = (
+                formulas.power_integral(1 / alpha, upper // 1, upper) if upper < 2**53 else 0
+            )
+            return self.residual_mean + mean * unmatched
+        moments = [1.0, mean]
+        for k in range(1, order):
+            moments.append(mean * moments[k] + k * sd**2 * moments[k - 1])
+        if other is not None and order > 2:
+            nodes, probabilities = other.rule
+            known = hasattr(other.law, "moment")
+            moments[-1] = other.law.moment(order) if known else nodes**order @ probabilities
+        return float(moments[-1]) * formulas.power_integral(order / alpha, self.cutoff, upper)
+
+    def _check_upper(self, upper: float) -> float:
+        return check_number("upper", upper, max(self.cutoff, 1), math.inf, "[]")
+
+    def _cumulant_series(self, t: Floats, first: int) -> Values:
+        mean, sd = self._normal_weights()
+        return inversion.cumulant_series(self.law.alpha, mean, sd, self.cutoff, t, first)[()]
+
+    def residual_log_cf(self, t: ArrayLike) -> Values:
+        """The exact log characteristic function of the residual."""
+        t = as_floats("t", t)
+        return 1j * self.residual_mean * t + self._cumulant_series(t, 2)
+
+    def xi(self, s: ArrayLike) -> Values:
+        """ξ, where the standardised residual has characteristic function exp(−s²/2 + ξ(s)).
+
+        It is real if β = 0, and complex otherwise.
+        """
+        mean, sd = self._normal_weights()
+        alpha, cutoff = self.law.alpha, self.cutoff
+        # ξ at one cutoff is a rescaling of that at cutoff 1, where nothing underflows.
+        t = as_floats("s", s) / math.sqrt(cutoff * formulas.residual_var(alpha, mean, sd, 1.0))
+        values = cutoff * inversion.cumulant_series(alpha, mean, sd, 1.0, np.asarray(t), 3)[()]
+        return values if mean else values.real
+
+    def delta(self, s: ArrayLike) -> Values:
+        """Δ = ξ(s)/(cutoff·t), with t = (2 − α)·s²/(2α·cutoff)."""
+        square = np.maximum(as_floats("s", s) ** 2, 1e-300)
+        return self.xi(s) / square * (2 * self.law.alpha / (2 - self.law.alpha))
+
+    def _cf_difference(self, cutoff: float) -> tuple[Floats, inversion.Complexes]:
+        alpha, (mean, sd) = self.law.alpha, np.divide(self._normal_weights(), self.law.scale)
+        # The origin goes where the cdf is steepest: the S1 location for small α.
+        standard = Stable(alpha, self.law.beta, parameterization="S1" if alpha < 0.75 else "S0")
+        return inversion.cf_difference(
+            alpha, standard.cf, lambda t: inversion.cumulant_series(alpha, mean, sd, cutoff, t, 3)
+        )
+
+    def _distance(self, cutoff: float) -> float:
+        return inversion.largest_cdf_gap(*self._cf_difference(cutoff))
+
+    def kolmogorov_distance(self) -> float:
+        """The largest error in the cdf from taking the residual as normal, to three digits."""
+        return self._distance(self.cutoff)
+
+    def draw_arrivals(self, size: Size = None, rng: Seed = None) -> Floats:
+        """Sets of arrivals below the cutoff, each sorted along the last axis and padded with ∞."""
+        shape = () if size is None else np.broadcast_shapes(size)
+        count = math.prod(shape)
+        check_memory("these arrivals", count * (self.cutoff + 2) * 2 * BYTES_PER_ARRIVAL)
+        times, owners = draw_arrival_sets(0.0, self.cutoff, count, np.random.default_rng(rng))
+        counts = np.bincount(owners, minlength=count)
+        table = np.full((count, counts.max(initial=0)), np.inf)
+        table[np.arange(table.shape[1]) < counts[:, None]] = times
+        return np.sort(table).reshape(*shape, table.shape[1])
+
+    def conditional(self, arrivals: ArrayLike) -> tuple[Values, Values]:
+        """The mean and variance of the variable, given the arrivals along the last axis.
+
+        Arrivals past the cutoff are ignored. With normal weights the variable is then normal.
+        """
+        times = np.atleast_1d(check_range("arrivals", arrivals, 0, math.inf, "(]"))
+        terms = np.where(times <= self.cutoff, times ** (-1 / self.law.alpha), 0.0)
+        mean = self.weight_mean * terms.sum(axis=-1) + self.shift
+        return mean, ((self.weight_sd * terms) ** 2).sum(axis=-1) + self.residual_var
+
+    def _draw(
+        self, low: float, high: float, shift: float, var: float, size: Size, rng: Seed
+    ) -> Values:
+        """Draws of N(shift, var) plus the terms between two times."""
+        shape = () if size is None else np.broadcast_shapes(size)
+        terms = high - low + 1
+        job = f"{math.prod(shape):,} draws of {high - low:.3g} terms"
+        check_memory(job, 8.0 * math.prod(shape) + terms * BYTES_PER_ARRIVAL)
+        out, (mean, sd, other) = np.empty(math.prod(shape)), self._weights
+        parts = blocks(len(out), math.ceil(ARRIVALS_PER_TASK / terms))
+        root = int(np.random.default_rng(rng).integers(2**63))
+
+        def fill(task: int) -> None:
+            stream, part = np.random.default_rng([root, task]), out[parts[task]]
+            times, owners = draw_arrival_sets(low, high, len(part), stream)
+            count = len(times)
+            weights = stream.normal(mean, sd, count) if other is None else other.draw(count, stream)
+            part[:] = stream.normal(shift, math.sqrt(var), len(part))
+            part += np.bincount(owners, weights * times ** (-1 / self.law.alpha), len(part))
+
+        thread_map(fill, range(len(parts)))
+        return out.reshape(shape)[()]
+
+    def rvs(self, size: Size = None, rng: Seed = None, *, residual: bool = True) -> Values:
+        """Draws of the series. With ``residual=False``, the residual is held at its mean."""
+        return self._draw(0.0, self.cutoff, self.shift, self.residual_var * residual, size, rng)
+
+    def residual_rvs(self, upper: float, size: Size = None, rng: Seed = None) -> Values:
+        """Exact draws of the centred terms between the cutoff and a finite ``upper``."""
+        upper = check_number("upper", self._check_upper(upper))
+        plain = self.weight_mean * formulas.power_integral(1 / self.law.alpha, self.cutoff, upper)
+        return self._draw(
+            self.cutoff, upper, self.residual_cumulant(1, upper) - plain, 0.0, size, rng
+        )

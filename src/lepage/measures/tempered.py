@@ -98,7 +98,7 @@ class PositiveTemperedStable(ContinuousLaw):
 
     def moment(self, order: int) -> Values:
         """E X^order."""
-        moments = [np.ones(self._rows().shape[:-1])[()]]
+        moments: list[Values] = [np.ones(self._rows().shape[:-1])[()]]
         cumulants = [self.cumulant(k + 1) for k in range(check_count("order", order, 0, 170))]
         for n in range(len(cumulants)):
             moments.append(

@@ -57,6 +57,10 @@ def regress(
         The draws to keep from each chain. Chains that have not converged run on and are thinned.
     rng
         A seed or a NumPy generator. A seed gives the same draws on any number of threads.
+    **options
+        For ``method="series"``: a ``cutoff``, or the ``tolerance`` in the noise's cdf that chooses
+        one, and ``proposal="prior"`` for the paper's proposal. ``fit.series`` reports the cutoff,
+        the truncation error and each row's acceptance.
     """
     if isinstance(formula, str):
         from lepage.models.regression.formula import from_formula
@@ -112,6 +116,10 @@ def fit_design(
         f"{chains:,} chains of {draws:,} draws", 48.0 * draws * chains * len(problem.names)
     )
     generator = np.random.default_rng(rng)
+    if method == "series":
+        from lepage.models.regression.series import series_posterior
+
+        return series_posterior(problem, draws, chains, generator, **options)
     return posterior(problem, draws, chains, generator)
 
 

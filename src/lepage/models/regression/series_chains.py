@@ -1,0 +1,84 @@
+"""Chains of the series sampler: their memory, their start and their warm-up."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from lepage.inference.priors import constrained
+from lepage.measures.arrivals import draw_arrival_sets
+from lepage.models.regression.series_arrivals import Arrivals
+from lepage.models.regression.series_sweep import Model, run_sweeps
+from lepage.numerics.checks import check_memory
+from lepage.numerics.threads import blocks, checkpoint
+from lepage.numerics.types import Floats
+
+SETTLING = 30  # sweeps of the arrivals alone, in which each outlier finds its tiny arrival
+WORK_PER_CALL = 4e6  # arrivals and products between returns to Python: about a tenth of a second
+BYTES_PER_ENTRY = 32
+
+
+class SeriesChains:
+    """One chain from each row of ``points``, with arrivals in the two spans between ``edges``."""
+
+    def __init__(
+        self, model: Model, edges: Floats, points: Floats, rngs: list[np.random.Generator]
+    ) -> None:
+        p, n = model.columns.shape
+        # Room for the state and a proposal, each 20 standard deviations over its expected size,
+        # and for an outlier's point in every row of both.
+        expected = n * np.diff(edges)
+        room = 2 * (expected + 20 * np.sqrt(expected) + 50) + 3 * n
+        job = f"{len(points)} chains of {n:,} rows at a cutoff of {edges[2]:.3g}"
+        check_memory(job, len(points) * (BYTES_PER_ENTRY * room.sum() + 8 * n * (p + 30)))
+        self.model, self.edges, self.points, self.rngs = model, edges, points, rngs
+        self.starts = np.append(0, np.cumsum(room)).astype(np.int64)
+        self.batch = math.ceil(WORK_PER_CALL / (2000 + n * (edges[2] + 10 + p * p / 100)))
+        self.states: dict[int, Arrivals] = {}
+        self.sweeps = np.zeros(len(points), np.int64)
+
+    def warm_up(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> None:
+        """Draw a chain's arrivals from their prior, let them settle, and run its first draws."""
+        alpha = constrained(self.model.priors, self.points[chain])[-2]
+        n, size = len(self.model.y), self.starts[2]
+        times, owners, sums = np.empty(size), np.empty(size, np.int64), np.zeros((2, 2, 2 * n))
+        ends = self.starts[:2].copy()
+        for span in range(2):
+            drawn, rows = draw_arrival_sets(*self.edges[span : span + 2], n, self.rngs[chain])
+            ends[span] += len(drawn)
+            entries = slice(self.starts[span], ends[span])
+            times[entries], owners[entries] = drawn, rows
+            sums[span] = [np.bincount(rows, drawn ** (-k / alpha), 2 * n) for k in (1, 2)]
+        self.states[chain] = Arrivals(
+            self.edges, self.starts, ends, times, owners, np.empty(size), sums, np.zeros(n)
+        )
+        self._sweep(self.model._replace(mixture=True), chain, SETTLING, 1, lambda _: None, True)
+        self.run(chain, draws, thin, advance)
+        self.sweeps[chain] = self.states[chain].accepted[:] = 0
+
+    def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
+        """Every ``thin``-th of the chain's next states."""
+        return self._sweep(self.model, chain, draws, thin, advance, False)
+
+    def _sweep(
+        self,
+        model: Model,
+        chain: int,
+        draws: int,
+        thin: int,
+        advance: Callable[[float], None],
+        frozen: bool,
+    ) -> Floats:
+        point, state, kept = self.points[chain], self.states[chain], []
+        for part in blocks(draws * thin, self.batch):
+            checkpoint()
+            out = np.empty((part.stop - part.start, len(point)))
+            run_sweeps(model, state, self.sweeps[chain], frozen, self.rngs[chain], point, out)
+            self.sweeps[chain] += len(out)
+            kept.append(out[(-1 - part.start) % thin :: thin].copy())
+            advance(len(out) / thin)
+        return np.concatenate(kept)
+
+    def acceptance(self) -> Floats:
+        """The share of each row's proposals for its first span that were accepted."""
+        return np.sum([state.accepted for state in self.states.values()], 0) / self.sweeps.sum()

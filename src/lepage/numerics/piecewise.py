@@ -62,21 +62,25 @@ def span_of(sample: Floats, finest: float, margin: int) -> Span:
 
 @kernel
 def _look_up(
-    slots: NDArray[np.int32], pieces: Floats, origin: int, centre: float, x: Floats, out: Floats
+    slots: NDArray[np.int32], pieces: Floats, offset: float, centre: float, x: Floats
 ) -> Ints:
-    offset, last = np.int64(origin).view(np.float64), len(slots) // 2 - 1
-    holes, count = np.empty(len(x), np.int64), 0
-    for i in range(len(x)):
+    places, last = np.empty(len(x), np.int64), len(slots) // 2 - 1
+    for i in range(len(x)):  # apart from the loop below, this one vectorises
         z = x[i] - centre
-        slot = min((to_bits(abs(z) + offset) - origin) >> (52 - _SLOT_BITS), last)
-        row = np.uint32(slots[np.uint64(2 * slot + (z < 0))])
+        slot = (to_bits(abs(z) + offset) - to_bits(offset)) >> (52 - _SLOT_BITS)
+        places[i] = 2 * min(slot, last) + (z < 0)
+    holes = 0
+    for i in range(len(x)):
+        row = np.uint32(slots[np.uint64(places[i])])
         if row == 0:
-            holes[count] = i
-            count += 1
+            places[holes] = i
+            holes += 1
+            continue
         c = pieces[row]
-        terms = (c[13], c[12], c[11], c[10], c[9], c[8], c[7], c[6], c[5], c[4], c[3], c[2])
-        out[i] = horner(terms, (z - c[0]) * c[1])
-    return holes[:count]
+        t = (x[i] - centre - c[0]) * c[1]
+        low, middle = horner((c[5], c[4], c[3], c[2]), t), horner((c[9], c[8], c[7], c[6]), t)
+        x[i] = horner((horner((c[13], c[12], c[11], c[10]), t), middle, low), (t * t) * (t * t))
+    return places[:holes]
 
 
 class Piecewise:
@@ -88,9 +92,9 @@ class Piecewise:
         start, side = np.concatenate(starts), np.repeat([0, 1], list(map(len, starts)))
         slots = np.zeros((max(span.above, span.below) * _SLOTS + 1, 2), np.int32)
         pieces = [np.full((1, _TERMS + 2), np.nan)]  # row 0 is every hole
-        self._origin, width = int(to_bits(span.offset)), _FIRST_WIDTH
+        self._offset, width = span.offset, _FIRST_WIDTH
         while width and len(start):
-            bits = self._origin + (np.array([start, start + width]) << (52 - _SLOT_BITS))
+            bits = to_bits(span.offset) + (np.array([start, start + width]) << (52 - _SLOT_BITS))
             near, far = (bits.view(np.float64) - span.offset) * (1 - 2 * side)
             middle, half = (near + far) / 2, np.abs(far - near) / 2
             values = function((middle[:, None] + half[:, None] * _NODES).ravel())
@@ -110,7 +114,6 @@ class Piecewise:
             start, side = np.append(start[again], start[again] + width), np.tile(side[again], 2)
         self._slots, self._pieces = slots.ravel(), np.concatenate(pieces)
 
-    def __call__(self, x: Floats, centre: float) -> tuple[Floats, Ints]:
-        """The values at x − centre, and the places of the points that fell in holes."""
-        out = np.empty(len(x))
-        return out, _look_up(self._slots, self._pieces, self._origin, centre, x, out)
+    def look_up(self, x: Floats, centre: float) -> Ints:
+        """Replace each x by the value at x − centre. Return the places of those left in holes."""
+        return _look_up(self._slots, self._pieces, self._offset, centre, x)

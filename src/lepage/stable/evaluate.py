@@ -15,6 +15,7 @@ from lepage.numerics.compile import call_with, kernel
 from lepage.numerics.piecewise import Piecewise, Span, span_of
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Values
+from lepage.stable.forms import restore
 from lepage.stable.integral import log_density, log_values
 from lepage.stable.quantile import frame, quantiles
 from lepage.stable.score import log_density_slopes
@@ -69,7 +70,7 @@ def _table(quantity: Quantity, alpha: float, beta: float, span: Span, centre: fl
 def _tabulated(
     quantity: Quantity, alpha: float, beta: float, s1: bool, sample: Floats, size: int
 ) -> Callable[[Floats], Floats] | None:
-    """The quantity by way of a table, if one pays for itself on ``size`` points like these."""
+    """The quantity by way of a table, in place, if one pays on ``size`` points like these."""
     at_zeta, origin, width = frame(alpha, beta, s1)
     if quantity is not QUANTILE:
         centre = origin
@@ -85,14 +86,15 @@ def _tabulated(
     table = _table(quantity, alpha, beta, span, centre if quantity is QUANTILE else 0.0)
 
     def look_up(x: Floats) -> Floats:
-        out, holes = table(x, centre)
+        holes = table.look_up(x, centre)
+        missed = x[holes]
         if quantity is QUANTILE:
-            np.sinh(out, out=out)
-            out *= width
-            out += origin
-        for block in blocks(len(holes), _DIRECT_BLOCK):
-            out[holes[block]] = quantity(alpha, beta, x[holes[block]], s1)
-        return out
+            restore(np.sinh(x, out=x), origin, width)
+        if len(holes):  # often many are the same: NaN, or at small α the float nearest to ζ
+            missed, copies = np.unique(missed, return_inverse=True)
+            parts = [missed[block] for block in blocks(len(missed), _DIRECT_BLOCK)]
+            x[holes] = np.concatenate([quantity(alpha, beta, part, s1) for part in parts])[copies]
+        return x
 
     return look_up
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from lepage.numerics.types import Floats
-from lepage.stable.contour import far_point
+from lepage.stable.contour import far_point, tan_half_pi
 from lepage.stable.integral import log_density
 from lepage.stable.quantile import frame, quantiles
 from lepage.stable.score import log_density_slopes
@@ -70,11 +70,17 @@ def entropy(alpha: float, beta: float) -> float:
 def information(alpha: float, beta: float, s1: bool) -> Floats:
     """E s sᵀ for s the derivatives of the log-density in α, β, the location and the log scale."""
     at_zeta, centre, _ = frame(alpha, beta, s1)
+    # At small α, S0 cannot resolve the peak at ζ: take the slopes in S1, and move ζ with α and β.
+    tan = tan_half_pi(alpha) if at_zeta and alpha < 0.7 and not s1 else 0.0
     # The row whose one-sided derivative has no finite variance.
     edge = [0] if alpha == 2 else [1] if abs(beta) == 1 else []
 
     def products(z: Floats, _: bool) -> Floats:
-        density, by_x, by_alpha, by_beta = log_density_slopes(alpha, beta, z + centre, s1)
+        rows = log_density_slopes(alpha, beta, z if tan else z + centre, s1 or tan != 0)
+        density, by_x, by_alpha, by_beta = rows
+        if tan:
+            by_alpha += by_x * beta * math.pi / 2 * (1 + tan * tan)
+            by_beta += by_x * tan
         score = np.array([by_alpha, by_beta, -by_x, -1 - (z + centre) * by_x])
         score[edge] = 0.0
         return np.vstack([density, (score[:, None] * score).reshape(16, -1)])

@@ -26,3 +26,7 @@ from .stable.law import Stable as Stable
 from .models.growth.averaging import cv_curve as cv_curve
 from .models.growth.model import GrowthModel as GrowthModel
 from .measures.series import PoissonSeries as PoissonSeries
+from .models.statespace.model import StateSpace as StateSpace
+from .models.statespace.online import OnlineFilter as OnlineFilter
+from .models.statespace.states import States as States
+from .models.forecast import Forecast as Forecast

@@ -43,12 +43,12 @@ def bend(alpha: float, z: complex) -> tuple[complex, complex, complex]:
     """expm1(z) − expm1(αz)/α without cancellation, then expm1(z) and its slope e^z − e^(αz)."""
     whole = _expm1(z)
     if (abs(z.real) + abs(z.imag)) * max(1.0, -alpha) < SERIES:
-        term, factor, total, slope = z, 0.0, 0j, 0j
-        for j in range(2, 13):
-            factor = alpha * factor + (1 - alpha)  # 1 − α^(j−1)
-            slope += factor * term
-            term *= z * (1 / j)
-            total += factor * term
+        power, term, total, slope = z, 0j, 0j, 0j
+        for j in range(2, 13):  # the terms are (1 − α^(j−1))·z^j/j!
+            term = alpha * term + (1 - alpha) * power
+            slope += term
+            term, power = term * z * (1 / j), power * z * (1 / j)
+            total += term
         return total, whole, slope
     if alpha > 0.5:
         slope = -(1 + whole) * _expm1((alpha - 1) * z)

@@ -104,7 +104,8 @@ class ContinuousLaw(Law):
 
     def pdf(self, x: ArrayLike) -> Values:
         """The density."""
-        return np.exp(self.logpdf(x))
+        with np.errstate(over="ignore"):  # beside a pole
+            return np.exp(self.logpdf(x))
 
     def hpd(self, level: float = 0.95) -> tuple[Values, Values]:
         """The shortest interval that holds ``level`` of the mass."""

@@ -23,6 +23,7 @@ NODES = (1 - np.cos(np.linspace(0, np.pi, DEGREE + 1))) / 2
 DEPTH = 790.0  # the table reaches this far below the peak, in logs: past the smallest float
 TOLERANCE = 3e-12  # on a piece's last coefficients near the peak; it grows with the depth
 NOISE = 1e-4  # the largest error that can be put down to the function's own rounding
+FINEST = 2.0**-42  # a piece's relative width, below which its nodes would run into each other
 SHORT = 32  # a piece of so few whole numbers is evaluated at each
 MAX_PIECES = 20_000  # in one round; a smooth function needs a few dozen
 LADDER = 3.0 ** np.arange(1, 60)  # the first cuts, in spreads either side of the centre
@@ -138,7 +139,7 @@ class Table:
         below, above = self._sums
         x, cell = self._locate(x)
         # Sum the smaller tail, so that the larger one is right in its distance from 1.
-        high = below[cell] > above[cell + 1]
+        high = (below[cell] > above[cell]) | (x == starts[-1])
         out = np.empty(x.size)
         first, last = np.where(high, x, starts[cell]), np.where(high, starts[cell + 1], x)
         _log_sums(pieces, owners[cell], first, last, step, out)
@@ -208,8 +209,9 @@ def _fit(log_mass: LogMass, starts: Floats, ends: Floats, peak: float, step: flo
             slopes = np.abs(np.diff(values) / np.diff(x)).max(axis=1)
             # Rounding noise stops both halves from improving; a singular end stops only one.
             stuck = (error > before / 4) & (error < NOISE) & (before > 0)
-            stuck &= _sibling(stuck, starts, ends)
+            stuck &= np.isin(ends, starts[stuck]) | np.isin(starts, ends[stuck])
             good = (error < TOLERANCE * (1 + (peak - tops) / 4)) | stuck
+            good |= (step == 0) & (ends - starts < FINEST * np.abs(starts))
             good &= values.min(axis=1) > peak - 2 * DEPTH
         live = tops > peak - DEPTH
         done.append(np.column_stack([starts, ends, slopes, series])[live & good])
@@ -219,11 +221,6 @@ def _fit(log_mass: LogMass, starts: Floats, ends: Floats, peak: float, step: flo
         before = np.tile(error, 2)
     rows = np.concatenate(done)
     return rows[np.argsort(rows[:, 0])]
-
-
-def _sibling(flags: np.ndarray, starts: Floats, ends: Floats) -> np.ndarray:
-    """Whether a neighbour of each piece has its flag set."""
-    return np.isin(ends, starts[flags]) | np.isin(starts, ends[flags])
 
 
 def _cut(rows: Floats, step: float) -> Cells:

@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_range
 from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
 from lepage.numerics.quantiles import least_integer
-from lepage.numerics.table import DEPTH, Table, tabulate
+from lepage.numerics.table import DEPTH, LogMass, Table, tabulate
 from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats, Seed, Size, Values
 
 EDGE = 35.0 - DEPTH  # below this log-mass, a tail sum would miss what the table leaves out
+PROBE = 1e-3  # of the law's spread: the step that measures a far tail's slope
 BLOCK = 1 << 15  # points at a time, so that the temporaries stay in the cache
 
 
-class _Tabulated(Law):
-    """A dataclass whose parameters may be arrays: each element then has a table of its own."""
+class MemberwiseLaw(Law):
+    """A dataclass whose parameters may be arrays: each element is then a law of its own."""
 
     _broadcast: ClassVar[tuple[str, ...]] = ()  # the fields that are such parameters
 
@@ -65,16 +66,24 @@ class _Tabulated(Law):
         return shape
 
 
-def _far_tail(table: Table, log_mass: Callable[[Floats], Floats], x: Floats, step: float) -> Floats:
-    """The log-mass from ``x`` outwards, past the table, as if it fell at a constant rate."""
+@np.errstate(all="ignore")
+def _far_tail(log_mass: LogMass, x: Floats, probe: float, step: float) -> Floats:
+    """The log-mass from ``x`` outwards, in the direction of ``probe``, far beyond the table.
+
+    A parabola through three points, about one e-fold apart, errs by the square of 1/|log-mass|.
+    """
     height = log_mass(x)
-    with np.errstate(all="ignore"):
-        fall = height - log_mass(x + step)
-        rate = -np.expm1(-fall) if table.cells.step else fall / np.abs(step)
-        return np.where(rate > 0, height - np.log(rate), height)
+    stride = np.abs(probe / (height - log_mass(x + probe)))
+    stride = np.maximum(np.ceil(stride), 1) if step else stride
+    near, far = (height - log_mass(x + np.sign(probe) * stride * j) for j in (1, 2))
+    bend = np.nan_to_num((far - 2 * near) / stride**2, posinf=0.0)
+    fall = near / stride - bend * (stride - step) / 2  # over the first step, or at the start
+    rate = -np.expm1(-fall) if step else fall
+    total = np.log1p(-bend * (np.exp(-fall * step) / rate) ** 2) - np.log(rate)
+    return height + np.nan_to_num(total, posinf=0.0, neginf=0.0)
 
 
-class TabulatedLaw(_Tabulated, DiscreteLaw):
+class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
     """A law on a range of whole numbers, however wide, whose log-pmf is smooth between its ends.
 
     A subclass is a frozen dataclass with ``_log_mass``, ``support``, ``mean`` and ``var``. Its
@@ -107,8 +116,8 @@ class TabulatedLaw(_Tabulated, DiscreteLaw):
         k = np.floor(x)
         out = self._table.log_tail(k + 1, upper)
         if far and (beyond := out < EDGE).any():
-            step = 1 if upper else -1
-            out[beyond] = _far_tail(self._table, self._exact_log_mass, k[beyond] + upper, step)
+            probe = np.floor(PROBE * self.std() + 1) * (1 if upper else -1)
+            out[beyond] = _far_tail(self._exact_log_mass, k[beyond] + upper, probe, 1)
         return out
 
     def logpmf(self, k: ArrayLike) -> Values:
@@ -171,7 +180,7 @@ class TabulatedLaw(_Tabulated, DiscreteLaw):
         return np.maximum(start - 1, first), np.minimum(end, last)
 
 
-class TabulatedPositiveLaw(_Tabulated, ContinuousLaw):
+class TabulatedPositiveLaw(MemberwiseLaw, ContinuousLaw):
     """A law on (0, ∞) whose logarithm has a smooth density.
 
     A subclass is a frozen dataclass with ``_log_mass``, ``_log_bulk``, the moments and draws.
@@ -211,8 +220,8 @@ class TabulatedPositiveLaw(_Tabulated, ContinuousLaw):
         y = np.log(np.maximum(x, 0))
         out = self._table.log_tail(y, upper)
         if (beyond := out < EDGE).any():
-            step = self._log_bulk()[1] * (1e-3 if upper else -1e-3)
-            out[beyond] = _far_tail(self._table, self._exact_log_mass, y[beyond], step)
+            probe = PROBE * self._log_bulk()[1] * (1 if upper else -1)
+            out[beyond] = _far_tail(self._exact_log_mass, y[beyond], probe, 0)
         return out
 
     def logpdf(self, x: ArrayLike) -> Values:

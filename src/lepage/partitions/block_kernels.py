@@ -99,7 +99,7 @@ def _log_new_blocks(alpha: float, b: float, c: float, m: float, i: float) -> flo
 def log_block_pmf(alpha: Floats, b: Floats, c: Floats, m: Floats, i: Floats, out: Floats) -> None:
     """log P(K = i), for i in the support."""
     for j in range(out.size):
-        out[j] = _log_new_blocks(nonzero(alpha[j]), b[j], c[j], m[j], i[j])
+        out[j] = _log_new_blocks(nonzero(alpha[j], b[j]), b[j], c[j], m[j], i[j])
 
 
 @kernel
@@ -107,7 +107,8 @@ def log_generalized_stirling(alpha: Floats, n: Floats, k: Floats, out: Floats) -
     """The log of Σ ∏ (1 − α)_{size − 1} over the partitions of n items into k blocks."""
     for j in range(out.size):
         if 0 < k[j] < n[j]:
-            _, height, value = _log_contour(nonzero(alpha[j]), 1 - alpha[j], k[j] - 1, n[j] - k[j])
+            discount = nonzero(alpha[j], 1.0)
+            _, height, value = _log_contour(discount, 1 - discount, k[j] - 1, n[j] - k[j])
             out[j] = log_rising(k[j], n[j] - k[j]) + height + value
         else:
             out[j] = 0.0 if k[j] == n[j] else -math.inf

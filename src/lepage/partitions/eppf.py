@@ -6,13 +6,14 @@ from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.special import log_rising, log_rising_excess, log_rising_ratio
 from lepage.numerics.types import Ints
 
-TINY = 1e-100  # stands for α = 0: every formula here keeps its relative accuracy as α → 0
+TINY = 1e-40  # stands for α = 0: every formula here keeps its relative accuracy as α → 0
 
 
 @subroutine
-def nonzero(alpha: float) -> float:
-    """α, or ``TINY`` in place of 0."""
-    return alpha if abs(alpha) > TINY else TINY
+def nonzero(alpha: float, b: float) -> float:
+    """α, or in place of 0 a number that is ``TINY`` beside both 1 and the weight b."""
+    tiny = max(TINY * min(b, 1.0), 1e-305)
+    return alpha if abs(alpha) > tiny else tiny
 
 
 @subroutine
@@ -40,7 +41,7 @@ def log_weight(alpha: float, theta: float, n: float, k: float) -> float:
         return -log_rising(theta + 1, n - 1) if k else 0.0
     if alpha < 0 and k > 0.5 - theta / alpha:
         return -math.inf
-    opening = log_all_new(nonzero(alpha), theta + alpha, 1 - alpha, k - 1)
+    opening = log_all_new(nonzero(alpha, theta + alpha), theta + alpha, 1 - alpha, k - 1)
     return opening - log_rising(theta + k, n - k)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +11,22 @@ from numpy.typing import ArrayLike
 from lepage.measures.atomic import AtomicMeasure
 from lepage.measures.base import Base
 from lepage.numerics.checks import check_count, check_memory, check_number
-from lepage.numerics.special import elementwise, log_gamma_draws, log_pochhammer
+from lepage.numerics.special import (
+    elementwise,
+    log_gamma_draws,
+    log_pochhammer,
+    log_pochhammer_ratio,
+)
 from lepage.numerics.types import Floats, Ints, Seed, Size, Values
 from lepage.partitions import eppf, state
 from lepage.partitions.block_draws import draw_block_counts
 from lepage.partitions.block_kernels import log_beta_binomial
 from lepage.partitions.blocks import DrawsInNewBlocks, NewBlocks
 from lepage.partitions.urn import draw_labels
+
+if TYPE_CHECKING:  # imported when used, since they load SciPy
+    from lepage.measures.mittag_leffler import GeneralizedMittagLeffler
+    from lepage.partitions.limits import NewBlocksLimit
 
 STICKS = 1000  # by default; the mass beyond them is kept as one remainder
 
@@ -161,6 +170,28 @@ class PitmanYor:
         """The probability that draw n + m + 1 opens a block, given ``k`` blocks in ``n`` draws."""
         return self.new_blocks(m, n=n, k=k).discovery_probability()
 
+    def new_covariance(self, m: ArrayLike, *, n: ArrayLike, k: ArrayLike) -> Values:
+        """The covariance of ``new_blocks`` and ``draws_in_new_blocks``."""
+        law = self.new_blocks(m, n=n, k=k)
+        new, old = state.weights(self.alpha, self.theta, law.n, law.k)
+        total = np.where((old > 0) & (new > 0), new + old, 1 + abs(self.alpha))
+        growth = np.exp(log_pochhammer_ratio(total, self.alpha, law.m))
+        return law.m * (new / total) * (old / (total + self.alpha)) * growth + 0.0
+
+    def n_blocks_limit(self) -> "GeneralizedMittagLeffler":
+        """The limit law of (blocks in n draws)/n^α, for α > 0."""
+        from lepage.measures.mittag_leffler import GeneralizedMittagLeffler
+
+        return GeneralizedMittagLeffler(
+            self.alpha, self.theta / check_number("alpha", self.alpha, 0, 1)
+        )
+
+    def new_blocks_limit(self, *, n: ArrayLike, k: ArrayLike) -> "NewBlocksLimit":
+        """The limit law of (new blocks in m more draws)/m^α, for α > 0. It needs m ≫ n + θ."""
+        from lepage.partitions.limits import NewBlocksLimit
+
+        return NewBlocksLimit(self.alpha, self.theta, n, k)
+
     def sample_new(
         self, m: int, *, n: int, k: int, size: Size = None, rng: Seed = None
     ) -> tuple[Values, Values]:
@@ -185,7 +216,7 @@ class PitmanYor:
         return draw_labels(self.alpha, float(new), sizes, n, np.random.default_rng(rng))
 
     def stick_weights(self, count: int, rng: Seed = None, *, sizes: ArrayLike = ()) -> Floats:
-        """The first ``count`` stick-breaking weights, in size-biased order; fewer if α < 0 ends them.
+        """The first ``count`` stick-breaking weights, in size-biased order; fewer if α < 0.
 
         With ``sizes``, a draw from the posterior: the weights of those blocks come first, then
         ``count`` more. What the weights leave of 1 belongs to the later sticks.

@@ -1,0 +1,1 @@
+"""The growth model in which innovations are the draws of a Pitman–Yor process."""

@@ -26,7 +26,7 @@ class SeriesOptions:
     returns
         Turn prices into percent log returns, 100·diff(log).
     date
-        The column of dates or times, if it is not found.
+        The column of dates or times, if it is not found; none keeps the rows as they are.
     date_order
         How to read dates such as 03/04/05.
     all_columns

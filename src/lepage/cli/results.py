@@ -21,19 +21,24 @@ SHOWN_NOTES = 5
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Annotated(Result):
-    """``result``, with more facts and notes in its summary and its JSON."""
+    """``result``, with more facts and notes in its summary and JSON, and more tables shown."""
 
     result: Result
     facts: Mapping[str, object]
+    tables: Mapping[str, pd.DataFrame]
 
     def summary(self) -> Summary:
         inner = self.result.summary()
-        return replace(
-            inner, facts={**inner.facts, **self.facts}, notes=[*inner.notes, *self.notes]
-        )
+        facts, tables = {**inner.facts, **self.facts}, {**inner.tables, **self.tables}
+        return Summary(inner.title, facts, tables, [*inner.notes, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
-        record = self.result.to_dict()
+        return self._added_to(self.result.to_dict())
+
+    def headline(self) -> dict[str, Any]:
+        return self._added_to(self.result.headline())
+
+    def _added_to(self, record: dict[str, Any]) -> dict[str, Any]:
         return {**record, **self.facts, "notes": [*record["notes"], *self.notes]}
 
     def table(self) -> pd.DataFrame:
@@ -43,12 +48,20 @@ class Annotated(Result):
         return self.result._plots()
 
 
-def annotate(result: Result, notes: Sequence[str] = (), **facts: object) -> Annotated:
+def annotate(
+    result: Result,
+    notes: Sequence[str] = (),
+    tables: Mapping[str, pd.DataFrame] | None = None,
+    **facts: object,
+) -> Annotated:
     """Add what a command knows and the fit does not, such as the rows that reading skipped."""
-    if isinstance(result, Annotated):
-        result, notes, facts = result.result, [*result.notes, *notes], {**result.facts, **facts}
-    return Annotated(
-        n=result.n, params=result.params, notes=tuple(notes), result=result, facts=facts
+    if not isinstance(result, Annotated):
+        result = Annotated(n=result.n, params=result.params, result=result, facts={}, tables={})
+    return replace(
+        result,
+        notes=(*result.notes, *notes),
+        facts={**result.facts, **facts},
+        tables={**result.tables, **(tables or {})},
     )
 
 
@@ -72,7 +85,9 @@ class ManyFits(Result):
 
     def to_dict(self) -> dict[str, Any]:
         failed = int(self.rows["error"].count())
-        return {"n": self.n, "params": {}, "failed": failed, "fits": self.rows, "notes": []}
+        params = self._figures().drop(columns="n", errors="ignore")
+        by_group = {label: row.dropna() for label, row in params.astype(object).iterrows()}
+        return {"n": self.n, "params": by_group, "failed": failed, "fits": self.rows, "notes": []}
 
     def summary(self) -> Summary:
         rows, figures = self.rows, self._figures()

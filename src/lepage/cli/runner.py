@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 
 from lepage.cli.main import command_line
 from lepage.cli.options import Options, Output, SeriesOptions
-from lepage.cli.results import ManyFits, annotate
+from lepage.cli.results import Annotated, ManyFits, annotate
 from lepage.inference.results import Fit, Result
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
 from lepage.io.series import series_columns, take_series
@@ -52,11 +52,13 @@ def run_series(
     if not series.all_columns:
         run(file, partial(job, series.column), options)
         return
-    if series.column is not None or options.many.by:
-        raise ValueError("--all-columns cannot be combined with --column or --by")
+    if series.column is not None or options.many.by or options.output.netcdf:
+        raise ValueError("--all-columns cannot be combined with --column, --by or --netcdf")
 
     def fit_columns(frame: pd.DataFrame, seed: int) -> Result:
-        named = [find_column(frame, name) for name in (series.date, *exog) if name is not None]
+        named = [
+            find_column(frame, name) for name in (series.date, *exog) if name not in (None, "none")
+        ]
         names = series_columns(frame, named)
         rest = [name for name in frame if name not in names]
         parts = {name: (name, frame[[*rest, name]]) for name in names}
@@ -91,7 +93,7 @@ def _fit_groups(fit: Fitter, options: Options, frame: pd.DataFrame, seed: int) -
     return ManyFits.from_table(fit_many(job, frame, keys, scheduler=scheduler, rng=seed))
 
 
-def _fit_without(fit: Fitter, keys: list[str], group: pd.DataFrame, rng: Seed) -> Result:
+def _fit_without(fit: Fitter, keys: list[Hashable], group: pd.DataFrame, rng: Seed) -> Result:
     return fit(group.drop(columns=keys), rng=rng)
 
 
@@ -147,7 +149,7 @@ def _check(output: Output, paths: list[Path], inputs: Sequence[str | Path]) -> N
         require("h5py", "arviz")
 
 
-def _write(result: Any, output: Output, csv: Path | None, seed: int) -> None:
+def _write(result: Annotated, output: Output, csv: Path | None, seed: int) -> None:
     if csv is not None:
         write_whole(csv, lambda path: path.write_text(to_csv(result.table()), "utf-8"))
     if output.report is not None:

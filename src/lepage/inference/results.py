@@ -54,6 +54,10 @@ class Result(ABC):
         """What ``--json`` prints. Values may be NumPy or pandas objects."""
         return {"n": self.n, "params": self.params.to_dict(), "notes": list(self.summary().notes)}
 
+    def headline(self) -> dict[str, Any]:
+        """The part of ``to_dict`` that a row of many fits shows: its scalars, stderr and notes."""
+        return self.to_dict()
+
     def __repr__(self) -> str:
         return repr(self.summary())
 

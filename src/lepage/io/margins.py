@@ -1,5 +1,6 @@
 """Rows among and below the values that are no data: blanks, totals and footnotes."""
 
+import math
 import re
 
 import numpy as np
@@ -49,7 +50,7 @@ def _is_footer(row: pd.Series, above: pd.DataFrame) -> bool:
 
 def drop_empty_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Drop rows without a value. In a single column they are missing values, and stay."""
-    if frame.shape[1] < 2 or not frame.iloc[:, 0].hasnans:
+    if frame.shape[1] < 2 or not (frame.iloc[:, -1].hasnans and frame.iloc[:, 0].hasnans):
         return frame, []
     empty = frame.isna().all(axis=1).to_numpy()
     if not empty.any():
@@ -70,8 +71,10 @@ def drop_sum_row(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         if not np.isfinite(last := values[-1]):
             continue
         with np.errstate(all="ignore"):
-            if not np.isclose(np.nansum(values[:-1]), last, rtol=1e-6, atol=0):
-                return frame, []
+            total = values[:-1].sum()
+            total = np.nansum(values[:-1]) if np.isnan(total) else total
+        if not math.isclose(total, last, rel_tol=1e-6):
+            return frame, []
         # Small whole numbers agree by chance, and so does a value with its one repeat.
         if np.count_nonzero(values) > SUM_ROWS and last not in values[:-1]:
             evidence += 1 if last == round(last) and abs(last) < 1000 else 2

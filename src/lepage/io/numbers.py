@@ -28,7 +28,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_PLAIN = str.maketrans("−–’", "--'")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TO_ASCII = str.maketrans("−–’", "--'")
 
 
 class Number(NamedTuple):
@@ -41,10 +42,12 @@ class Number(NamedTuple):
 
 def read_number(text: str) -> Number | None:
     """The readings of a cell, or None if it is no number."""
+    if _PLAIN_NUMBER.fullmatch(text) and text[-4:-3] != ".":  # the usual case, quickly
+        return Number(float(text), None if "." in text else float(text), "")
     if not text.isascii():
         if not all(c.isdecimal() or not c.isnumeric() for c in text):  # 10² is not 102
             return None
-        text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
+        text = unicodedata.normalize("NFKC", text).translate(_TO_ASCII)
     if (match := _FRAME.fullmatch(text.strip())) is None:
         return None
     signs = [sign for sign in match.group("open", "sign", "inner", "trailing") if sign]
@@ -73,7 +76,7 @@ def decimal_mark(cells: Iterable[Number | None]) -> str | None:
 def read_numbers(
     column: pd.Series, decimal: str | None, elsewhere: str | None, doubt_points: bool
 ) -> tuple[pd.Series, list[str]]:
-    """A column that the parser left as text, as numbers, with notes on how they were read.
+    """A column that the parser left as text, as numbers, with a note on how they were read.
 
     The decimal mark is ``decimal``, or else the one that the column proves, or else the one proved
     ``elsewhere`` in the file. Without any, 1,234 is ambiguous, and with ``doubt_points`` 1.234 too.
@@ -82,43 +85,37 @@ def read_numbers(
     codes, distinct = pd.factorize(column.to_numpy(object))
     # A long file is parsed in blocks, and those without a fault arrive as numbers.
     texts = {i: cell.strip() for i, cell in enumerate(distinct) if isinstance(cell, str)}
-    cells = {i: read_number(text) for i, text in texts.items()}
-    read = {i: cell for i, cell in cells.items() if cell is not None}
+    read = {i: number for i, text in texts.items() if (number := read_number(text))}
     mark = decimal or decimal_mark(read.values()) or elsewhere
-    if mark is None:
-        for i, cell in read.items():
-            doubtful = cell.point != cell.comma and None not in cell
-            if doubtful and (doubt_points or "," in texts[i]):
-                fault = f"may be {cell.point:g} or {cell.comma:g}; give --decimal . or --decimal ,"
-                raise wrong_cell(column, np.cumsum(codes == i) * (codes == i) == 1, fault)
-    units = Counter(cell.unit for cell in read.values())
-    unit = max(units, key=units.__getitem__, default="")
-    currency = max((u for u in units if u not in ("", "%")), key=units.__getitem__, default="")
-    allowed = {"%"} if unit == "%" else {"", currency}
-    values = np.append(distinct, np.nan)  # the code of a missing cell is -1
-    wrong, example = False, None
+    for i, number in read.items() if mark is None else ():
+        doubtful = number.point != number.comma and None not in number
+        if doubtful and (doubt_points or "," in texts[i]):
+            readings = f"{number.point:g} or {number.comma:g}"
+            fault = f"is ambiguous: it may be {readings}; give --decimal . or --decimal ,"
+            raise wrong_cell(column, codes == i, fault)
+    units = _units(read.values())
+    cells = np.append(distinct, np.nan)  # the code of a missing cell is -1
+    notes: list[str] = []
+    all_numbers = True
     for i, text in texts.items():
-        number = cells[i]
-        value = None if number is None else number.comma if mark == "," else number.point
+        value = (read[i].comma if mark == "," else read[i].point) if i in read else None
         if text in MISSING_MARKS:
-            values[i] = np.nan
-        elif number is None or value is None or (value and number.unit not in allowed):
-            # The mark keeps a stray 1.5 among decimal commas from passing as a number later.
-            stray = number is not None and _is_plain(text)
-            values[i], wrong = f"{text} (unlike the cells around it)" if stray else text, True
-        else:
-            values[i] = value
-            if example is None and not (_is_plain(text) and float(text) == value):
-                example = f"In column {column.name!r}, {text!r} is read as {value:.15g}."
-    result = pd.Series(values[codes], column.index, name=column.name)
-    if wrong:
-        return result.map(_spell, na_action="ignore"), []
-    return result.astype(np.float64), [example] if example else []
+            cells[i] = np.nan
+        elif value is None or (value and read[i].unit not in units):
+            all_numbers = False
+            if _PLAIN_NUMBER.fullmatch(text):  # 1.5 among decimal commas must not pass later
+                cells[i] = f"{text} (unlike the cells around it)"
+        elif not (_PLAIN_NUMBER.fullmatch(text) and float(text) == value):
+            cells[i] = str(value).removesuffix(".0")
+            notes = notes or [f"In column {column.name!r}, {text!r} is read as {cells[i]}."]
+    if all_numbers:
+        return pd.Series(cells.astype(np.float64)[codes], column.index), notes
+    return pd.Series(cells[codes], column.index).map(str, na_action="ignore"), notes
 
 
-def _is_plain(text: str) -> bool:
-    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text, re.ASCII) is not None
-
-
-def _spell(value: object) -> str:
-    return value if isinstance(value, str) else str(value).removesuffix(".0")
+def _units(numbers: Iterable[Number]) -> set[str]:
+    """The units that may share a column: percent alone, or one currency and bare numbers."""
+    ranked = [unit for unit, _ in Counter(number.unit for number in numbers).most_common()]
+    if ranked[:1] == ["%"]:
+        return {"%"}
+    return {"", next((unit for unit in ranked if unit not in ("", "%")), "")}

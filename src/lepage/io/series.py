@@ -1,5 +1,6 @@
 """One series from a table: which column, in what order, and as prices or returns."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,10 +16,19 @@ from lepage.models.columns import (
     holds_numbers,
     listing,
     numbers,
+    row_name,
+    sample,
     wrong_cell,
 )
 from lepage.models.date_formats import holds_dates
-from lepage.models.dates import TIME_NAMES, fill_gaps, find_calendar, read_times, sort_by_time
+from lepage.models.dates import (
+    TIME_NAMES,
+    fill_gaps,
+    find_calendar,
+    is_timed,
+    read_times,
+    sort_by_time,
+)
 
 # The column to take from a price history, best first.
 PRICES = ("adj close", "adj. close", "adjusted close", "adjclose", "close", "close/last", "price")
@@ -54,9 +64,11 @@ def take_series(
     ----------
     column
         By default the only column of numbers, or the closing price of a price history.
-    date, date_order
-        The column of times, by default the first with dates or a name such as ``year``, and
-        how to read 03/04/05: ``"dmy"``, ``"mdy"`` or ``"ymd"``.
+    date
+        The column of times; by default the first with dates or a name such as ``year``.
+        ``"none"`` keeps the rows as they are.
+    date_order
+        How to read 03/04/05: ``"dmy"``, ``"mdy"`` or ``"ymd"``.
     returns
         Turn prices into 100·diff(log).
     others
@@ -68,46 +80,55 @@ def take_series(
         Point out a series that looks like a random walk.
     """
     frame = as_frame(data)
+    if is_timed(frame.index) and date is None:
+        frame = frame.reset_index(names=frame.index.name or "date")
     kept = [find_column(frame, name) for name in others]
     named = None if column is None else find_column(frame, column)
-    time = _time_column(frame, [named, *kept]) if date is None else find_column(frame, date)
-    name = _value_column(frame, [time, *kept]) if named is None else named
-    values = numbers(frame[name])
-    if returns and (values <= 0).any():
-        raise wrong_cell(frame[name], values <= 0, "is not a positive price, as --returns needs")
-    columns = {name: values} | {other: numbers(frame[other]) for other in kept}
-    table, notes = pd.DataFrame(columns, frame.index), []
-    if blank := np.isnan(values).sum():
-        if blank == len(values):
-            raise ValueError(f"column {name!r} has no values")
-        first = frame.index[np.isnan(values)][0]
-        notes.append(f"Column {name!r} is missing in {counted(blank, 'row')}, from row {first}.")
-    dated = time is not None and (returns or spacing != "none")
-    if dated:
-        times, reading = read_times(frame[time], date_order)
+    if date is None:
+        time = _time_columns(frame, [named, *kept])
+    else:
+        time = [] if date == "none" else [find_column(frame, date)]
+    name = _value_column(frame, [*time, *kept]) if named is None else named
+    table = pd.DataFrame({key: numbers(frame[key]) for key in (name, *kept)}, frame.index)
+    if returns and (table[name] <= 0).any():
+        fault = "is not a positive price, which --returns needs"
+        raise wrong_cell(frame[name], table[name] <= 0, fault)
+    notes = _missing(table[name])
+    if time and (returns or spacing != "none"):
+        times, reading = read_times(_joined(frame[time]), date_order)
         table, sorting = sort_by_time(table.set_axis(times))
         notes += reading + sorting
-        if returns and blank:
-            table, closed = _skip_closures(table, name)
-            notes += closed
+        calendar = find_calendar(table.index) if returns and table[name].hasnans else None
+        if calendar is not None and calendar.trading:  # a holiday's row may be blank or absent
+            table = table.dropna(subset=[name])
+            notes.append("Days without a price are left out: a return runs from price to price.")
         if spacing != "irregular":
             table, gaps = fill_gaps(table)
             notes += gaps
     elif spacing != "none":
         table.index = pd.RangeIndex(1, len(table) + 1, name="step")
+    facts: dict[str, object] = {"column": name}
     if returns:
         table[name] = 100 * np.log(table[name]).diff()
         table = table.iloc[1:]
+        facts["values"] = "returns, 100·diff(log)"
     elif walk_hint and _looks_like_walk(table[name].dropna().to_numpy()):
         notes.insert(
             0,
             f"Column {name!r} looks like a random walk, as prices do: each value lies close to "
             "the one before. For its returns, add --returns.",
         )
-    facts: dict[str, object] = {"column": name}
-    if returns:
-        facts["values"] = "returns, 100·diff(log)"
     return TakenSeries(table[name], table[kept], facts, notes)
+
+
+def _missing(values: pd.Series) -> list[str]:
+    blank = values.isna().to_numpy()
+    if blank.all():
+        raise ValueError(f"column {values.name!r} has no values")
+    if not blank.any():
+        return []
+    first = row_name(values.index, int(blank.argmax()))
+    return [f"Column {values.name!r} is missing in {counted(blank.sum(), 'row')}, from {first}."]
 
 
 def series_columns(frame: pd.DataFrame, taken: Sequence[Hashable] = ()) -> list[Hashable]:
@@ -120,21 +141,48 @@ def series_columns(frame: pd.DataFrame, taken: Sequence[Hashable] = ()) -> list[
         and column.count()
         and not holds_dates(column)
     ]
-    plain = [n for n in numeric if fold(n) not in TIME_NAMES and not _counts_rows(frame[n])]
-    return plain or numeric
+    measured = [name for name in numeric if not _counts_rows(frame[name])]
+    return [name for name in measured if fold(name) not in TIME_NAMES] or measured or numeric
 
 
 def _counts_rows(column: pd.Series) -> bool:
     return column.dtype.kind in "iu" and len(column) > 2 and (column.diff().iloc[1:] == 1).all()
 
 
-def _time_column(frame: pd.DataFrame, taken: Sequence[Hashable]) -> Hashable | None:
-    free = [name for name in frame if name not in taken and frame.shape[1] > 1]
-    if (dates := next((name for name in free if holds_dates(frame[name])), None)) is not None:
-        return dates
-    named = [name for name in free if fold(name) in TIME_NAMES and frame[name].count()]
-    # With a year and a month in two columns, neither is the time.
-    return named[0] if len(named) == 1 else None
+def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashable]:
+    """The columns that give the time: one, a date and a clock time, or year, month and day."""
+    free = {fold(name): name for name in frame if name not in taken and frame.shape[1] > 1}
+    dates = [name for name in free.values() if holds_dates(frame[name])]
+    if dates:
+        clocks = [name for name in free.values() if _holds_clock_times(frame[name])]
+        return dates[:1] + (clocks[:1] if frame[dates[0]].dtype.kind == "O" else [])
+    numeric = {key: name for key, name in free.items() if holds_numbers(frame[name])}
+    if {"year", "month"} <= numeric.keys():
+        return [numeric[part] for part in ("year", "month", "day") if part in numeric]
+    named = [name for key, name in free.items() if key in TIME_NAMES]
+    if len(named) != 1 or named[0] not in numeric.values():
+        return []
+    # A column called "time" may be what was measured.
+    column = pd.to_numeric(frame[named[0]], errors="coerce").dropna()
+    in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    return named if len(column) and (in_order or fold(named[0]) not in ("t", "time")) else []
+
+
+def _holds_clock_times(column: pd.Series) -> bool:
+    cells = sample(column) if column.dtype.kind == "O" else []
+    return bool(cells) and all(re.fullmatch(r"\d\d?:\d\d[\d:.]*( ?[AP]M)?", c) for c in cells)
+
+
+def _joined(parts: pd.DataFrame) -> pd.Series:
+    """The columns of ``_time_columns`` as one."""
+    first, *rest = (column for _, column in parts.items())
+    if not rest:
+        return first
+    if holds_dates(first):
+        return (first + " " + rest[0]).rename(first.name)
+    year, month, day, *_ = *(pd.Series(numbers(c), parts.index) for c in (first, *rest)), 1
+    text = (year * 10_000 + month * 100 + day).map("{:.0f}".format, na_action="ignore")
+    return text.astype(object).str.replace(r"(\d\d)(\d\d)$", r"-\1-\2", regex=True).rename("date")
 
 
 def _value_column(frame: pd.DataFrame, taken: Sequence[Hashable]) -> Hashable:
@@ -149,15 +197,6 @@ def _value_column(frame: pd.DataFrame, taken: Sequence[Hashable]) -> Hashable:
     if not names:
         raise ValueError(f"no column holds numbers; the columns are {listing(frame.columns)}")
     raise ValueError(f"several columns hold numbers; choose with --column among {listing(names)}")
-
-
-def _skip_closures(table: pd.DataFrame, name: Hashable) -> tuple[pd.DataFrame, list[str]]:
-    """A weekday without a price is a holiday, whether its row is blank or absent."""
-    calendar = find_calendar(table.index)
-    if calendar is None or not calendar.trading:
-        return table, ["A return next to a missing price is missing too."]
-    note = "Those rows are left out like market holidays: a return runs from price to price."
-    return table.dropna(subset=[name]), [note]
 
 
 def _looks_like_walk(values: np.ndarray) -> bool:

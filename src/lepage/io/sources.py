@@ -4,9 +4,11 @@ import csv
 import datetime
 import gzip
 import io
+import math
 import os
 import sys
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -15,6 +17,7 @@ from lepage.models.columns import fold, listing
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .xlsb and .ods; .xls
+BLOCK = 2**21  # bytes at the start of a text in which its layout is sought
 # Given a free choice, charset-normalizer takes short German tables for Japanese.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -44,19 +47,65 @@ def read_bytes(source: Source) -> bytes:
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """Bytes as text. Without ``encoding`` they may be UTF-8, UTF-16 or Windows-1252."""
-    if encoding is not None:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"the file cannot be read as {encoding}: {error}") from None
+    encoding = encoding or _encoding(data)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"the file cannot be read as {encoding}: {error}") from None
+
+
+def _encoding(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    if match is None:
+    # Its own ranking suits prose: in a table of signs such as € it puts Windows-1252 before UTF-8.
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    possible = [name for match in matches for name in match.could_be_from_charset]
+    if not possible:
         raise ValueError(
             "the file is not text in UTF-8, UTF-16 or Windows-1252; name its --encoding"
         )
-    return str(match)
+    return min(possible, key=ENCODINGS.index)
+
+
+@dataclass(frozen=True)
+class Text:
+    """The two ends of a text, and the file or bytes that hold all of it as UTF-8."""
+
+    head: str
+    tail: str
+    content: Path | bytes
+
+    @classmethod
+    def of(cls, text: str) -> "Text":
+        head = text[:BLOCK]
+        if len(text) > BLOCK:
+            head = text[: max(head.rfind("\n"), head.rfind("\r")) + 1] or text
+        return cls(head, text[-BLOCK:], text.encode())
+
+    def open(self) -> IO[bytes]:
+        return (
+            self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
+        )
+
+
+def long_text(source: Source) -> Text | None:
+    """A long UTF-8 file, left on disk, where pandas parses it in parallel. None for the rest."""
+    if not isinstance(source, str | os.PathLike) or not os.access(source, os.R_OK):
+        return None
+    path = Path(source)
+    if not path.is_file() or path.stat().st_size < 4 * BLOCK:
+        return None
+    with path.open("rb") as file:
+        head = file.read(BLOCK) + file.readline(BLOCK)
+        if b"\0" in head or not head.endswith(b"\n"):  # packed, UTF-16, or no ordinary lines
+            return None
+        block = head
+        while block and block.isascii():
+            block = file.read(BLOCK // 8) + file.readline()
+        if block and _encoding(block) != "utf_8":
+            return None
+        file.seek(-BLOCK // 8, os.SEEK_END)
+        return Text(decode(head, "utf-8"), file.read().decode(errors="ignore"), path)
 
 
 def read_text(source: Source, encoding: str | None = None) -> str:
@@ -72,7 +121,8 @@ def sheet_as_csv(data: bytes, sheet: str | int | None) -> tuple[str, list[str]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
         for name in names if sheet is None else [_find_sheet(names, sheet)]:
-            if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
+            if rows := cells.to_python(skip_empty_area=False, preserve_errors=True):
                 break
     except CalamineError as error:
         raise ValueError(f"the file is not a workbook that can be read: {error}") from None
@@ -93,4 +143,6 @@ def _find_sheet(names: list[str], sheet: str | int) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
-    return value.isoformat() if isinstance(value, datetime.date) else value
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return getattr(value, "value", value)  # an error cell holds its text, such as #DIV/0!

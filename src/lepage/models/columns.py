@@ -11,7 +11,7 @@ import pandas as pd
 
 from lepage.numerics.types import Floats
 
-SAMPLE = 1000  # cells that decide what a column holds
+SAMPLE, RUNS = 1000, 10  # cells that decide what a column holds, and the places they come from
 LISTED = 12  # names that a message lists
 
 # What a column of numbers may have in place of a value.
@@ -84,18 +84,22 @@ def row_name(index: pd.Index, position: int) -> str:
 
 def wrong_cell(column: pd.Series, wrong: Any, fault: str) -> ValueError:
     """The error that names the first of the cells marked ``wrong``."""
-    first, *others = np.flatnonzero(wrong)
+    first = int(np.argmax(wrong))
     place = row_name(column.index, first)
     if column.name is not None:
         place += f", column {column.name!r}"
-    more = f" (and {counted(len(others), 'more cell')})" if others else ""
-    return ValueError(f"{place}: {str(column.iloc[first])[:60]!r} {fault}{more}")
+    others = int(np.count_nonzero(wrong)) - 1
+    more = f" (and {counted(others, 'more cell')})" if others else ""
+    return ValueError(f"{place}: {str(column.iloc[first])[:60]!r}{more} {fault}")
 
 
 def sample(column: pd.Series) -> list[str]:
     """The text of some cells from all over a column, without the missing ones."""
-    spread = column.iloc[:: len(column) // SAMPLE + 1].dropna()
-    cells = spread if len(spread) else column.dropna().iloc[:SAMPLE]
+    # Runs of cells, because a stride would copy all of a column that Arrow holds in pieces.
+    run = SAMPLE // RUNS
+    starts = range(0, len(column), max(len(column) // RUNS, run))
+    cells = [cell for i in starts for cell in column.iloc[i : i + run].dropna().tolist()]
+    cells = cells or column.dropna().iloc[:SAMPLE].tolist()
     return [text for cell in cells if (text := str(cell).strip()) not in MISSING_MARKS]
 
 

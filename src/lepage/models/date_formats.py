@@ -12,7 +12,8 @@ DATE_ORDERS = {"ymd": "year/month/day", "dmy": "day/month/year", "mdy": "month/d
 FUTURE_YEARS = 20  # a two-digit year that would lie further ahead belongs to the last century
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
+_OFFSET = r"Z|[-+]\d\d(?::?\d\d)?"
+_TIME = rf"(?:(?:T|,? +)\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])? ?(?:{_OFFSET}|[A-Z]{{3,4}})?)?"
 _NUMERIC = re.compile(rf"(\d{{1,4}})([-/.])(\d{{1,2}})\2(\d{{1,4}})({_TIME})")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ]?(\d{4})", re.IGNORECASE)
 _DATE = re.compile(
@@ -90,7 +91,7 @@ def _unambiguous(text: pd.Series, first: str) -> pd.DatetimeIndex:
 def _parse(text: pd.Series, style: str) -> pd.DatetimeIndex:
     """Dates by the fast parser where it can, and cell by cell elsewhere."""
     # Where clocks have offsets, a date without a time of day keeps its own day.
-    zoned = any(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d:?\d\d)$", cell) for cell in sample(text))
+    zoned = any(re.search(rf":\d\d(\.\d+)? ?({_OFFSET})$", cell) for cell in sample(text))
     if zoned and text.dropna().str.contains("[ T]00:00:00").all():
         text, zoned = text.str.replace(r"[ T]00:00:00.*", "", regex=True), False
     dates = pd.to_datetime(text, format=style, errors="coerce", utc=True)

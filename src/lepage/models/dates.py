@@ -15,10 +15,12 @@ Data = TypeVar("Data", pd.Series, pd.DataFrame)
 
 TIME_NAMES = frozenset(
     {"date", "datetime", "day", "month", "period", "t", "time", "timestamp", "week", "year"}
-    | {"année", "año", "data", "datum", "fecha", "jahr", "observation_date", "yyyymm", "yyyymmdd"}
+    | {"année", "año", "datum", "fecha", "jahr", "observation_date", "yyyymm", "yyyymmdd"}
 )
+HOLIDAY = 2  # weekdays off that need no remark
 CLOSURE = 6  # weekdays that a market may stay shut, as over the Chinese New Year
 MAX_FILL = 10  # rows of the calendar for each row of data, beyond which the times are irregular
+MONDAY_TO_FRIDAY = "1111100"
 DAY = pd.Timedelta(days=1)
 
 
@@ -38,7 +40,7 @@ class Calendar:
 
 def find_calendar(times: pd.Index) -> Calendar | None:
     """The calendar of increasing dates or numbers, or None if they are irregular."""
-    if len(times) < 2:
+    if len(times) < 2 or not times.is_unique:
         return None
     if isinstance(times, pd.PeriodIndex):
         return _regular(times.asi8, 1)
@@ -55,12 +57,25 @@ def find_calendar(times: pd.Index) -> Calendar | None:
             ends = (local.day.min() >= 26 and local.day.nunique() > 1) or local.is_month_end.all()
             step = pd.offsets.MonthEnd(months.step) if ends else pd.DateOffset(months=months.step)
             return Calendar(step, months.places)
-    elif shortest < 2 * DAY and np.is_busday(days).all():
-        weekdays = _regular(np.busday_count(days[0], days), 1)
+    elif shortest < 2 * DAY and (week := _working_week(local)):
+        weekdays = _regular(np.busday_count(days[0], days, week), 1)
         if weekdays is not None:
-            return Calendar(pd.offsets.BusinessDay(), weekdays.places, trading=True)
+            usual = week == MONDAY_TO_FRIDAY
+            step = (
+                pd.offsets.BusinessDay() if usual else pd.offsets.CustomBusinessDay(weekmask=week)
+            )
+            return Calendar(step, weekdays.places, trading=True)
     # A weekly series moves by a day or two around holidays.
     return _regular(days.astype(np.int64), pd.DateOffset(days=1), slack=0.3)
+
+
+def _working_week(dates: pd.DatetimeIndex) -> str | None:
+    """The days of the week that daily dates keep to, as a NumPy mask, unless they use all."""
+    used = np.bincount(dates.day_of_week, minlength=7) > 0
+    if not used[5:].any():
+        return MONDAY_TO_FRIDAY
+    other = 5 <= used.sum() < 7 and len(dates) > 15  # three weeks show that a day is always off
+    return "".join(map(str, used.astype(int))) if other else None
 
 
 def _regular(ticks: Any, unit: Any, slack: float = 0.05) -> Calendar | None:
@@ -99,8 +114,7 @@ def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Ind
             choices = " or ".join(f"--date-order {order}" for order in readings)
             fault = f"can be read as {' or '.join(DATE_ORDERS[o] for o in readings)}"
             differs = (first != second) & first.notna()
-            once = differs & (np.cumsum(differs) == 1)
-            raise wrong_cell(column, once, f"is ambiguous: it {fault}; give {choices}")
+            raise wrong_cell(column, differs, f"is ambiguous: it {fault}; give {choices}")
         readings = {best[0]: readings[best[0]]}
         notes.append(
             f"The dates are ambiguous. They are read as {DATE_ORDERS[best[0]]}, which alone makes "
@@ -181,7 +195,7 @@ def sort_by_time(data: Data) -> tuple[Data, list[str]]:
             repeats = data.index[data.index.duplicated()]
             raise ValueError(
                 f"{counted(repeats.nunique(), 'duplicate date')} with differing values, the first "
-                f"{show_time(repeats[0])}; keep one row for each, or split several series with --by"
+                f"{show_time(repeats[0])}; keep one row for each, or fit each series apart (--by)"
             )
         notes.append(f"Left out {counted(copies.sum(), 'duplicate row')} (same date and values).")
     return data, notes
@@ -192,20 +206,33 @@ def fill_gaps(data: Data) -> tuple[Data, list[str]]:
     times = data.index
     calendar = find_calendar(times)
     if calendar is None:
-        note = "The times are unevenly spaced; each row is taken as one step after the last."
-        return data, [note] if len(times) > 2 else []
-    missing = calendar.gaps()
-    if not missing.any():
-        return data, []
-    before = np.flatnonzero(missing)
-    added = [_after(times[i : i + 1], calendar.step, missing[i]) for i in before]
-    longest = missing.argmax()
-    note = (
-        f"The dates have {counted(len(before), 'gap')}, {counted(missing.sum(), 'step')} in all, "
-        f"the longest from {show_time(times[longest])} to {show_time(times[longest + 1])}. "
-        "They count as missing values, so that no lag or return spans them."
-    )
-    return data.reindex(times.append(added).sort_values().rename(times.name)), [note]
+        if len(times) < 3:
+            return data, []
+        return data, [
+            f"The times are unevenly spaced ({_longest(times, times[1:] - times[:-1])}); each row "
+            "is taken as one step after the last."
+        ]
+    missing, notes = calendar.gaps(), []
+    closed = np.diff(calendar.places) - 1 - missing
+    if closed.max() > HOLIDAY:
+        notes.append(
+            f"Gaps of up to {counted(closed.max(), 'weekday')} ({_longest(times, closed)}) are "
+            "taken as market holidays: lags and returns span them."
+        )
+    if missing.any():
+        added = [_after(times[i : i + 1], calendar.step, missing[i]) for i in missing.nonzero()[0]]
+        data = data.reindex(times.append(added).sort_values().rename(times.name))
+        notes.append(
+            f"The times have {counted(len(added), 'gap')}, of {counted(missing.sum(), 'step')} in "
+            f"all ({_longest(times, missing)}). They count as missing values, so that no lag or "
+            "return spans them."
+        )
+    return data, notes
+
+
+def _longest(times: pd.Index, gaps: Any) -> str:
+    i = np.argmax(gaps)
+    return f"the longest gap is from {show_time(times[i])} to {show_time(times[i + 1])}"
 
 
 def _after(last: pd.Index, step: Any, count: int) -> pd.Index:
@@ -218,14 +245,10 @@ def _after(last: pd.Index, step: Any, count: int) -> pd.Index:
 
 def next_dates(index: pd.Index, steps: int) -> pd.Index:
     """The ``steps`` times after those of ``index``, or steps 1, 2, ... if it keeps no calendar."""
+    if isinstance(index, pd.DatetimeIndex) and index.freq is not None and index.freq.n > 0:
+        return _after(index[-1:], index.freq, steps).rename(index.name)
     timed = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.dtype.kind in "iuf"
     calendar = find_calendar(index) if timed and index.is_monotonic_increasing else None
     if calendar is None:
         return pd.RangeIndex(1, steps + 1, name="step")
-    return _after(
-        index[-1:],
-        getattr(index, "freq", None)
-        if isinstance(index, pd.DatetimeIndex) and index.freq
-        else calendar.step,
-        steps,
-    ).rename(index.name)
+    return _after(index[-1:], calendar.step, steps).rename(index.name)

@@ -124,7 +124,7 @@ def _failure(error: BaseException) -> Row:
 
 
 def _row(result: Result) -> Row:
-    record = result.to_dict()
+    record = result.headline()
     figures = {name: value for name, value in record.items() if np.isscalar(value)}
     row: Row = {"n": result.n}
     for name, estimate in result.params.items():

@@ -1,0 +1,160 @@
+"""Which of a file's first rows are titles, which name the columns, and which hold values.
+
+The columns of numbers and dates decide: a row of values fits them, and a row of names does not.
+"""
+
+import re
+from dataclasses import dataclass
+from itertools import accumulate, islice, pairwise, zip_longest
+from typing import NamedTuple
+
+from lepage.io.numbers import read_number
+from lepage.models.columns import MISSING_MARKS
+from lepage.models.date_formats import looks_like_date
+
+JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
+TITLE_ROWS = 12  # rows that pass for values, such as "Sales, 2024", and may still be a title
+TITLE_WORDS = 4  # a lone cell with so many words is a title rather than a name
+
+Row = list[str]
+
+
+class Header(NamedTuple):
+    """The names (none without a header), the position of their row, and that of the values."""
+
+    names: Row
+    top: int
+    skip: int
+
+
+def cell_kind(cell: str) -> str:
+    """``"number"``, ``"date"``, ``"text"``, or empty for a missing value."""
+    if cell in MISSING_MARKS:
+        return ""
+    if cell.isdecimal() or read_number(cell) or cell.lower().lstrip("+-") in ("inf", "infinity"):
+        return "number"
+    return "date" if looks_like_date(cell) else "text"
+
+
+def column_kind(rows: list[Row], j: int) -> str:
+    """The commonest kind among the last cells of a column."""
+    cells = (row[j] for row in reversed(rows) if j < len(row))
+    kinds = list(islice(filter(None, map(cell_kind, cells)), 15 if j < JUDGED_COLUMNS else 2))
+    return max(("number", "date", "text"), key=kinds.count) if kinds else ""
+
+
+def is_remark(row: Row) -> bool:
+    """Whether a row is a comment, a code fence or Excel's hint of the separator."""
+    return bool(row) and (row[0].startswith(("# ", "##", "```", "sep=")) or row[0] == "#")
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The width of a table and the kinds of its columns, by which a row is judged."""
+
+    width: int
+    kinds: list[str]
+
+    def tally(self, row: Row) -> tuple[int, int]:
+        """In the columns of numbers and dates: how many cells fit, and how many are text."""
+        pairs = zip(row, self.kinds, strict=False)
+        found = [cell_kind(cell) for cell, kind in pairs if cell and kind in ("number", "date")]
+        return len(found) - found.count("text"), found.count("text")
+
+    def spans(self, row: Row) -> bool:
+        used = max(sum(map(bool, self.kinds)), 1)
+        return len(row) >= self.width - 1 and 2 * sum(map(bool, row)) >= used + (used > 2)
+
+    def has_values(self, row: Row) -> bool:
+        fits, clashes = self.tally(row)
+        return fits > clashes and not is_remark(row) and not row[0].endswith(":")
+
+    def could_name(self, row: Row) -> bool:
+        if is_remark(row):  # a comment names the columns only if it has a word for each
+            return self.width > 1 and len(row) - (row[0] == "#") == self.width and all(row)
+        fits, clashes = self.tally(row)
+        return self.spans(row) and clashes >= max(fits, 1)
+
+    def continues_header(self, row: Row) -> bool:
+        """Whether a row under the header holds units or more names, rather than faulty values."""
+        fits, clashes = self.tally(row)
+        bracketed = any(re.fullmatch(r"[(\[].*[)\]]|-{3,}", cell) for cell in row)
+        labels = [cell for cell, kind in zip(row, self.kinds, strict=False) if kind == "text"]
+        if self.width == 1:
+            return bracketed and clashes > 0
+        return not any(row) or (clashes > fits and (clashes > 1 or bracketed or not any(labels)))
+
+
+def find_header(rows: list[Row], width: int) -> Header:
+    """The header among the first rows of a table of ``width`` columns."""
+    full = [row for row in rows if len(row) >= width and any(row) and not is_remark(row)]
+    lower = full[len(full) // 2 :]  # away from any title
+    columns = _Columns(width, [column_kind(lower, j) for j in range(min(width, JUDGED_COLUMNS))])
+    wide = [i for i, row in enumerate(rows) if columns.spans(row)]
+    values = [i for i in wide[: 5 * TITLE_ROWS] if columns.has_values(rows[i])]
+    if not values:  # nothing but text
+        top = next((i for i in wide if not _is_title(rows[i])), wide[0] if wide else 0)
+        return (
+            Header([], top, top)
+            if rows[top] in rows[top + 1 :]
+            else Header(rows[top], top, top + 1)
+        )
+    first = values[0]
+    above = [i for i in range(first) if columns.could_name(rows[i])]
+    for i in values[1:TITLE_ROWS] if width > 1 and not above else ():
+        if i > first + 2 and not any(rows[i - 2]) and columns.could_name(rows[i - 1]):
+            return Header(rows[i - 1], i - 1, i)
+    if first - 1 not in above and _is_numbered(rows[first], rows[first + 1 :], columns):
+        return Header(rows[first], first, first + 1)
+    if not above:
+        top = next(i for i, row in enumerate(rows) if columns.has_values(row))
+        return Header([], top, top)
+    # An empty row parts a title from the header, which is the row with the most distinct cells.
+    gap = max((i for i in range(above[-1]) if not any(rows[i])), default=-1)
+    block = [i for i in above if i > gap and not _is_title(rows[i])] or above[-1:]
+    top = max(block, key=lambda i: len(set(rows[i]) - {""}) + (not rows[i][0]))
+    skip = top + 1
+    while skip < first and columns.continues_header(rows[skip]):
+        skip += 1
+    return Header(_names(rows, [i for i in block if i < skip], top, skip), top, skip)
+
+
+def _is_title(row: Row) -> bool:
+    lone = bool(row[0]) and not any(row[1:])
+    wordy = len(row[0].split()) >= TITLE_WORDS or ":" in row[0] or len(row) > 1
+    return is_remark(row) or row[0].endswith(":") or (lone and wordy)
+
+
+def _is_numbered(row: Row, below: list[Row], columns: _Columns) -> bool:
+    """Whether a row of numbers names the columns, as in ``site,2019,2020`` or ``,0,1``."""
+    if len(row) < 2 or not below:
+        return False
+    if columns.tally(row[:1])[1]:  # a name over numbers or dates
+        return True
+    if not row[0] and all(row[1:]) and all(other[0] for other in below if any(other)):
+        return True
+    cells = row[1:] if cell_kind(row[0]) == "text" else row
+    if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+        return False
+    labels = [int(cell) for cell in cells]
+    if all(1800 <= a < b <= 2200 for a, b in pairwise(labels)):
+        return cells is not row and not any(set(cells) & set(other) for other in below)
+    counting = labels[0] <= 1 and all(b == a + 1 for a, b in pairwise(labels))
+    fractions = not all(cell.isdecimal() for cell in below[0][-len(cells) :])
+    return counting and (len(labels) > 4 or (labels[0] == 0 and fractions))
+
+
+def _names(rows: list[Row], block: list[int], top: int, skip: int) -> Row:
+    """The names in row ``top``, completed from the other rows of the header."""
+    names = list(rows[top])
+    given = [name for name in names if name]
+    if len(set(given)) < len(given) and len(block) > 1:  # Close over AAPL makes "Close AAPL"
+        levels = [  # a merged cell above the names holds for all that it spans
+            accumulate(rows[i], lambda left, cell: cell or left) if i < top else rows[i]
+            for i in block
+        ]
+        names = [" ".join(filter(None, parts)) for parts in zip_longest(*levels)]
+    for row in rows[top + 1 : skip]:
+        if row and row[0] and not any(row[1:]):  # pandas puts the index's name in a row of its own
+            names[0] = row[0]
+    return names

@@ -1,0 +1,89 @@
+"""Taking a series from price histories and other tables."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lepage as lp
+
+DAYS = pd.bdate_range("2024-01-02", periods=120)
+RETURNS = np.random.default_rng(0).standard_t(3, 119)
+PRICES = 100 * np.exp(np.cumsum([0, *RETURNS]) / 100)
+YAHOO = pd.DataFrame({"Date": DAYS, "Open": 1.0, "Close": 2.0, "Adj Close": PRICES, "Volume": 9})
+
+
+def take(table, **options):
+    text = table if isinstance(table, str) else table.to_csv(index=False, na_rep="null")
+    return lp.take_series(lp.read_table(io.StringIO(text)), **options)
+
+
+@pytest.mark.parametrize("table", [YAHOO, YAHOO[::-1], YAHOO.sample(frac=1, random_state=0)])
+def test_returns_of_a_price_history_in_any_order(table):
+    for taken in (take(table, returns=True), lp.take_series(table.set_index("Date"), returns=True)):
+        assert taken.facts["column"] == "Adj Close"
+        np.testing.assert_allclose(taken.values, RETURNS, atol=1e-10)
+        assert list(taken.values.index) == list(DAYS[1:])
+
+
+def test_a_day_without_a_price_is_a_holiday():
+    table = YAHOO.copy()
+    table.loc[10, "Adj Close"] = np.nan
+    taken = take(table, returns=True)
+    assert len(taken.values) == 118
+    assert taken.values[DAYS[11]] == pytest.approx(RETURNS[9] + RETURNS[10])
+    assert "missing in 1 row, from row 12" in taken.notes[0]
+
+
+def test_no_return_spans_a_missing_month():
+    fred = "observation_date,CPI\n2020-01-01,1\n2020-02-01,.\n2020-03-01,2\n2020-04-01,4\n"
+    for text in (fred, fred.replace("2020-02-01,.\n", "")):
+        expected = [np.nan, np.nan, 100 * np.log(2)]
+        np.testing.assert_allclose(take(text, returns=True).values, expected)
+
+
+def test_prices_are_told_from_returns():
+    assert "--returns" in take(YAHOO).notes[0]
+    for values in (RETURNS, np.sort(RETURNS), np.abs(RETURNS)):
+        assert not take(pd.DataFrame({"r": values})).notes
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("year,flow\n1873,7\n1872,6\n1871,4\n", ["1871", "1872", "1873"]),
+        ("year,month,v\n2021,1,7\n2020,12,6\n2020,11,4\n", ["2020-11-01", "2020-12-01"]),
+        ("d,clock,v\n2024-01-02,9:10,7\n2024-01-02,9:05,6\n2024-01-02,9:00,4\n", []),
+        (",v\n0,4\n1,6\n2,7\n", ["1", "2", "3"]),
+    ],
+)
+def test_times_and_counters_are_not_the_series(text, times):
+    values = take(text).values
+    assert list(values) == [4, 6, 7]
+    assert list(values.index.astype(str))[: len(times)] == times
+
+
+def test_a_measured_time_is_a_series():
+    assert list(take("id,time\n1,0.5\n2,0.25\n3,4\n").values) == [0.5, 0.25, 4]
+
+
+def test_a_sample_needs_no_dates():
+    text = "date,r\n03/04/05,1\n03/04/05,5\n01/02/03,2\n"
+    for options in ({"spacing": "none"}, {"date": "none"}):
+        assert list(take(text, **options).values) == [1, 5, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1.5,2\n3,4\n", {}, "--column among 'a', 'b'"),
+        ("a,b\nx,y\n", {}, "no column holds numbers"),
+        ("p\n3\n0\n2\n", {"returns": True}, "row 3, column 'p': '0' is not a positive price"),
+        ("a,b\n1,\n2,\n", {"column": "b"}, "no values"),
+        ("date,p\n2024-01-02,1\n2024-01-02,2\n", {}, "duplicate date.*2024-01-02"),
+    ],
+)
+def test_refusals(text, options, message):
+    with pytest.raises(ValueError, match=message):
+        take(text, **options)

@@ -30,3 +30,10 @@ from .models.statespace.model import StateSpace as StateSpace
 from .models.statespace.online import OnlineFilter as OnlineFilter
 from .models.statespace.states import States as States
 from .models.forecast import Forecast as Forecast
+from .models.statespace.fit import StateSpaceFit as StateSpaceFit
+from .models.statespace.fit import fit_state_space as fit_state_space
+from .models.autoregression.backtest import Backtest as Backtest
+from .models.autoregression.fit import AutoregressionFit as AutoregressionFit
+from .models.autoregression.model import autoregress as autoregress
+from .models.stable_fit.model import fit_stable as fit_stable
+from .models.stable_fit.result import StableFit as StableFit

@@ -1,0 +1,1 @@
+"""Dirichlet and Pitman–Yor mixtures of normal laws."""

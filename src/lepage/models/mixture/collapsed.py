@@ -1,0 +1,203 @@
+"""Moves on the partition alone: Gibbs updates of single points, and splits and merges.
+
+Each takes the number of clusters k, changes ``labels`` and ``clusters`` together, and returns the
+new k.
+"""
+
+import math
+
+import numpy as np
+
+from lepage.models.mixture.clusters import (
+    FLUSH,
+    Base,
+    Clusters,
+    build,
+    clear,
+    copy,
+    growth,
+    log_det,
+    log_marginal,
+    log_predictive,
+    opening_weight,
+    update,
+)
+from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.types import Floats, Ints
+
+MIN_REMAINDER = 1e-5  # a removal that leaves less of the determinant is redone from the points
+
+
+@subroutine
+def _drop(clusters: Clusters, labels: Ints, slot: int, k: int) -> int:
+    """Give the slot of a cluster that has no points left to the last cluster."""
+    copy(clusters, k - 1, slot)
+    for i in range(len(labels)):
+        labels[i] = slot if labels[i] == k - 1 else labels[i]
+    return k - 1
+
+
+@kernel
+def gibbs(
+    x: Floats,
+    labels: Ints,
+    clusters: Clusters,
+    k: int,
+    base: Base,
+    alpha: float,
+    theta: float,
+    count: int,
+    rng: np.random.Generator,
+) -> int:
+    """Draw the labels of the first ``count`` points in turn, each given all the others."""
+    factors, sizes, log_dets = clusters
+    weights = np.empty(k + count + 1)
+    clear(clusters, k, base.kappa)
+    for i in range(count):
+        own, labels[i] = labels[i], -1
+        if own >= 0:
+            sizes[own] -= 1
+            if sizes[own] == 0:
+                k = _drop(clusters, labels, own, k)
+                clear(clusters, k, base.kappa)
+            elif update(factors, own, x, i, -1.0) > MIN_REMAINDER:
+                log_dets[own] = log_det(factors, own)
+            else:
+                build(clusters, base.kappa, x, labels, k)
+        opening = opening_weight(alpha, theta, k)
+        choices = k + (opening > 0)
+        top = -math.inf
+        for j in range(choices):
+            weights[j] = log_predictive(base, sizes[j], log_dets[j], growth(factors, j, x, i))
+            top = max(top, weights[j])
+        total = 0.0
+        for j in range(choices):
+            total += math.exp(weights[j] - top) * (sizes[j] - alpha if j < k else opening)
+            weights[j] = total
+        target, chosen = rng.random() * total, 0
+        for j in range(choices - 1):
+            chosen += weights[j] <= target
+        labels[i] = chosen
+        update(factors, chosen, x, i, 1.0)
+        sizes[chosen] += 1
+        log_dets[chosen] = log_det(factors, chosen)
+        if chosen == k:
+            k += 1
+            clear(clusters, k, base.kappa)
+    return k
+
+
+@subroutine
+def _split_odds(
+    clusters: Clusters, left: int, right: int, whole: int, base: Base, alpha: float
+) -> float:
+    """The log posterior odds of two clusters against their union, but for the opening weight."""
+    _, sizes, log_dets = clusters
+    odds = -math.lgamma(1 - alpha)
+    for slot, sign in ((left, 1), (right, 1), (whole, -1)):
+        size = sizes[slot]
+        odds += sign * (math.lgamma(size - alpha) + log_marginal(base, size, log_dets[slot]))
+    return odds
+
+
+@subroutine
+def _deal(
+    x: Floats,
+    members: Ints,
+    sides: Ints,
+    given: bool,
+    clusters: Clusters,
+    k: int,
+    base: Base,
+    alpha: float,
+    rng: np.random.Generator,
+) -> float:
+    """Deal points in turn to slots k and k + 1, each by its predictive density in the two.
+
+    The first two points go one to each. Returns the log-probability of ``sides``, which are drawn
+    unless they are ``given``.
+    """
+    factors, sizes, log_dets = clusters
+    clear(clusters, k, base.kappa)
+    clear(clusters, k + 1, base.kappa)
+    total, product = 0.0, 1.0
+    for m in range(len(members)):
+        i, side = members[m], m
+        added = growth(factors, k, x, i), growth(factors, k + 1, x, i)
+        if m >= 2:
+            gap = log_predictive(base, sizes[k + 1], log_dets[k + 1], added[1])
+            gap -= log_predictive(base, sizes[k], log_dets[k], added[0])
+            odds = math.exp(gap) * (sizes[k + 1] - alpha) / (sizes[k] - alpha)
+            side = sides[m] if given else int(rng.random() * (1 + odds) >= 1)
+            product *= 1 + (1 / odds if side else odds)
+            if product > FLUSH:
+                total, product = total + math.log(product), 1.0
+        sides[m] = side
+        update(factors, k + side, x, i, 1.0)
+        sizes[k + side] += 1
+        log_dets[k + side] += added[side]
+    return -total - math.log(product)
+
+
+@kernel
+def split_merge(
+    x: Floats,
+    labels: Ints,
+    clusters: Clusters,
+    k: int,
+    base: Base,
+    alpha: float,
+    theta: float,
+    count: int,
+    rng: np.random.Generator,
+) -> int:
+    """Make ``count`` proposals, each to part or to join the clusters of two random points.
+
+    A split deals the points to two new clusters; a merge needs the probability of dealing them as
+    they are.
+    """
+    factors, sizes, log_dets = clusters
+    n = len(labels)
+    found, sides = np.empty(n + 1, np.int64), np.empty(n, np.int64)
+    for _ in range(count if n > 1 else 0):
+        first = int(rng.random() * n)
+        second = (first + 1 + int(rng.random() * (n - 1))) % n
+        if sizes[labels[first]] < sizes[labels[second]]:
+            first, second = second, first
+        large, small = labels[first], labels[second]
+        splitting = large == small
+        opening = opening_weight(alpha, theta, k if splitting else k - 1)
+        if opening == 0:
+            continue
+        found[0], found[1], size = first, second, 2
+        for i in range(n):
+            found[size] = i
+            size += ((labels[i] == large) | (labels[i] == small)) & (i != first) & (i != second)
+        members, union = found[:size], k + 2
+        threshold, odds = -rng.standard_exponential(), math.log(opening)
+        if not splitting:
+            copy(clusters, large, union)
+            for m in range(size):
+                sides[m] = labels[members[m]] == small
+                if sides[m]:
+                    update(factors, union, x, members[m], 1.0)
+            sizes[union], log_dets[union] = size, log_det(factors, union)
+            odds += _split_odds(clusters, large, small, union, base, alpha)
+            if -odds < threshold:  # no deal could make up for it
+                continue
+
+        log_deal = _deal(x, members, sides, not splitting, clusters, k, base, alpha, rng)
+        if splitting:
+            odds += _split_odds(clusters, k, k + 1, large, base, alpha)
+            if odds - log_deal > threshold:
+                for m in range(size):
+                    labels[members[m]] = k if sides[m] else large
+                copy(clusters, k, large)
+                copy(clusters, k + 1, k)
+                k += 1
+        elif log_deal - odds > threshold:
+            for m in range(size):
+                labels[members[m]] = large
+            copy(clusters, union, large)
+            k = _drop(clusters, labels, small, k)
+    return k

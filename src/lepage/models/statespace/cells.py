@@ -1,0 +1,102 @@
+"""A stable law as a mixture of normal laws, from its Poisson series.
+
+Given its arrivals, the series is normal. Realisations of the arrivals are laid out once, evenly
+and with the first one reaching far into the tail. Those with nearly the same mean and variance are
+merged into a *cell* with their moments. A particle then draws a cell, which costs one look-up, and
+a proposal can be any law on the cells.
+"""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lepage.measures.weights import series_terms
+from lepage.numerics.types import Floats, Ints
+
+CUTOFF = 16.0
+ARRIVALS = 36  # more than these fall below the cutoff with probability 1e-5
+REALISATIONS = 1 << 14
+REACH = 1e40  # the size of the largest cell, in scales
+OCTAVES = 140  # more than log2(REACH)
+# At |β| = 1 a jump's size is fixed by its arrival, so no particle could adjust it to the data.
+# This β leaves it a spread of about a quarter, and puts 5e-7 of the jumps on the wrong side.
+MAX_SKEW = 1 - 1e-6
+# A cell's width in log sd, in the body and in the tail, and in mean/sd. Each merging moves the
+# law by under 1e-5 in Kullback–Leibler divergence.
+BODY_WIDTH, TAIL_WIDTH, MEAN_WIDTH = 0.08, 0.25, 0.6
+
+
+class Cells(NamedTuple):
+    """The cells of one or more sources of noise; those of source j start at ``start[j]``.
+
+    ``energy`` is the expected sum of the squared terms. ``octave`` is log2 of the cell's size, and
+    ``share`` its part of the proposals that aim at that octave.
+    """
+
+    probability: Floats
+    mean: Floats
+    var: Floats
+    energy: Floats
+    octave: Ints
+    share: Floats
+    start: Ints
+
+
+NORMAL = Cells(*np.array([[1.0], [0], [1], [1]]), np.zeros(1, np.int64), np.ones(1), np.arange(2))
+
+
+@cache
+def _arrivals(size: int) -> tuple[Floats, Floats]:
+    """Each realisation's probability, and the logarithms of its arrivals: inf past the cutoff."""
+    tail = np.exp(-np.arange(6, -2 * np.log(1 / REACH), TAIL_WIDTH / 2))
+    edges = np.union1d(np.sin(np.linspace(0, np.pi / 2, size)[1:]) ** 3, tail)
+    gaps = np.empty((ARRIVALS, len(edges) - 1))
+    gaps[0] = -np.log1p(-(edges[1:] + edges[:-1]) / 2)
+    # Multiples of the square roots of primes fill the cube of the later gaps evenly.
+    primes = [n for n in range(2, 5 * ARRIVALS) if all(n % k for k in range(2, n))]
+    turns = np.outer(np.sqrt(primes[: ARRIVALS - 1]), np.arange(1, len(edges)))
+    gaps[1:] = -np.log(turns % 1)
+    times = np.cumsum(gaps, axis=0)
+    return np.diff(edges), np.where(times < CUTOFF, np.log(times), np.inf)
+
+
+@lru_cache(maxsize=64)
+def stable_cells(
+    alpha: float, beta: float, size: int = REALISATIONS, reach: float = REACH
+) -> Cells:
+    """The cells of the standard S0 law up to ``reach``, from about ``size`` realisations."""
+    skew = min(max(beta, -MAX_SKEW), MAX_SKEW)
+    weight_mean, weight_sd, centre, residual_var = series_terms(alpha, skew, CUTOFF)
+    probability, log_times = _arrivals(size)
+    first = np.searchsorted(log_times[0], -alpha * np.log(min(reach, REACH)))
+    probability, terms = probability[first:], np.exp(log_times[:, first:] / -alpha)
+    squares = np.einsum("jn,jn->n", terms, terms)
+    mean = weight_mean * terms.sum(axis=0) + centre
+    var = weight_sd**2 * squares + residual_var
+
+    log_sd = np.log(var) / 2
+    body = np.minimum(log_sd, 2.0)
+    row = np.floor(body / BODY_WIDTH + (log_sd - body) / TAIL_WIDTH)
+    column = np.floor(mean / np.sqrt(var) / MEAN_WIDTH)
+    _, cell = np.unique(row * (np.ptp(column) + 1) + column, return_inverse=True)
+    mass = np.bincount(cell, probability)
+
+    def average(values: Floats) -> Floats:
+        return np.bincount(cell, probability * values) / mass
+
+    cell_mean = average(mean)
+    cell_var = average(var + (mean - cell_mean[cell]) ** 2)
+    energy = average(var + weight_mean**2 * squares)
+    octave = np.maximum(np.log2(cell_mean**2 + cell_var) / 2, 0).astype(np.int64)
+    share = np.sqrt(mass)  # flatter than the prior, so that the light tail's rare cells are tried
+    share /= np.bincount(octave, share)[octave]
+    start = np.array([0, len(mass)])
+    return Cells(mass, cell_mean, cell_var, energy, octave, share, start)
+
+
+def join(sources: Sequence[Cells]) -> Cells:
+    """The cells of several sources, end to end."""
+    *columns, _ = (np.concatenate(column) for column in zip(*sources, strict=True))
+    return Cells(*columns, np.cumsum([0, *(len(source.mean) for source in sources)]))

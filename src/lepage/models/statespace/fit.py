@@ -1,0 +1,201 @@
+"""Learning the noises of a state-space model."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lepage.inference.independence import Mixture
+from lepage.inference.particles_mcmc import Marginal, sample_marginal
+from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
+from lepage.inference.results import Fit
+from lepage.inference.summary import Summary
+from lepage.models.forecast import Forecast
+from lepage.models.statespace.model import LEAST_PARTICLES, PARTICLES, StateSpace
+from lepage.models.statespace.observations import Observations, read_observations
+from lepage.models.statespace.prediction import predict
+from lepage.models.statespace.states import States
+from lepage.models.statespace.sweep import Sweep, Unexplained
+from lepage.models.statespace.system import System
+from lepage.models.statespace.unknowns import SOURCES, Unknowns, read_unknowns
+from lepage.numerics.checks import check_choice, check_count
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Floats, Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+REALISATIONS = 1024  # behind the cells of each trial value of α and β
+FORECAST_DRAWS, FORECAST_PATHS = 25, 50_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StateSpaceFit(Fit):
+    """The posterior of a state-space model's parameters.
+
+    ``model`` is the ``StateSpace`` at their posterior mean. ``states`` and ``loglik`` are those of
+    that model, so they leave out the parameters' uncertainty; ``forecast`` includes it.
+    """
+
+    model: StateSpace
+    _data: Observations
+    _unknowns: Unknowns
+    _seed: int
+
+    @cached_property
+    def states(self) -> States:
+        """The smoothed states, with the probability of a jump or an outlier at each time."""
+        return self.model._estimate(self._data, True, rng=self._seed)
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood at ``params``."""
+        return self.states.loglik
+
+    def forecast(self, steps: int, *, paths: int = FORECAST_PATHS, rng: Seed = None) -> Forecast:
+        """The next ``steps`` observations, over 25 draws of the parameters."""
+        draws = np.reshape(list(self.draws.values()), (len(self.draws), -1)).T
+        chosen = draws[np.linspace(0, len(draws) - 1, FORECAST_DRAWS).astype(int)]
+
+        def end(values: Floats, rng: np.random.Generator) -> Sweep:
+            start = Sweep.start(self._unknowns.model(values)._system, PARTICLES)
+            return start.through(self._data.values, self._data.gaps, rng)
+
+        def ends(rng: np.random.Generator) -> list[Sweep]:
+            pairs = zip(chosen, rng.spawn(len(chosen)), strict=True)
+            return thread_map(lambda pair: end(*pair), pairs)
+
+        return predict(self, self._data, ends, steps, paths, 0, rng)
+
+    def summary(self) -> Summary:
+        states, table = self.states, self.table()
+        notes = [*self._convergence_notes(), *states._notes()]
+        for name, (low, high) in table[["low", "high"]].iterrows():
+            source, _, field = name.rpartition("_")
+            if field == "alpha" and low > 1.6 and high > 1.98:
+                notes.append(f"The {source} noise may well be normal: its α reaches 2.")
+            if field == "scale" and high > 100 * low:
+                notes.append(f"The data say little about {name}: its prior shapes the estimate.")
+        title = f"State-space fit ({self._unknowns.kind}) of {self._data.frame.columns[0]}"
+        tables = {"Posterior mean, sd and 95% interval": table} | states._tables()
+        return Summary(title, states._facts(), tables, notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | self.states._entries()
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        from lepage.plots.draws import plot_posterior, plot_trace
+
+        return {
+            **self.states._plots(),
+            "posterior": lambda: plot_posterior(self.draws),
+            "trace": lambda: plot_trace(self.draws),
+        }
+
+
+def fit_state_space(
+    y: Any,
+    model: str = "local-level",
+    *,
+    state_noise: Any = "stable",
+    observation_noise: Any = "stable",
+    times: ArrayLike | None = None,
+    initial: Any = None,
+    fixed: Mapping[str, float] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    particles: int | None = None,
+    draws: int = 500,
+    chains: int = 4,
+    rng: Seed = None,
+) -> StateSpaceFit:
+    """Learn the noises of a ready-made ``StateSpace``, by particle MCMC.
+
+    Parameters
+    ----------
+    y : array or Series
+        NaN is missing. Rows with dates are put in order.
+    model : {"local-level", "local-trend", "langevin"}
+    state_noise, observation_noise : {"stable", "skewed", "normal"}, or a known law
+        A "stable" noise is symmetric, and a "skewed" one also has an unknown β. For the local
+        trend, ``state_noise`` may be a pair: level, then slope.
+    times : array, optional
+        For the Langevin model: numbers or dates, by default the index of ``y``.
+    initial : (mean, sd), optional
+        The first state. By default it is within ten ranges of the data from the first value.
+    fixed, priors : mapping, optional
+        By the parameters' names, such as ``state_alpha``, ``observation_scale`` or ``damping``.
+        A prior is a frozen SciPy law or a normal (mean, sd). By default α is uniform on (0.5, 2),
+        β is uniform, and a scale is log-normal over a wide range round the data's own.
+    particles : int, optional
+        For each run of the filter. By default, the number that makes the sampler most efficient.
+    draws, chains : int
+        Chains that have not converged run on, and are thinned to ``draws``.
+    rng : seed or Generator, optional
+    """
+    kind = check_choice("model", model, SOURCES)
+    draws, chains = check_count("draws", draws, 1), check_count("chains", chains, 1)
+    count = len(SOURCES[kind]) - 1
+    moves = list(state_noise) if isinstance(state_noise, tuple | list) else [state_noise] * count
+    if len(moves) != count:
+        raise ValueError(f"state_noise must name {count} for the {kind} model, not {len(moves)}")
+    data = read_observations(y, times, 1, kind == "langevin")
+    noises = [*moves, observation_noise]
+    unknowns = read_unknowns(data, kind, noises, initial, fixed or {}, priors or {})
+    table = tabulate(list(unknowns.priors.values()))
+    centre = np.array([*map(_centre, unknowns.priors.values())])
+    system = unknowns.model(constrained(table, centre))._system
+    cheap = 64 + 20_000 // len(data.gaps)  # so few cost less than setting the filter up
+    first = check_count(
+        "particles", min(cheap, 400) if particles is None else particles, LEAST_PARTICLES
+    )
+    target = Marginal(table, partial(_loglik, unknowns, system, data), first)
+    generator = np.random.default_rng(rng)
+    seed = int(generator.integers(2**63))
+
+    def finish(states: Floats) -> StateSpaceFit:
+        values, names = constrained(table, states), list(unknowns.priors)
+        mean = values.mean(axis=(0, 1))
+        return StateSpaceFit(
+            n=data.n,
+            params=pd.Series(mean, names),
+            stderr=pd.Series(values.std(axis=(0, 1)), names),
+            draws=dict(zip(names, np.moveaxis(values, 2, 0).copy(), strict=True)),
+            notes=data.notes,
+            model=unknowns.model(mean),
+            _data=data,
+            _unknowns=unknowns,
+            _seed=seed,
+        )
+
+    start = Mixture(np.ones(1), centre[None], np.eye(len(centre))[None])
+    return sample_marginal(target, start, draws, chains, generator, finish, particles is None)
+
+
+def _centre(prior: Prior) -> float:
+    """Where the search starts, in the sampler's coordinate."""
+    if prior.high < math.inf:
+        return 0.0
+    return unconstrain(prior.low, prior.high, max(prior.loc, prior.low) + prior.scale)
+
+
+def _loglik(
+    unknowns: Unknowns,
+    template: System,
+    data: Observations,
+    values: list[float],
+    particles: int,
+    rng: np.random.Generator,
+) -> float:
+    (*moves, error), damping = unknowns.noises(values)
+    system = replace(template, state_noise=(*moves,), observation_noise=(error,), damping=damping)
+    span = data.span if damping is None else math.inf  # a short gap hides a huge kick
+    try:
+        start = Sweep.start(system, particles, size=REALISATIONS, span=span)
+        return start.through(data.values, data.gaps, rng).loglik
+    except Unexplained:
+        return -math.inf

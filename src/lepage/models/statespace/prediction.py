@@ -1,0 +1,72 @@
+"""Forecasts from the end of a filter."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.inference.results import Result
+from lepage.models.forecast import Forecast
+from lepage.models.statespace.observations import Observations
+from lepage.models.statespace.sweep import Sweep
+from lepage.models.statespace.system import System
+from lepage.numerics.checks import check_count, check_memory
+from lepage.numerics.threads import blocks
+from lepage.numerics.types import Floats, Seed
+
+PATHS = 20_000
+BLOCK = 1 << 18  # path-steps that are simulated at once
+EXPLOSIVE = 1.001  # a unit root that repeats is computed this far from 1
+
+
+def tail_powers(system: System, series: int) -> Floats:
+    """The powers of the lower and the upper tail of a series' forecasts."""
+    row, effects = system.observation[series], []
+    for _ in range(2 if system.damping is not None else 2 * len(row)):
+        effects.append(row @ system.loading)
+        row = row @ system.transition
+    noises = [*system.state_noise, system.observation_noise[series]]
+    powers = np.full(2, np.inf)
+    for noise, effect in zip(noises, [*np.transpose(effects), np.ones(1)], strict=True):
+        for side, sign in enumerate((-1, 1)):
+            if noise.alpha < 2 and (np.sign(effect[effect != 0]) * sign * noise.beta > -1).any():
+                powers[side] = min(powers[side], noise.alpha)
+    return powers
+
+
+def predict(
+    source: Result,
+    data: Observations,
+    ends: Callable[[np.random.Generator], Sequence[Sweep]],
+    steps: int,
+    paths: int,
+    series: Any,
+    rng: Seed,
+) -> Forecast:
+    """Simulate onward from the filters that ``ends`` gives, one for each draw of the parameters."""
+    steps, paths = check_count("steps", steps, 1), check_count("paths", paths, 1)
+    check_memory(f"{paths:,} paths of {steps:,} steps", 24 * steps * paths)
+    names = list(data.frame.columns)
+    column = names.index(series) if series in names else series
+    column = check_count("series, unless it is a column's name,", column, 0, len(names) - 1)
+    generator, gaps = np.random.default_rng(rng), np.full(steps, data.usual_gap)
+    sweeps, runs = ends(generator), []
+    for sweep in sweeps:
+        start = sweep.draw(-(-paths // len(sweeps)), generator)[1].T
+        for rows in blocks(len(start), max(BLOCK // steps, 1)):
+            runs.append(sweep.system.simulate(start[rows], gaps, generator)[0][..., column].copy())
+    notes = []
+    if (radius := max(sweep.system.radius for sweep in sweeps)) > EXPLOSIVE:
+        notes.append(
+            f"The model is explosive: its state can grow {radius:.4g} times at each step, so the "
+            "forecast spreads without bound."
+        )
+    return Forecast(
+        n=source.n,
+        params=source.params,
+        notes=tuple(notes),
+        paths=pd.DataFrame(np.hstack(runs), data.future(steps), copy=False),
+        history=data.frame.iloc[:, column],
+        tail_index=np.array([tail_powers(sweep.system, column) for sweep in sweeps]),
+    )

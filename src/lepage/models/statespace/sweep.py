@@ -1,0 +1,126 @@
+"""A filter in motion: it takes the observations a stretch at a time, and keeps the last cloud."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lepage.inference.particles import lattice, new_classes
+from lepage.models.statespace.cells import NORMAL, REALISATIONS, Cells, join, stable_cells
+from lepage.models.statespace.forward import forward
+from lepage.models.statespace.kalman import Clouds, Steps, new_clouds, new_joint
+from lepage.models.statespace.proposal import LABELS
+from lepage.models.statespace.system import System
+from lepage.numerics.checks import check_memory
+from lepage.numerics.threads import blocks, checkpoint
+from lepage.numerics.types import Floats
+
+MARGIN = 1e3  # cells this many spans wide add under 1e-3 of the density of a jump across the span
+STRETCH = 1 << 18  # numbers in the clouds of one call of a kernel: they stay in the cache
+
+
+class Unexplained(ValueError):
+    """The model gives an observation no density."""
+
+
+class Stretch(NamedTuple):
+    """Filtered steps. ``clouds`` starts with the one before the first step."""
+
+    steps: Steps
+    clouds: Clouds
+    loglik: Floats
+    jumps: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The filter after ``n`` steps. Without a finite ``threshold`` it looks for no jumps."""
+
+    system: System
+    cells: Cells
+    cloud: Clouds
+    threshold: float
+    n: int = 0
+    loglik: float = 0.0
+
+    @classmethod
+    def start(
+        cls,
+        system: System,
+        particles: int,
+        threshold: float = np.inf,
+        size: int = REALISATIONS,
+        span: float = np.inf,
+    ) -> "Sweep":
+        """Before any observation.
+
+        ``size`` is the number of realisations behind the cells. A known ``span`` of the data spares
+        the cells of jumps that are far too large for it.
+        """
+        sources = system.sources
+        cells = join(
+            [
+                stable_cells(a, b, size, MARGIN * (1 + span / scale)) if a < 2 else NORMAL
+                for a, b, _, scale in sources
+            ]
+        )
+        particles, states = 1 if system.normal else particles, len(system.mean)
+        check_memory(f"{particles:,} particles", 64 * particles * (states + len(sources)) ** 2)
+        cloud = new_clouds(1, states, len(sources), particles)
+        cloud.weight[:] = 1 / particles
+        cloud.mean[:], cloud.pivot[:] = system.mean[:, None], system.pivot[:, None]
+        cloud.var[:] = (system.factor**2 @ system.pivot)[:, None]
+        cloud.factor[:] = system.factor[..., None]
+        return cls(system, cells, cloud, threshold)
+
+    @property
+    def particles(self) -> int:
+        return self.cloud.weight.shape[1]
+
+    def stretches(self, length: int, least: int = 1) -> list[slice]:
+        """Cut a series into the stretches that ``advance`` should take."""
+        size = sum(part.size for part in self.cloud) + 8 * self.cloud.cell.shape[1] ** 2
+        return blocks(length, max(STRETCH // size, least))
+
+    def uniforms(self, length: int, rng: np.random.Generator) -> Floats:
+        """All the randomness of this many steps."""
+        return rng.random((length, 2 * self.cloud.cell.shape[1] + 1))
+
+    def advance(self, y: Floats, gaps: Floats, uniforms: Floats) -> tuple["Sweep", Stretch]:
+        """The filter after the observations ``y`` (time, series), and the steps on the way."""
+        checkpoint()
+        steps, sources = self.system.steps(gaps, self.threshold), self.system.sources
+        clouds = new_clouds(len(y) + 1, len(self.system.mean), len(sources), self.particles)
+        for part, first in zip(clouds, self.cloud, strict=True):
+            part[0] = first[0]
+        stable = np.array([noise.alpha < 2 for noise in sources])
+        strides = np.zeros(len(sources))
+        strides[stable] = lattice(stable.sum())
+        loglik, jumps = np.zeros(len(y)), np.zeros((len(y), len(sources)))
+        scratch = new_joint(steps, self.particles), new_classes(self.particles, LABELS)
+        alpha = min(noise.alpha for noise in self.system.state_noise)
+        forward(y, steps, self.cells, clouds, *scratch, alpha, strides, uniforms, loglik, jumps)
+        if not (finite := np.isfinite(loglik)).all():
+            raise Unexplained(
+                f"at observation {self.n + finite.argmin() + 1:,} the model's variance is zero or "
+                "has overflowed: an observation needs some noise, and an explosive state must be "
+                "observed"
+            )
+        last = Clouds(*(part[-1:].copy() for part in clouds))
+        moved = replace(self, cloud=last, n=self.n + len(y), loglik=self.loglik + loglik.sum())
+        return moved, Stretch(steps, clouds, loglik, jumps)
+
+    def through(self, y: Floats, gaps: Floats, rng: np.random.Generator) -> "Sweep":
+        """The filter at the end of a series."""
+        for rows in self.stretches(len(y)):
+            self, _ = self.advance(y[rows], gaps[rows], self.uniforms(len(y[rows]), rng))
+        return self
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Floats]:
+        """Particles, in proportion to their weights, and a state (index, draw) from each."""
+        weight, mean, _, factor, pivot, _, _ = (part[0] for part in self.cloud)
+        places = (np.arange(size) + rng.random()) / size
+        held = np.searchsorted(np.cumsum(weight)[:-1], places, side="right")
+        unit = np.where(np.eye(len(mean), dtype=bool)[..., None], 1.0, factor[..., held])
+        noise = np.sqrt(pivot[:, held]) * rng.standard_normal((len(mean), size))
+        return held, mean[:, held] + np.einsum("kcn,cn->kn", unit, noise)

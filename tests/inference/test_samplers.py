@@ -66,3 +66,28 @@ def test_moments_and_tails_are_exact(make):
             ess = diagnose({"x": statistic})["ess"].item()
             assert ess > 4000
             assert abs(statistic.mean() - expected) < 4.5 * statistic.std() / math.sqrt(ess)
+
+
+def test_nuts_is_as_efficient_as_numpyro():
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    def potential(point):
+        y = MIXING @ point
+        return (jax.numpy.exp(y) - SHAPES * y).sum()
+
+    mode = np.linalg.solve(MIXING, np.log(SHAPES))
+    peer = MCMC(
+        NUTS(potential_fn=potential, dense_mass=True),
+        num_warmup=1000,
+        num_samples=20_000,
+        progress_bar=False,
+    )
+    peer.run(jax.random.key(0), init_params=mode)
+    theirs = np.asarray(peer.get_samples(), float) @ MIXING.T
+    chains = nuts(np.random.default_rng(0).spawn(4), mode, np.linalg.inv(MIXING))
+    ours = chains.run(0, 20_000, 1, lambda _: None) @ MIXING.T
+    for a, b in zip(ours.T, theirs.T, strict=True):
+        ess = diagnose({"ours": a[None], "theirs": b[None]})["ess"]
+        assert ess["ours"] > 0.5 * ess["theirs"]
+        assert abs(a.mean() - b.mean()) < 4.5 * a.std() * math.sqrt(np.sum(1 / ess))

@@ -16,14 +16,26 @@ def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
     """Columns ``ess`` and ``rhat`` for arrays (chain, draw); NaN for what never varies."""
     from arviz_stats.base import array_stats
 
-    table = pd.DataFrame(np.nan, index=list(draws), columns=["ess", "rhat"])
-    for name, values in draws.items():
+    table = np.full((len(draws), 2), np.nan)
+    for row, values in zip(table, draws.values(), strict=True):
         half = values.shape[1] // 2
         if half >= 4 and np.ptp(values) > 0:
-            chains = values if len(values) > 1 else values[0, : 2 * half].reshape(2, half)
+            split = np.vstack([values[:, :half], values[:, -half:]])
+            bulk, tails = _normal_scores(split), _normal_scores(np.abs(split - np.median(split)))
+            whole = np.hstack(np.split(bulk, 2))  # ess splits the chains itself
             with np.errstate(divide="ignore", invalid="ignore"):
-                table.loc[name] = array_stats.ess(values), array_stats.rhat(chains)
-    return table
+                rhats = array_stats.rhat(np.array([bulk, tails]), method="identity")
+                row[:] = array_stats.ess(whole, method="mean"), np.fmax.reduce(rhats)
+    return pd.DataFrame(table, index=list(draws), columns=["ess", "rhat"])
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """Normal quantiles of the mean ranks. ArviZ's own take as long as a quick sampler's run."""
+    from scipy.special import ndtri
+
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[inverse].reshape(values.shape)
 
 
 def unconverged(table: pd.DataFrame, min_ess: float = MIN_ESS) -> list[str]:

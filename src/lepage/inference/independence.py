@@ -19,8 +19,9 @@ from lepage.numerics.types import Floats, Ints
 
 # Each component is a body with a wide, heavy-tailed halo that keeps the weights bounded.
 BODY_DF = 60.0
-HALO_DF, HALO_WIDTH = 3.0, 1.3
-HALO_SHARES = 0.06, 0.25  # for a nearly normal target, and for any other
+HALO_WIDTH = 1.3
+MILD, ROUGH = (0.08, 7.0), (0.25, 3.0)  # the halo's share and df: nearly normal targets, and others
+NEARLY_NORMAL = 0.8  # efficiency
 GOOD = 0.6  # efficiency past which more fitting costs more than it gains
 MAX_ROUNDS = 6
 MAX_COMPONENTS = 12
@@ -35,12 +36,12 @@ class Mixture:
     weights: Floats
     means: Floats
     roots: Floats
-    halo: float = HALO_SHARES[0]
+    halo: tuple[float, float] = ROUGH
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
         component = np.searchsorted(np.cumsum(self.weights[:-1]), rng.random(size))
-        in_halo = rng.random(size) < self.halo
-        df = np.where(in_halo, HALO_DF, BODY_DF)
+        in_halo = rng.random(size) < self.halo[0]
+        df = np.where(in_halo, self.halo[1], BODY_DF)
         points = rng.standard_normal((self.means.shape[1], size))
         points *= np.where(in_halo, HALO_WIDTH, 1) * np.sqrt(df / rng.chisquare(df))
         for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
@@ -61,8 +62,8 @@ class Mixture:
             log = constant - d / 2 * math.log(df * width**2) - (df + d) / 2 * np.log(spread)
             return log, (df + d) / (df * width**2 * spread)
 
-        body, body_pull = part(1 - self.halo, BODY_DF, 1)
-        halo, halo_pull = part(self.halo, HALO_DF, HALO_WIDTH)
+        body, body_pull = part(1 - self.halo[0], BODY_DF, 1)
+        halo, halo_pull = part(*self.halo, HALO_WIDTH)
         odds = np.exp(body - halo)  # bounded, since the halo has the heavier tail
         log = halo + np.log1p(odds)
         log += (np.log(self.weights) - np.linalg.slogdet(self.roots)[1])[:, None]
@@ -117,13 +118,15 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[M
         efficiency = float(weights.mean() ** 2 / np.mean(weights**2))
         weights = np.minimum(weights, weights.mean() * math.sqrt(size))  # Ionides (2008)
         weights /= weights.sum()
+        if efficiency < NEARLY_NORMAL:
+            mixture = replace(mixture, halo=ROUGH)
         if efficiency > GOOD:
             return (mixture.refitted(points, weights) if d < SPLIT_BELOW else mixture), efficiency
         if efficiency > best_efficiency:
             best, best_efficiency = mixture, efficiency
         if d >= SPLIT_BELOW and (efficiency < 0.02 or round_ == 2):
             break
-        mixture = replace(mixture, halo=HALO_SHARES[1]).refitted(points, weights)
+        mixture = mixture.refitted(points, weights)
         for _ in range(2 if d < SPLIT_BELOW else 0):
             if len(mixture.weights) < MAX_COMPONENTS:
                 mixture = mixture.extended(points[np.argmax(values - mixture.logpdf(points))])

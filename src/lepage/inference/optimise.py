@@ -54,7 +54,9 @@ def maximise(
     def evaluate(at: Floats) -> tuple[float, Floats]:
         checkpoint()
         value, gradient = objective(at)
-        return value, gradient @ basis
+        return (
+            (value, gradient @ basis) if np.isfinite(gradient).all() else (-np.inf, np.zeros(size))
+        )
 
     def measure() -> Floats:
         steps = DIFFERENCE / np.sqrt(np.maximum(np.abs(np.diag(curvature)), 1))
@@ -62,7 +64,7 @@ def maximise(
         rows = [
             (slope - evaluate(point + h * e)[1]) / h for h, e in zip(steps, basis.T, strict=True)
         ]
-        found = np.nan_to_num(np.reshape(rows, (size, size)), posinf=0, neginf=0)
+        found = np.reshape(rows, (size, size))
         return (found + found.T) / 2
 
     value, slope = evaluate(point)
@@ -127,7 +129,7 @@ def _search(
     for _ in range(MAX_HALVINGS if length > 0 else 0):
         trial = np.where(room <= length, wall, np.clip(point + length * direction, low, high))
         new_value, slope = evaluate(trial)
-        if new_value >= value + 1e-4 * length * gain and np.isfinite(slope).all():
+        if new_value >= value + 1e-4 * length * gain:
             return length, trial, new_value, slope
         if length * gain < TOLERANCE:
             break

@@ -10,12 +10,13 @@ where a term whose coefficient is 0 (the last one, if df is 0) is left out.
 
 import math
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lepage.numerics.checks import check_number
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.types import Floats
 
 
@@ -111,19 +112,35 @@ def log_prior(prior: Floats, x: float) -> tuple[float, float]:
 
 
 @subroutine
-def constrain(low: float, high: float, u: Any) -> tuple[Any, Any, Any]:
+def constrain(low: float, high: float, u: float) -> tuple[float, float, float]:
     """Map u from ℝ into (low, high): the value, its derivative, and the slope of log |derivative|.
 
-    From Python, u may be an array.
+    Two bounds use the normal cdf. A posterior that reaches a bound then has a normal tail in u,
+    which is far easier to sample than the logit's exponential one.
     """
     if low == -math.inf and high == math.inf:
         return u, 1.0, 0.0
-    if high == math.inf:
-        return low + np.exp(u), np.exp(u), 1.0
-    if low == -math.inf:
-        return high - np.exp(-u), np.exp(-u), -1.0
-    up, down = 1 / (1 + np.exp(-u)), 1 / (1 + np.exp(u))
-    return np.minimum(low + (high - low) * up, high), (high - low) * up * down, down - up
+    if low == -math.inf or high == math.inf:
+        sign = 1.0 if high == math.inf else -1.0
+        distance = math.exp(min(sign * u, 700.0))
+        return (low + distance if sign > 0 else high - distance), distance, sign
+    distance = (high - low) * 0.5 * math.erfc(abs(u) / math.sqrt(2))
+    stretch = (high - low) * math.exp(-0.5 * u * u) / math.sqrt(2 * math.pi)
+    return (low + distance if u < 0 else high - distance), stretch, -u
+
+
+@kernel
+def _constrain_rows(priors: Floats, points: Floats) -> None:
+    for i in range(len(points)):
+        for k in range(len(priors)):
+            points[i, k] = constrain(priors[k, 0], priors[k, 1], points[i, k])[0]
+
+
+def constrained(priors: Floats, points: Floats) -> Floats:
+    """The values of ``constrain`` along the last axis, for tabulated priors."""
+    values = np.array(points, dtype=np.float64, order="C")
+    _constrain_rows(priors, values.reshape(-1, len(priors)))
+    return values
 
 
 def unconstrain(low: float, high: float, x: float, margin: float = 0.02) -> float:
@@ -134,5 +151,5 @@ def unconstrain(low: float, high: float, x: float, margin: float = 0.02) -> floa
         return math.log(x - low if x > low else margin)
     if low == -math.inf:
         return -math.log(high - x if x < high else margin)
-    share = min(max((x - low) / (high - low), margin), 1 - margin)
-    return math.log(share / (1 - share))
+    share = (x - low) / (high - low) if low < x < high else margin if x <= low else 1 - margin
+    return NormalDist().inv_cdf(share)

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
-from lepage.inference.independence import IndependenceChains, Mixture, adapt
+from lepage.inference.independence import MILD, ROUGH, IndependenceChains, Mixture, adapt
 from lepage.inference.nuts import WINDOWS, NutsChains
 from lepage.inference.optimise import Maximum
 from lepage.inference.results import Fit
@@ -79,13 +79,14 @@ def sample(
     masses = np.array([mode.value + np.linalg.slogdet(mode.root)[1] for mode in modes])
     masses = np.exp(masses - masses.max()) + 0.05
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
-    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots), rng)
+    halo = ROUGH if len(jumps) or len(modes) > 1 else MILD
+    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots, halo), rng)
     rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(count, 2))]
     # Each chain starts at a draw of its own, so that R-hat can see a mode that traps it.
     independent = IndependenceChains(target, mixture, means[0], rngs)
     thread_map(lambda chain: independent.run(chain, 1, BURN_IN, lambda _: None), range(count))
     if efficiency >= MIN_EFFICIENCY:
-        thin = math.ceil(0.6 / efficiency)
+        thin = min(math.ceil(0.7 / efficiency**2), 16)
         fit, settled = run_on(
             independent, count, draws, lambda s: finish(s, "independence Metropolis"), thin, 2
         )

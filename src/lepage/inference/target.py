@@ -16,7 +16,8 @@ class Target(Protocol):
     """A log-density, up to a constant, that is −inf where the density vanishes.
 
     ``kernel(data, point, gradient)`` is the compiled form: it returns the value and fills the
-    gradient. (An empty one is left alone.) It returns NaN to ask for ``supply()``, after which the same call gets further.
+    gradient, unless that is empty. It returns NaN to ask for ``supply()``, after which the same
+    call gets further.
     """
 
     @property

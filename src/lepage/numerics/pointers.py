@@ -15,7 +15,7 @@ def address_of(function: Any, *arguments: Any) -> int:
 
 @intrinsic
 def call_address(typing: Any, address: Any, like: Any, arguments: Any) -> Any:
-    """In compiled code, call that kernel on a tuple of arguments; its result has the type of ``like``."""
+    """In compiled code, call that kernel on a tuple; the result has the type of ``like``."""
     kinds = [types.unliteral(kind) for kind in arguments]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

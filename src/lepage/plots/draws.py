@@ -34,7 +34,7 @@ def plot_posterior(draws: Mapping[str, Floats]) -> Figure:
     figure, panels = _panels(draws)
     for ax, values in panels:
         first, low, high, last = np.quantile(values, [0.001, 0.025, 0.975, 0.999])
-        ax.hist(values.ravel(), 40, (first, last), density=True, color=BLUE, alpha=0.75)
+        ax.hist(values.ravel(), 40, range=(first, last), density=True, color=BLUE, alpha=0.75)
         for end in (low, high):
             ax.axvline(end, color=GREY, linestyle=":")
         ax.locator_params(axis="x", nbins=4)

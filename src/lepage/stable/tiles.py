@@ -25,15 +25,19 @@ from numpy.polynomial import chebyshev
 
 from lepage.numerics.compile import cache_folder
 from lepage.numerics.pointers import address_of
+from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
 from lepage.stable.integral import log_density
 from lepage.stable.score import log_density_slopes
 
 MIN_ALPHA = 0.3
 # Each band of α is cut into strips of β. Both narrow where the density changes fastest.
-ALPHA_EDGES = np.array([30, 34, 39, 45, 50, 55, 59, 62, 65, 70, 76, 83, 91, 100, 110, 122, 136, 152, 166, 182, 200]) / 100  # fmt: skip
+ALPHA_EDGES = np.r_[30, 34, 39, 45, 50, 55, 59, 62, 65, 70, 76, 83, 91, 100, 110, 122, 136] / 100
+ALPHA_EDGES = np.r_[ALPHA_EDGES, 1.52, 1.66, 1.82, 2.0]
 STRIPS = np.where(ALPHA_EDGES[:-1] < 1.36, 8, 4) + 8 * (abs(ALPHA_EDGES[:-1] - 0.68) < 0.16)
 FIRST_TILE = np.cumsum([0, *STRIPS])
+# Most data have α > 1. Those tiles are stored together, once, so that no later fit waits for one.
+COMMON = range(FIRST_TILE[np.searchsorted(ALPHA_EDGES, 1.0)], FIRST_TILE[-1])
 CENTRED_BELOW = 0.65  # bands of smaller α use y = x − ζ
 # w, about the width of the peak.
 PEAK_WIDTHS = np.exp(np.interp(ALPHA_EDGES[:-1], [0.3, 0.5, 0.8, 1.5], [-7.5, -3.0, 0.0, 1.0]))
@@ -81,16 +85,24 @@ def supply_tiles() -> None:
 
 
 def _record(tile: int) -> Floats:
-    path = Path(cache_folder(Path(__file__)), f"{tile}.npy")
+    folder = Path(cache_folder(Path(__file__)))
     with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
+        return np.load(folder / f"{tile}.npy")
     record = _build(tile)
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}.npy")
-        np.save(draft, record)
-        draft.replace(path)
+        folder.mkdir(parents=True, exist_ok=True)
+        _save(record, folder / f"{tile}.npy")
+        for other in COMMON if tile in COMMON else ():
+            if not (path := folder / f"{other}.npy").exists():
+                checkpoint()
+                _save(_build(other), path)
     return record
+
+
+def _save(record: Floats, path: Path) -> None:
+    draft = path.with_suffix(f".{os.getpid()}.npy")
+    np.save(draft, record)
+    draft.replace(path)
 
 
 def _rule(size: int) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lepage.inference.priors import Prior, constrain, tabulate, unconstrain
+from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.target import evaluate_points
 from lepage.models.regression.likelihood import Data, log_density, peak_offset
 from lepage.models.regression.noise import DF, SCALE, STABLE
@@ -100,8 +100,7 @@ class Density:
     def theta(self, points: Floats) -> Floats:
         """θ from coordinates, along the last axis."""
         theta = np.tile(self.data.theta, (*points.shape[:-1], 1))
-        for k, (j, prior) in enumerate(zip(self.free, self.priors, strict=True)):
-            theta[..., j] = constrain(prior.low, prior.high, points[..., k])[0]
+        theta[..., self.free] = constrained(self.data.priors, points)
         if self.data.sheared:
             theta[..., 0] += _shear(theta)
         return theta

@@ -8,7 +8,7 @@ import numpy as np
 from lepage.inference.sample import sample
 from lepage.models.regression.density import Density
 from lepage.models.regression.fit import RegressionFit
-from lepage.models.regression.modes import Search
+from lepage.models.regression.modes import FEW_ROWS, Search
 from lepage.models.regression.noise import ALPHA, BETA, DF
 from lepage.models.regression.problem import Problem
 from lepage.models.regression.starts import Linear, robust_start
@@ -119,7 +119,7 @@ def _check_alpha(problem: Problem, theta: Floats) -> None:
     point[k] = MIN_ALPHA
     # One row's information about α, with the scale unknown, is about 1/α² there.
     score = density.gradient(point)[1][k] * MIN_ALPHA / math.sqrt(problem.design.size)
-    if score < -WANTS_LESS:
+    if score < -WANTS_LESS and len(problem.design.y) >= FEW_ROWS * problem.p:
         raise ValueError(
             f"these data want a smaller alpha than {MIN_ALPHA}, the least that can be fitted; "
             f"a logarithm of {problem.design.response!r} may suit them better"

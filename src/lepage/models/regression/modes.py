@@ -1,6 +1,7 @@
 """The modes of a regression's likelihood or posterior."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,36 +14,46 @@ from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
 COLLAPSE = 1e-4  # a scale this far below the residuals' spread is on its way to 0
+FEW_ROWS = 10  # for each coefficient: with fewer, a small α comes from fitting rows exactly
 MAX_MODES = 8
 NEGLIGIBLE = 12.0  # log of the ratio to the best mode below which another is dropped
 PROMISING = 25.0  # the same for a start, which has yet to climb
 # A shape's standard error from one row, roughly, and the longest step that it takes.
 _STEPS = {SCALE: (1.0, 1.0), ALPHA: (1.5, 0.25), BETA: (2.5, 0.5), DF: (3.0, 1.0)}
+# The log of 1/(the height of the peak), by the parameters that it depends on.
+_LOG_WIDTHS = {SCALE: math.log, ALPHA: lambda alpha: -math.lgamma(1 + 1 / alpha)}
 
 
 class Search:
     """Climbs a density from a robust start, and then from the starts that pivotal rows suggest.
 
-    A posterior is climbed with the factor scaleᵖ, the volume of its p coefficients. That gives
-    about the mode of the noise's marginal posterior, which exists even where the likelihood is
-    unbounded for want of rows.
+    A posterior is climbed without the density of the p rows that its p coefficients can put on the
+    noise's peak. That gives about the mode of the noise's marginal posterior, which exists even
+    where the likelihood is unbounded for want of rows.
     """
 
     def __init__(self, linear: Linear, density: Density, start: Floats) -> None:
         self.linear, self.density, self.start = linear, density, start
         problem = self.problem = linear.problem
         self.place = {problem.names[j]: k for k, j in enumerate(density.free)}
-        self.low, self.tilt = density.low.copy(), np.zeros(len(density.free))
+        self.low = density.low.copy()
         if SCALE in self.place and density.priors[k := self.place[SCALE]][:2] == (0, math.inf):
             self.low[k] = math.log(COLLAPSE * start[problem.scale_index])
-            self.tilt[k] = len(linear.columns) * density.data.posterior
 
     def objective(self, point: Floats) -> tuple[float, Floats]:
         value, gradient = self.density.gradient(point)
-        return value + self.tilt @ point, gradient + self.tilt
+        for name, log_width in _LOG_WIDTHS.items() if self.density.data.posterior else ():
+            if (k := self.place.get(name)) is not None:
+                x, stretch, _ = constrain(*self.density.priors[k][:2], point[k])
+                p, x = len(self.linear.columns), max(x, 1e-300)
+                value += p * log_width(x)
+                gradient[k] += (
+                    p * (log_width(1.0001 * x) - log_width(0.9999 * x)) * stretch / (2e-4 * x)
+                )
+        return value, gradient
 
-    def climb(self, theta: Floats) -> Maximum:
-        """The maximum that lies uphill from θ."""
+    def climb(self, theta: Floats, held: Sequence[str] = ()) -> Maximum:
+        """The maximum that lies uphill from θ, with the ``held`` parameters kept still."""
         density, p = self.density, len(self.linear.columns)
         point = density.point(theta)
         errors, reach = np.array([_STEPS.get(name, (1.0, 2.0)) for name in self.place]).T
@@ -56,7 +67,9 @@ class Search:
             for k, (name, prior) in enumerate(zip(self.place, density.priors, strict=True)):
                 if name in self.problem.priors and prior[:2] == (-math.inf, math.inf):
                     basis[k] *= min(1, prior.scale / np.linalg.norm(basis[k]))
-        return maximise(self.objective, point, basis, self.low, density.high, reach)
+        still = [name in held for name in self.place]
+        low, high = np.where(still, point, self.low), np.where(still, point, density.high)
+        return maximise(self.objective, point, basis, low, high, reach)
 
     def fault(self, top: Maximum) -> ValueError | None:
         """Why this is no proper maximum, if it is none."""
@@ -72,7 +85,7 @@ class Search:
             tied = np.abs(self.linear.residuals(theta)) < scale / 10
             if tied.sum() > p and _exact(self.linear, tied):
                 return tie_error(self.linear, tied)
-        if not self.density.data.posterior and p > tail * (n - p) and (sunk or tail <= MIN_ALPHA):
+        if not self.density.data.posterior and (sunk or tail <= MIN_ALPHA) and n < FEW_ROWS * p:
             return ValueError(
                 f"the likelihood has no interior maximum: with {n} rows for {p} coefficients it is "
                 "unbounded as the scale goes to 0. Use method='bayes', which needs none"
@@ -83,6 +96,11 @@ class Search:
         """The first proper maximum, from the robust start or else from least squares."""
         normal = self.problem.family.code == NORMAL
         top = self.climb(least_squares(self.linear, self.start) if normal else self._feasible())
+        if top.pinned.any() and not normal and self.fault(top) is None:
+            # A shape that runs to a boundary before the line has settled can trap the search.
+            settled = self.climb(self._feasible(), held=list(self.problem.family.shapes))
+            other = self.climb(self.density.theta(settled.point))
+            top = other if other.value > top.value + 1e-6 and not self.fault(other) else top
         if (error := self.fault(top)) is not None:
             if "ties" in str(error):
                 raise error

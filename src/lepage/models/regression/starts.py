@@ -187,8 +187,8 @@ def tie_error(linear: Linear, tied: Floats) -> ValueError:
         value = design.y[first] * problem.y_unit + problem.y_centre
         what = f"are tied at {value if abs(value) > ROUNDING * problem.y_unit else 0:.10g}"
     return ValueError(
-        f"{count:,} of the {counted(len(tied), 'value')} of {design.response!r} {what} (the first is "
-        f"{row_name(design.index, first)}); with such ties, or an exact fit, the likelihood is "
+        f"{count:,} of the {counted(len(tied), 'value')} of {design.response!r} {what} (the first "
+        f"is {row_name(design.index, first)}); with such ties, or an exact fit, the likelihood is "
         "unbounded as the scale goes to 0"
     )
 

@@ -1,0 +1,97 @@
+"""The options of the commands that run on the regression's machinery."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+Pairs = Annotated[tuple[str, ...], Parameter(show_default=False)]
+
+
+@Parameter(name="*", group=Group("Estimation", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Estimation:
+    """What is known beforehand, and how long to sample.
+
+    Parameters
+    ----------
+    fixed
+        NAME=VALUE holds a parameter still. May be repeated.
+    priors
+        NAME=LAW replaces a prior, as in 'x=norm(0, 2)', with SciPy's names. May be repeated.
+    draws
+        The draws to keep from each chain.
+    chains
+        The number of chains.
+    """
+
+    fixed: Pairs = ()
+    priors: Pairs = ()
+    draws: int = 1000
+    chains: int = 4
+
+    def keywords(self) -> dict[str, Any]:
+        """The Python arguments of the same names."""
+        return {
+            "fixed": {name: _number(name, text) for name, text in _pairs("fixed", self.fixed)},
+            "priors": {name: _law(name, text) for name, text in _pairs("priors", self.priors)},
+            "draws": self.draws,
+            "chains": self.chains,
+        }
+
+
+@Parameter(name="*", group=Group("Model", sort_key=-1))
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The noise and the method.
+
+    Parameters
+    ----------
+    noise
+        The family of the noise.
+    method
+        The exact posterior, maximum likelihood, or the Gibbs sampler on the Poisson series.
+    cutoff
+        For --method series: where the series ends.
+    proposal
+        For --method series: how arrivals are proposed.
+    """
+
+    noise: Literal["stable", "student-t", "normal"] = "stable"
+    method: Literal["bayes", "ml", "series"] = "bayes"
+    cutoff: float | None = None
+    proposal: str | None = None
+    estimation: Estimation = Estimation()
+
+    def keywords(self) -> dict[str, Any]:
+        """The Python arguments of the same names."""
+        given = {name: getattr(self, name) for name in ("noise", "method", "cutoff", "proposal")}
+        return {k: v for k, v in given.items() if v is not None} | self.estimation.keywords()
+
+
+def _pairs(option: str, texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    for text in texts:
+        if "=" not in text:
+            raise ValueError(f"--{option} takes NAME=VALUE, not {text!r}")
+    return [(name.strip(), value) for name, _, value in (text.rpartition("=") for text in texts)]
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{name} needs a number, not {text!r}") from None
+
+
+def _law(name: str, text: str) -> Any:
+    from scipy import stats
+
+    match = re.fullmatch(r"\s*(\w+)\((.*)\)\s*", text)
+    if not (match and isinstance(family := getattr(stats, match[1], None), stats.rv_continuous)):
+        raise ValueError(f"the prior of {name} must look like norm(0, 2), not {text!r}")
+    numbers = [_number(name, part) for part in match[2].split(",") if part.strip()]
+    if not family.numargs <= len(numbers) <= family.numargs + 2:
+        order = ", ".join(filter(None, [family.shapes, "loc", "scale"]))
+        raise ValueError(f"the prior of {name} must look like {match[1]}({order}), not {text!r}")
+    return family(*numbers)

@@ -1,0 +1,53 @@
+"""The tiles against the direct integral, which is tested against high-precision values."""
+
+import numpy as np
+import pytest
+
+import lepage as lp
+from lepage.models.regression.density import Density
+from lepage.models.regression.design import from_arrays
+from lepage.models.regression.noise import FAMILIES
+from lepage.models.regression.problem import standardise
+from lepage.stable.score import log_density_slopes
+from lepage.stable.tiles import ALPHA_EDGES
+
+
+def density_of(x):
+    """The likelihood of x itself, with θ = (location, scale, α, β)."""
+    problem = standardise(from_arrays(np.arange(len(x)), None), FAMILIES["stable"], {}, {})
+    problem.design.y[:] = x
+    return Density(problem)
+
+
+def shapes():
+    rng = np.random.default_rng(0)
+    edges = [(0.3, 1.0), (0.3, 0.0), (1.0, 0.0), (1.0, -1.0), (2.0, 0.3), (2 - 1e-9, 1 - 1e-9)]
+    inside = rng.uniform(ALPHA_EDGES[:-1], ALPHA_EDGES[1:])
+    return edges + list(
+        zip(inside, np.clip(rng.uniform(-1.2, 1.2, len(inside)), -1, 1), strict=True)
+    )
+
+
+@pytest.mark.parametrize(("alpha", "beta"), shapes())
+def test_values_and_gradient(alpha, beta):
+    law, rng = lp.Stable(alpha, beta), np.random.default_rng(1)
+    draws = law.rvs(1500, rng)
+    far = np.geomspace(1e-8, 1e100, 300) * rng.choice([-1, 1], 300)
+    x = np.r_[draws, far, np.linspace(-12, 12, 300)]
+    got = density_of(x).pointwise(np.array([[0, 1, alpha, beta]]), slice(0, len(x)))[0]
+    expected = law.logpdf(x)
+    finite = np.isfinite(expected)
+    assert np.array_equal(np.isfinite(got), finite)
+    error = np.abs(got[finite] - expected[finite]) / np.maximum(1, np.abs(expected[finite]))
+    assert error.max() < 1e-9
+
+    density = density_of(draws)
+    gradient = density.gradient(density.point(np.array([0, 1, alpha, beta])))[1]
+    _, d_x, d_alpha, d_beta = log_density_slopes(alpha, beta, draws, False)
+    by_row = np.array([-d_x, -1 - draws * d_x, d_alpha, d_beta])
+    # The coordinates follow the noise's peak, so the chain rule needs θ's Jacobian.
+    point = density.point(np.array([0, 1, alpha, beta]))
+    steps = 1e-6 * np.eye(4)
+    jacobian = (density.theta(point + steps) - density.theta(point - steps)) / 2e-6
+    allowed = 1e-6 * np.abs(jacobian) @ (1 + np.abs(by_row).sum(axis=1))
+    assert np.all(np.abs(gradient - jacobian @ by_row.sum(axis=1)) < allowed)

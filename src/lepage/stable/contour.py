@@ -190,7 +190,7 @@ def _between(row: Floats, j: int, part: float) -> float:
 @subroutine
 def _start_nodes(table: Floats, stretch: float, target: Floats, logit: Floats) -> None:
     """Guess t where u + stretch · t meets each target, by cubic interpolation."""
-    row, j = table[_GRID] if stretch else table[LEVEL], np.int64(0)
+    row, j = table[_GRID] if stretch else table[LEVEL], table.shape[1] // 2
     for k in range(len(target)):
         j, part = _locate(row, target[k], j)
         rise, rest = row[j + 1] - row[j], 1 - part
@@ -210,7 +210,7 @@ def _lay_nodes(
         lowest, highest = min(lowest, offset[i]), max(highest, offset[i])
     table = _coarse_table(side, lowest, highest, depth)
     level, grid, bound = table[LEVEL], table[_GRID], table[_BOUND]
-    peak = left = right = np.int64(table.shape[1] // 2)
+    peak = left = right = len(level) // 2
     start, stop, steep = 2**62, -(2**62), 0
     for i in range(n):  # windows, in blocks of the grid; steep points get an empty one
         u = math.log1p(floor[i]) - offset[i]
@@ -282,7 +282,7 @@ def make_contour(
     """
     side = make_side(alpha, sign * beta)
     s1 = s1 and alpha != 1
-    far = far_point(alpha)
+    far = far_point(alpha) * (side.secant if s1 and side.secant > 2 else 1.0)
     near = 1e-20 * (alpha / 4) ** (1 / alpha)  # the density no longer differs from that at ζ
     place, reals = np.empty(len(x), np.int64), np.empty((5, len(x)))
     offset, floor, distance, drawn, excess = reals[0], reals[1], reals[2], reals[3], reals[4]

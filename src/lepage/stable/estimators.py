@@ -163,11 +163,11 @@ def ecf_estimate(
     def misfit(values: Floats, whitener: Floats) -> Floats:
         return whitener @ _parts(law_at(values).cf(t / start.scale) - empirical)
 
-    table = {"alpha": (start.alpha, LEAST_ALPHA, 2), "beta": (start.beta, -1, 1)}
-    table |= {"loc": (0, -np.inf, np.inf), "scale": (0, -20, 20)}
-    values, *bounds = np.reshape([table[name] for name in free], (-1, 3)).T.astype(float)
+    table = {"alpha": (start.alpha, LEAST_ALPHA, 2.0), "beta": (start.beta, -1.0, 1.0)}
+    table |= {"loc": (0.0, -np.inf, np.inf), "scale": (0.0, -20.0, 20.0)}
+    values, *bounds = np.reshape([table[name] for name in free], (-1, 3)).T
     # The ridge, 1/n, stops one far point from ruling where the law expects almost no variance.
-    pilot, ridge = start - start.loc, mass @ mass
+    pilot, ridge = start - start.loc, 1 / len(np.unique(sample[mass > 0]))
     for _ in range(2 if free else 0):
         whitener = _whitener(pilot, t / start.scale, ridge)
         values = optimize.least_squares(

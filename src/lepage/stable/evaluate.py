@@ -22,6 +22,7 @@ from lepage.stable.score import log_density_slopes
 
 TOLERANCE = 1e-13  # of a table, a tenth of what the law promises
 MIN_TABLE = 1500  # points; no table pays for itself on fewer
+_WIDE = 0.28  # below this α the mass spreads over so many octaves that a table takes logs first
 _SAMPLE = 1024  # points that set a table's range
 _TABLE_BLOCK = 65536  # points in one task: their temporary arrays stay in the processor's cache
 _DIRECT_BLOCK = 4096
@@ -49,22 +50,37 @@ QUANTILE = Quantity(quantiles)
 SLOPES = Quantity(log_density_slopes, (4,))
 
 
-def _value_tolerance(middle: Floats, value: Floats, slope: Floats) -> Floats:
-    return TOLERANCE * np.maximum(value, 1)
+@lru_cache(maxsize=32)
+def _value_table(quantity: Quantity, alpha: float, beta: float, span: Span) -> Piecewise:
+    """Against the distance z from the law's centre, or at small α against asinh(z/width)."""
+    at_zeta, _, width = frame(alpha, beta, False)
+
+    def function(z: Floats) -> Floats:
+        return quantity(alpha, beta, width * np.sinh(z) if alpha < _WIDE else z, at_zeta)
+
+    return Piecewise(function, span, lambda middle, value, slope: TOLERANCE * np.maximum(value, 1))
 
 
 @lru_cache(maxsize=32)
-def _table(quantity: Quantity, alpha: float, beta: float, span: Span, centre: float) -> Piecewise:
-    """The table about the law's own centre, or for quantiles about the log-odds ``centre``."""
+def _quantile_table(alpha: float, beta: float, span: Span, centre: float) -> Piecewise:
+    """asinh(z/width) against the log-odds less ``centre``."""
     at_zeta, _, width = frame(alpha, beta, False)
-    if quantity is not QUANTILE:
-        return Piecewise(lambda z: quantity(alpha, beta, z, at_zeta), span, _value_tolerance)
-    return Piecewise(
-        lambda odds: np.arcsinh(quantiles(alpha, beta, centre + odds, at_zeta) / width),
-        span,
+
+    def function(odds: Floats) -> Floats:
+        values = np.arcsinh(quantiles(alpha, beta, centre + odds, at_zeta) / width)
+        return np.where(np.isinf(values), np.nan, values)  # the quantile itself may still be finite
+
+    def tolerance(odds: Floats, value: Floats, slope: Floats) -> Floats:
         # The error counts by what it does to the log-odds, and cannot go below rounding.
-        lambda odds, value, slope: TOLERANCE * (slope * (1 + abs(centre + odds) / 8) + value / 32),
-    )
+        return TOLERANCE * (slope * (1 + abs(centre + odds) / 8) + value / 32)
+
+    return Piecewise(function, span, tolerance)
+
+
+def clear_tables() -> None:
+    """Forget the cached tables."""
+    _value_table.cache_clear()
+    _quantile_table.cache_clear()
 
 
 def _tabulated(
@@ -72,29 +88,36 @@ def _tabulated(
 ) -> Callable[[Floats], Floats] | None:
     """The quantity by way of a table, in place, if one pays on ``size`` points like these."""
     at_zeta, origin, width = frame(alpha, beta, s1)
-    if quantity is not QUANTILE:
-        centre = origin
-        span = span_of(sample - centre, width, math.ceil(5 / alpha))
-    elif at_zeta and abs(beta) < 1:
+    wide = alpha < _WIDE and quantity is not QUANTILE
+    centre, finest, margin = 0.0, 1.0, 2 if wide else 0
+    if quantity is QUANTILE and at_zeta and abs(beta) < 1:
         density, below, above = log_values(alpha, beta, np.zeros(1), True)[:, 0]
-        centre = below - above
-        span = span_of(sample - centre, min(width * math.exp(density - below - above), 1.0), 2)
-    else:
-        centre, span = 0.0, span_of(sample, 1.0, 2)
+        centre, finest = below - above, min(width * math.exp(density - below - above), 1.0)
+    elif quantity is not QUANTILE and not wide:
+        centre, finest, margin = origin, width, math.ceil(5 / alpha)
+
+    def argument(x: Floats) -> Floats:
+        return np.arcsinh((x - origin) / width) if wide else x
+
+    span = span_of(argument(sample) - centre, finest, margin)
     if size < 1.5 * span.cost:
         return None
-    table = _table(quantity, alpha, beta, span, centre if quantity is QUANTILE else 0.0)
+    if quantity is QUANTILE:
+        table = _quantile_table(alpha, beta, span, centre)
+    else:
+        table = _value_table(quantity, alpha, beta, span)
 
     def look_up(x: Floats) -> Floats:
-        holes = table.look_up(x, centre)
+        values = argument(x)
+        holes = table.look_up(values, centre)
         missed = x[holes]
         if quantity is QUANTILE:
-            restore(np.sinh(x, out=x), origin, width)
-        if len(holes):  # often many are the same: NaN, or at small α the float nearest to ζ
+            restore(np.sinh(values, out=values), origin, width)
+        if len(holes):  # often many are the same, such as NaN
             missed, copies = np.unique(missed, return_inverse=True)
             parts = [missed[block] for block in blocks(len(missed), _DIRECT_BLOCK)]
-            x[holes] = np.concatenate([quantity(alpha, beta, part, s1) for part in parts])[copies]
-        return x
+            values[holes] = np.concatenate([quantity(alpha, beta, z, s1) for z in parts])[copies]
+        return values
 
     return look_up
 

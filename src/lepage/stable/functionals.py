@@ -56,9 +56,9 @@ def _expect(alpha: float, beta: float, function: Callable[[Floats, bool], Floats
     def integrand(log_z: Floats) -> Floats:
         rows = function(np.append(np.exp(log_z), -np.exp(log_z)), at_zeta)
         mass = np.exp(rows[0] + np.tile(log_z, 2))
-        return np.where(mass > 0, mass * rows[1:], 0.0).reshape(-1, 2, len(log_z)).sum(axis=1)
+        return np.where(mass > 0, mass * rows[1:], 0.0)
 
-    return _integrate(integrand, _log_distances(alpha, width, 0.0, 1.0))
+    return _integrate(integrand, _log_distances(alpha, width, 0.0, 1.0)).reshape(-1, 2).sum(axis=1)
 
 
 def entropy(alpha: float, beta: float) -> float:
@@ -124,12 +124,12 @@ def partial_moment(
 def absolute_moment(alpha: float, beta: float, s1: bool, point: float, order: float) -> float:
     """log E |X − point|^order."""
     sides = [partial_moment(alpha, beta, s1, point, order, sign) for sign in (1.0, -1.0)]
-    moment, mass = np.logaddexp(*sides)
+    moment, mass = np.logaddexp(sides[0], sides[1])
     return moment - mass  # dividing by the computed mass cancels the rounding of distant points
 
 
 def shortfall(alpha: float, beta: float, s1: bool, p: float) -> float:
-    """E[X | X ≤ its p-quantile], for p < 1; anything for p = 1."""
+    """E[X | X ≤ its p-quantile], for p < 1."""
     quantile = quantiles(alpha, beta, np.log([p]) - np.log1p(-p), s1)[0]
     if not math.isfinite(quantile) or p == 0:
         return quantile

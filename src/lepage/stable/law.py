@@ -136,12 +136,12 @@ class Stable(ContinuousLaw):
         The derivative in x is minus that in loc. They are one-sided at α = 2 and β = ±1, and NaN
         where there is none: where the density is 0, and in α for a skewed S1 law at α = 1.
         """
-        z = forms.standardize(as_floats("x", x), self._origin, self.scale)
+        z = forms.standardize(as_floats("x", x), self.loc, self.scale)
         _, by_z, by_alpha, by_beta = self._at(SLOPES, x, lambda rows, *_: rows)
         if self.parameterization == "S1":
             one = self.alpha == 1
             by_alpha = np.where(one & (self.beta != 0), np.nan, by_alpha)
-            by_beta = by_beta - by_z * one * 2 / np.pi * np.log(self.scale)
+            by_beta = by_beta - np.where(one, by_z, 0) * 2 / np.pi * np.log(self.scale)
             z = z + one * 2 / np.pi * self.beta
         return np.stack([by_alpha, by_beta, -by_z / self.scale, -(1 + z * by_z) / self.scale], -1)
 

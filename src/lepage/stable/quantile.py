@@ -6,7 +6,7 @@ import numpy as np
 
 from lepage.numerics.compile import callback, subroutine
 from lepage.numerics.types import Floats
-from lepage.stable.contour import tan_half_pi
+from lepage.stable.contour import make_side, tan_half_pi
 from lepage.stable.integral import log_values
 
 _MAX_STEP = 10.0  # in asinh(x/width)
@@ -32,12 +32,18 @@ def frame(alpha: float, beta: float, s1: bool) -> tuple[bool, float, float]:
 @subroutine
 def _guess(alpha: float, beta: float, odds: float, at_zeta: bool) -> float:
     """A start that is exact far out in a heavy tail."""
-    sign, size = math.copysign(1.0, odds), abs(odds)
-    weight = (1 + sign * beta) * math.gamma(alpha) * math.sin(math.pi / 2 * (2 - alpha)) / math.pi
+    sign, size, shift = math.copysign(1.0, odds), abs(odds), beta * tan_half_pi(alpha)
+    constant = math.gamma(alpha) * math.sin(math.pi / 2 * (2 - alpha)) / math.pi
+    if alpha < 0.5 and abs(beta) < 1 and size < 40:
+        # On each side of ζ, a multiple of |x − ζ|^(−α) is nearly exponential.
+        sign = 1.0 if make_side(alpha, beta).length * (1 + math.exp(odds)) > math.pi else -1.0
+        mass = make_side(alpha, sign * beta).length / math.pi
+        share = min(1 / (mass * (1 + math.exp(sign * odds))), 1.0)
+        return sign * ((1 + sign * beta) * constant / mass / -math.log1p(-share)) ** (1 / alpha)
+    weight = (1 + sign * beta) * constant
     tail = math.exp((math.log(-weight * math.expm1(-size)) + size) / alpha) if weight else 0.0
     if not at_zeta:
         return sign * (tail + 0.6 * math.log1p(size))
-    shift = beta * tan_half_pi(alpha)
     if weight == 0:  # the light tail, where log p is a power of the distance from ζ
         return shift * (1 + size) ** (1 - 1 / alpha)
     return shift + sign * tail
@@ -51,7 +57,7 @@ def quantiles(alpha: float, beta: float, odds: Floats, s1: bool) -> Floats:
     x, low, high = np.empty(n), np.full(n, -math.inf), np.full(n, math.inf)
     active, points = np.empty(n, np.int64), np.empty(n)
     for i in range(n):
-        x[i] = _guess(alpha, beta, odds[i], at_zeta)
+        x[i] = _guess(alpha, beta, odds[i], at_zeta) if beta or odds[i] else 0.0
         if math.isfinite(x[i]) and math.isfinite(odds[i]) and (beta or odds[i]):
             active[count], points[count] = i, x[i]
             count += 1

@@ -12,10 +12,19 @@ import lepage as lp
 
 SHARES = (0.5, 0.1, 0.02)
 REPEATS = 20  # subsamples of each real set
-COMMUNITIES = 40  # of each family, with one subsample at each share
-FAMILIES = ("lognormal", "negative binomial", "Zipf–Mandelbrot", "Pitman–Yor", "log-series", "even")
+COMMUNITIES = 30  # of each family, with one subsample at each share
+FAMILIES = (
+    "lognormal",
+    "negative binomial",
+    "Zipf–Mandelbrot",
+    "Pitman–Yor",
+    "log-series",
+    "even",
+    "Weibull",
+    "geometric",
+)
 TUNING = (
-    *FAMILIES[:4],
+    *FAMILIES[:6],
     "bci_trees",
     "brown_words",
     "fungal_otu",
@@ -42,6 +51,10 @@ def simulate(family, rng):
             weights = (np.arange(1, 5 * size) + between(1, 50)) ** -rng.uniform(0.8, 1.6)
         case "log-series":
             weights = rng.logseries(1 - between(1e-4, 1e-2), size).astype(float)
+        case "Weibull":
+            weights = rng.weibull(between(0.3, 2), size)
+        case "geometric":
+            weights = np.geomspace(1, between(10, 1e4), size)
         case "even":
             weights = np.ones(size)
         case "Pitman–Yor":

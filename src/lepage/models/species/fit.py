@@ -9,13 +9,13 @@ from scipy.special import pdtr
 
 from lepage.models.many import fit_many
 from lepage.models.species.generalized_gamma import GeneralizedGamma
-from lepage.models.species.model import PARTICLES, Model
+from lepage.models.species.model import MAX_SAMPLE, PARTICLES, Model
 from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
 from lepage.models.species.results import SpeciesFit
 from lepage.models.species.tables import Samples, as_samples
 from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
 from lepage.numerics.types import Floats, Seed
-from lepage.partitions.counts import MAX_DRAWS, Counts, whole_numbers
+from lepage.partitions.counts import Counts, whole_numbers
 
 MODELS: dict[str, type[Model]] = {
     "generalized-gamma": GeneralizedGamma,
@@ -80,8 +80,9 @@ def fit_species(
     sample = as_samples(counts)
     if isinstance(sample, Samples):
         options = {"model": model, "method": method, "singletons": singletons, "level": level}
-        return _each(fit_species, sample, m=m, rng=rng, **options)
+        return fit_each(_row, sample, m=m, **options)
 
+    check_count("the number of draws", sample.n, 1, MAX_SAMPLE)
     chosen, notes = _choose(sample, model, singletons)
     if method == "bayes":
         share, scale = chosen.posterior()
@@ -109,7 +110,7 @@ def fit_species(
         loglik=float(
             chosen.log_likelihood(share.mean(keepdims=True), scale.mean(keepdims=True))[0]
         ),
-        m=horizons or (sample.n, min(10 * sample.n, MAX_DRAWS)),
+        m=horizons or (sample.n, 10 * sample.n),
         level=level,
         _particles=particles,
         _title=chosen.title,
@@ -138,15 +139,20 @@ def compare_species(samples: Any, coverage: float | None = None, **options: Any)
     if not isinstance(parts := as_samples(samples), Samples):
         raise ValueError("a comparison needs several samples, such as a mapping from their names")
     if coverage is None:
-        reached = _each(doubled, parts)
+        reached = fit_each(doubled, parts)
         if "coverage" not in reached:
             raise ValueError(f"no sample can be fitted: {reached['error'].iloc[0]}")
         coverage = min(reached["coverage"].min(), 1 - 1e-9)
     target = check_number("coverage", coverage, 0, 1)
-    return _each(row, parts)
+    return fit_each(row, parts)
 
 
-def _each(task: Any, samples: Samples, **options: Any) -> pd.DataFrame:
+def _row(counts: Any, **options: Any) -> dict[str, Any]:
+    return fit_species(counts, **options).row()
+
+
+def fit_each(task: Any, samples: Samples, **options: Any) -> pd.DataFrame:
+    """``fit_many`` over the samples, keeping the notes on how they were read."""
     table = fit_many(task, samples, **options).rename_axis("sample")
     table.attrs["notes"] = samples.notes
     return table

@@ -19,6 +19,7 @@ from lepage.partitions.block_kernels import log_beta_binomial
 
 GROUPS = np.linspace(-3, 3, 13)  # their centres, as normal scores of the rank
 OVERLAP = 0.35  # their width in those scores: enough to leave no ripple in the mixture
+RUN = 10  # neighbours that share one dispersion, which is costly under Pitman–Yor
 NEGLIGIBLE = 1e-9  # the least spread of a group beyond the binomial's, as a share of that
 
 
@@ -48,7 +49,9 @@ class NewSpecies(TabulatedLaw):
     def _groups(self) -> tuple[Floats, Floats, Floats]:
         """The two shapes and the weight of each beta-binomial law."""
         (weights, members), m, order = _pooling(), max(self.m, 1), np.argsort(self._means)
-        means, variances = self._means[order], self.particles.variance(float(self.m))[order]
+        means = self._means[order]
+        dispersion = self.particles.dispersion(float(self.m), order[RUN // 2 :: RUN])
+        variances = np.repeat(dispersion, RUN) * means * (1 - means / m)
         mean = members @ means
         variance = members @ variances + (members * (means - mean[:, None]) ** 2).sum(axis=1)
         p, q = np.maximum([mean, members @ (m - means)], 1e-100) / m

@@ -18,13 +18,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel, gammaincinv
 
-from lepage.models.species.model import Model, Particles, spread
-from lepage.numerics.types import Floats, Values
+from lepage.models.species.model import Model, Particles, check_singletons, spread
+from lepage.numerics.types import Floats, Ints, Values
 
 RARE = 16  # frequencies above this would have next to no weight
-# These two were set on the tuning half of benchmarks/species_holdout.py, where the optimum is flat.
+# These two were set on the tuning sets of benchmarks/species_holdout.py, where the optimum is flat.
 MISFIT = 0.015  # the model's relative error in f_r is about MISFIT · (r − 2)²
-BEND = (0.2, 1.2)  # the factor's range: mostly below 1, since real communities run out
+BEND = (0.25, 1.25)  # the factor's range: mostly below 1, since real communities run out
 HORIZON = 100.0  # the prior is inversely proportional to the richness at this t
 DEEP = 5.0  # the prior fades above this a, at which hardly a species is still unseen
 EVEN = 1e-6  # the least w, which keeps α finite
@@ -70,9 +70,8 @@ class _Futures(Particles):
     def mean(self, m: float) -> Floats:
         return self._path(m)[0]
 
-    def variance(self, m: float) -> Floats:
-        mean = self.mean(m)
-        return mean * (1 - mean / max(m, 1))
+    def dispersion(self, m: float, chosen: Ints) -> Floats:
+        return np.ones(chosen.size)
 
     def discovery(self, m: float) -> Floats:
         return self.rate * self._path(m)[1]
@@ -81,14 +80,14 @@ class _Futures(Particles):
         first, slowed = _gain(self.w, self.a, 1.0)
         w, a = self._later
         second = np.divide(slowed, a - w, out=np.full(w.size, np.inf), where=a > w)
-        return self.rate * self.n * (first + second)
+        return self.rate * self.n * (first + np.where(self.rate > 0, second, 0))
 
     def frequencies(self, length: int) -> Floats:
         return self.c * _profile(self.w, self.a, length)
 
 
 class GeneralizedGamma(Model):
-    """The share is w and the scale is a. The likelihood is conditional on the rare species' number."""
+    """The share is w and the scale is a. The likelihood is conditional on the total."""
 
     title = "generalized gamma"
     share_name = "w"
@@ -105,9 +104,6 @@ class GeneralizedGamma(Model):
     def _weighted(self) -> Floats:
         return self._weights * self.counts.head(RARE)
 
-    def start(self) -> float:
-        return (2 * self.counts[2] + 1) / (self.counts[1] + 1) if self.singletons else 1.0
-
     def further_errors(self) -> dict[str, float]:
         return {"c": 1 / np.sqrt(max(self._weighted.sum(), 1))}
 
@@ -121,7 +117,8 @@ class GeneralizedGamma(Model):
             np.log1p(1 / (self.counts.n * scale)) if self.singletons else 2 * np.log1p(1 / scale)
         )
         richness = np.log1p(_gain(share, scale, HORIZON)[0])
-        return -np.log1p(-share) / 2 - richness - floor - 2 * np.log1p(scale / DEEP)
+        arcsine = -np.log(share * (1 - share)) / 2  # even and power-law communities lie at the ends
+        return arcsine - richness - floor - 2 * np.log1p(scale / DEEP)
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         w, r = np.maximum(share, EVEN), np.arange(1, RARE + 1)
@@ -133,5 +130,9 @@ class GeneralizedGamma(Model):
             common = max(common - self.counts[1], 0)
         c = rare / (self._weights @ profile)
         mass = c * (1 + (r * self._weights)[1:] @ profile[1:]) + common
-        n = self.counts.n if self.singletons else self.counts.n - self.counts[1] + c
+        n = (
+            self.counts.n
+            if self.singletons
+            else self.counts.n - self.counts[1] + check_singletons(c)
+        )
         return _Futures(w, scale, c, n, c / mass)

@@ -1,36 +1,47 @@
 """What a model of species supplies, and its posterior and maximum likelihood.
 
 Every model has a ``share`` in [0, 1] and a positive ``scale``. In two dimensions quadrature beats
-sampling: a Fibonacci lattice is moved and stretched until it covers the posterior, however narrow
-that is, and then thinned to particles of equal weight. No random numbers are involved.
+sampling: a grid of shares zooms in on the posterior, and for each share a grid of scales does, so
+a narrow or curved ridge is no harder than a round peak. The work is done in the angle whose sin²
+is the share, where its boundaries are smooth, and in the log of the scale.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, logit
 
 from lepage.inference.optimise import inverse_root
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints, Values
 from lepage.partitions.counts import Counts
 
-NODES, STRIDE = 1597, 987  # consecutive Fibonacci numbers
+MAX_SAMPLE = 10**12  # draws; beyond this, rounding errors swamp the likelihood
 PARTICLES = 2000
-ELITE = 40  # while the weights rest on fewer nodes, the lattice moves to this many best ones
-MAX_ROUNDS = 60
-STEP = 1e-2  # of the differences that give standard errors, in posterior standard deviations
+CELLS = 48  # of each grid: in the end a cell is about a quarter of a standard deviation wide
+DEPTH = 16.0  # a grid keeps what lies this near the peak, in logs
+LOG_SCALES = (-30.0, 80.0)  # room for any sample of within the limit
+STEP = 1e-2  # least step of the differences that give standard errors, in posterior deviations
 TIE = 1e-5  # a boundary whose log-likelihood is this near the maximum is the maximum
 
-# Logistic, with a standard deviation of 1.35: wider than the posterior, with heavier tails.
-_LATTICE = 0.75 * logit((np.arange(NODES) * np.array([[1], [STRIDE]]) % NODES + 0.5) / NODES)
 
-
+@cache
 def spread(prime: int) -> Floats:
     """An evenly spread point of (0, 1) for each particle. Each prime gives an unrelated set."""
     order = np.argsort(np.arange(PARTICLES) * np.sqrt(prime) % 1)
     return (np.argsort(order) + 0.5) / PARTICLES
+
+
+def check_singletons(fitted: Floats) -> Floats:
+    """The fitted numbers of singletons that were left out, if the other counts bound them."""
+    if not fitted.max() <= 100 * MAX_SAMPLE:
+        raise ValueError(
+            "without the singletons, these counts set no bound on their number; "
+            "fit with them (singletons=True), or with method='bayes'"
+        )
+    return fitted
 
 
 class Particles(ABC):
@@ -45,8 +56,8 @@ class Particles(ABC):
         """The mean number of new species in ``m`` more draws."""
 
     @abstractmethod
-    def variance(self, m: float) -> Floats:
-        """Its variance."""
+    def dispersion(self, m: float, chosen: Ints) -> Floats:
+        """Its variance over that of a binomial law with that mean, for the chosen particles."""
 
     @abstractmethod
     def discovery(self, m: float) -> Floats:
@@ -83,44 +94,39 @@ class Model(ABC):
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         """The futures at these values; ``exact`` treats every parameter as known."""
 
-    @abstractmethod
-    def start(self) -> float:
-        """A rough value of the scale."""
-
     def further_errors(self) -> dict[str, float]:
         """The relative standard errors that parameters have even at a known share and scale."""
         return {}
 
     def posterior(self) -> tuple[Floats, Floats]:
         """The share and scale of each of ``PARTICLES`` particles."""
-        centre, root = np.array([0, np.log(self.start())]), 3 * np.eye(2)
-        for _ in range(MAX_ROUNDS):
-            nodes = centre[:, None] + root @ _LATTICE
-            share, scale = expit(nodes[0]) * bool(self.share_name), np.exp(nodes[1])
+
+        def density(angles: Floats, log_scales: Floats) -> Floats:
+            angle = np.repeat(angles, CELLS)
+            share, scale = np.sin(angle) ** 2 * bool(self.share_name), np.exp(log_scales.ravel())
             with np.errstate(all="ignore"):
-                density = self.log_likelihood(share, scale) + self.log_prior(share, scale)
-            density += _log_logistic(nodes[0]) - _log_logistic(_LATTICE / 0.75).sum(axis=0)
-            density[~np.isfinite(density)] = -np.inf
-            weights = np.exp(density - density.max())
-            weights /= weights.sum()
-            effective = 1 / (weights @ weights)
-            if effective < ELITE:
-                weights = (density >= np.sort(density)[-ELITE]) / ELITE
-            moved = np.average(nodes, axis=1, weights=weights)
-            stretched = np.linalg.cholesky(np.cov(nodes, aweights=weights))
-            change = np.linalg.solve(root, np.column_stack([moved - centre, stretched - root]))
-            if effective > ELITE and np.abs(change).max() < 0.3:
-                picks = np.searchsorted(weights.cumsum(), (np.arange(PARTICLES) + 0.5) / PARTICLES)
-                return share[picks], scale[picks]
-            centre, root = moved, stretched
-        raise ValueError(f"the posterior of the {self.title} model cannot be located")
+                value = self.log_likelihood(share, scale) + self.log_prior(share, scale)
+            value = np.where(np.isfinite(value), value + np.log(np.sin(2 * angle)), -np.inf)
+            return value.reshape(-1, CELLS)
+
+        def conditional(angles: Floats) -> tuple[Floats, Floats]:
+            return _zoom(partial(density, angles), np.tile(LOG_SCALES, (angles.size, 1)))
+
+        def marginal(angles: Floats) -> Floats:
+            edges, heights = conditional(angles[0])
+            return np.logaddexp.reduce(heights, axis=1)[None] + np.log(edges[:, 1] - edges[:, 0])
+
+        edges, heights = _zoom(marginal, np.array([[0, np.pi / 2]]))
+        angle = _quantiles(edges, heights, 0, (np.arange(PARTICLES) + 0.5) / PARTICLES)
+        # Between two shares of the grid, interpolate the quantiles of their scales.
+        centres = (edges[0, 1:] + edges[0, :-1]) / 2
+        row = np.clip(np.searchsorted(centres, angle) - 1, 0, CELLS - 2)
+        below, above = _quantiles(*conditional(centres), np.array([row, row + 1]), spread(5))
+        part = (angle - centres[row]) / (centres[1] - centres[0])
+        return np.sin(angle) ** 2 * bool(self.share_name), np.exp(below + part * (above - below))
 
     def maximum(self) -> tuple[float, float, Floats]:
-        """The most likely share and scale, and in two columns a root of their covariance.
-
-        The search takes the share as sin² and the scale as exp, so that a maximum on the share's
-        boundary is a smooth one.
-        """
+        """The most likely share and scale, and in two columns a root of their covariance."""
         from scipy.optimize import minimize
 
         shares, scales = self.posterior()
@@ -129,7 +135,7 @@ class Model(ABC):
 
         def natural(z: Floats) -> Floats:
             angle, log_scale = centre[:, None] + steps @ z.reshape(2, -1)
-            return np.array([np.sin(angle) ** 2, np.exp(np.clip(log_scale, -30, 80))])
+            return np.array([np.sin(angle) ** 2, np.exp(np.clip(log_scale, *LOG_SCALES))])
 
         def loss(z: Floats) -> Floats:
             with np.errstate(all="ignore"):
@@ -137,7 +143,8 @@ class Model(ABC):
 
         options = {"initial_simplex": np.eye(3, 2), "xatol": 1e-7, "fatol": np.inf}
         best = minimize(lambda z: loss(z)[0], np.zeros(2), method="Nelder-Mead", options=options).x
-        offsets = STEP * np.eye(2)
+        # A huge log-likelihood has rounding errors that small steps would drown in.
+        offsets = np.clip(1e-6 * np.sqrt(abs(loss(best)[0])), STEP, 1) * np.eye(2)
         curvature = [
             [
                 loss(best[:, None] + np.transpose([u + v, u - v, v - u, -u - v])) @ [1, -1, -1, 1]
@@ -154,5 +161,21 @@ class Model(ABC):
         return float(share), float(scale), slopes @ inverse_root(np.array(curvature))
 
 
-def _log_logistic(x: Floats) -> Floats:
-    return -np.abs(x) - 2 * np.log1p(np.exp(-np.abs(x)))
+def _zoom(log_density: Callable[[Floats], Floats], windows: Floats) -> tuple[Floats, Floats]:
+    """Shrink each window onto its peak. Gives rows of cell edges and of log-densities."""
+    rows = np.arange(len(windows))[:, None]
+    while True:
+        edges = np.linspace(*windows.T, CELLS + 1, axis=1)
+        heights = log_density((edges[:, 1:] + edges[:, :-1]) / 2)
+        kept = heights >= heights.max(axis=1, keepdims=True) - DEPTH
+        ends = np.column_stack([kept.argmax(axis=1) - 1, CELLS + 1 - kept[:, ::-1].argmax(axis=1)])
+        if np.all(np.diff(ends) > 0.7 * CELLS):
+            return edges, heights
+        windows = edges[rows, np.clip(ends, 0, CELLS)]
+
+
+def _quantiles(edges: Floats, heights: Floats, row: Values, p: Floats) -> Floats:
+    """Quantiles of the densities that ``_zoom`` found."""
+    mass = np.exp(heights - heights.max(axis=1, keepdims=True)).cumsum(axis=1)
+    cdf = np.pad(mass / mass[:, -1:], ((0, 0), (1, 0)))
+    return np.interp(row + p, (cdf + np.arange(len(cdf))[:, None]).ravel(), edges.ravel())

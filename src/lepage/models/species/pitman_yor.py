@@ -8,10 +8,10 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy.special import digamma
 
-from lepage.models.species.model import Model, Particles
+from lepage.models.species.model import Model, Particles, check_singletons
 from lepage.numerics.compile import kernel
 from lepage.numerics.special import elementwise, log1pmx, log_pochhammer, log_pochhammer_ratio
-from lepage.numerics.types import Floats, Values
+from lepage.numerics.types import Floats, Ints, Values
 from lepage.partitions.block_kernels import log_beta_binomial
 from lepage.partitions.blocks import NewBlocks
 from lepage.partitions.eppf import log_weight
@@ -43,8 +43,11 @@ class _Futures(Particles):
     def mean(self, m: float) -> Floats:
         return self._law(m).mean()
 
-    def variance(self, m: float) -> Floats:
-        return self._law(m).var()
+    def dispersion(self, m: float, chosen: Ints) -> Floats:
+        state = np.broadcast_arrays(self.alpha, self.theta, m, self.n, self.k)
+        law = NewBlocks(*(values[chosen] for values in state))
+        binomial = law.mean() * (1 - law.mean() / max(m, 1))
+        return np.divide(law.var(), binomial, out=np.ones(chosen.size), where=binomial > 0)
 
     def discovery(self, m: float) -> Floats:
         return self._law(m).discovery_probability()
@@ -70,7 +73,7 @@ class _Futures(Particles):
 
 
 class PitmanYorModel(Model):
-    """The prior is uniform in α and in log(θ + α), fading where no sample could tell the ends."""
+    """The prior is Beta(½, 1) in α, and flat in log(θ + α) until no sample could tell the ends."""
 
     title = "Pitman–Yor"
     share_name = "alpha"
@@ -94,28 +97,29 @@ class PitmanYorModel(Model):
         reach = np.sqrt(half**2 + product) + np.abs(half)
         return np.where(half > 0, product / reach, reach)
 
-    def start(self) -> float:
-        return self.counts.k * self.counts.n / (self.counts.n - self.counts.k + 1) / 10
-
     def log_likelihood(self, share: Floats, scale: Floats) -> Floats:
         counts, theta, (series, level) = self.counts, scale - share, self._repeats
         sizes = level + series(share) + (counts.k - counts[1]) * np.log1p(-share)
         if self.singletons:
             return sizes + elementwise(_log_weights, share, theta, counts.n, counts.k)
-        # Sum over the unknown f_1 by Laplace's method.
+        # Sum over the unknown f_1 by Laplace's method, with a prior 1/n.
         f1 = self._singletons(share, theta)
         n, k = counts.n - counts[1] + f1, counts.k - counts[1] + f1
         curvature = 1 / f1 - 1 / n + 1 / (theta + n) - share / (theta + share * k)
         orders = log_pochhammer(f1 + 1, counts.n - counts[1]) + np.log1p(2 * np.pi / curvature) / 2
-        return sizes + orders + elementwise(_log_weights, share, theta, n, k)
+        return sizes + orders - np.log(n) + elementwise(_log_weights, share, theta, n, k)
 
     def log_prior(self, share: Floats, scale: Floats) -> Floats:
-        return -np.log1p(0.1 / scale) - scale / (10.0 * self.counts.n**2)
+        return (
+            -np.log(np.maximum(share, 1e-300)) / 2
+            - np.log1p(0.1 / scale)
+            - scale / (10.0 * self.counts.n**2)
+        )
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         theta, added = scale - share, np.zeros(1)
         if not self.singletons:
-            added = np.round(self._singletons(share, theta)) - self.counts[1]
+            added = np.round(check_singletons(self._singletons(share, theta))) - self.counts[1]
         n, k = self.counts.n + added, self.counts.k + added
         return _Futures(share, theta, n, k, dirichlet=not self.share_name)
 

@@ -30,16 +30,25 @@ def summarise(fit: "SpeciesFit") -> Summary:
         ),
     }
     tables = {
-        f"New species in m more draws, with {level} intervals": fit._forecast,
-        "Parameters": fit.table(fit.level)[["estimate", "stderr", "low", "high"]],
+        f"New species in m more draws, with {level} intervals": fit.table(),
+        "Parameters": fit.parameters(),
     }
-    notes = [*_misfit(fit), *fit.notes, *counts.notes]
+    if fit.backtested is not None:
+        tables["Back-test on subsamples, as shares of the species seen"] = fit.backtested.drop(
+            columns=["n", "observed"]
+        ).set_index("model")
+    how = "Bayes" if fit.method == "bayes" else "maximum likelihood"
+    return Summary(f"Species: {fit._title} model, {how}", facts, tables, remarks(fit))
+
+
+def remarks(fit: "SpeciesFit") -> list[str]:
+    """What a reader of the fit should know, the gravest first."""
+    notes = [*_misfit(fit), *fit.notes, *fit.counts.notes]
     if fit.method == "ml":
         notes.append("These intervals take the parameters as known; method='bayes' does not.")
-    if max(fit.m) > TESTED * counts.n:
+    if max(fit.m) > TESTED * fit.n:
         notes.append(f"Forecasts beyond {TESTED} times the sample's size have not been validated.")
-    how = "Bayes" if fit.method == "bayes" else "maximum likelihood"
-    return Summary(f"Species: {fit._title} model, {how}", facts, tables, notes)
+    return notes
 
 
 def _richness(fit: "SpeciesFit", level: str) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lepage.inference.results import Fit
+from lepage.inference.results import Fit, Result
 from lepage.inference.summary import Summary
 from lepage.models.species.forecast import NewSpecies
 from lepage.models.species.model import PARTICLES, Particles
-from lepage.models.species.report import summarise
-from lepage.numerics.checks import check_number
+from lepage.models.species.report import remarks, summarise
+from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.law import DiscreteLaw
 from lepage.numerics.quantiles import least_integer
 from lepage.numerics.types import Floats, Seed, Values
@@ -24,9 +24,10 @@ from lepage.partitions.pitman_yor import PitmanYor
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lepage.models.growth import GrowthModel
+    from lepage.models.growth.model import GrowthModel
 
 CURVE_POINTS = 25  # on each side of the sample's own size
+MAX_LENGTH = 10_000  # of the table of frequencies
 SHARES = (0.5, 0.1, 0.02)
 
 
@@ -48,6 +49,7 @@ class SpeciesFit(Fit):
     level: float
     _particles: Particles
     _title: str
+    backtested: pd.DataFrame | None = None  # a back-test for the summary to show
 
     @property
     def k(self) -> int:
@@ -146,9 +148,9 @@ class SpeciesFit(Fit):
         return self.curve(size).reset_index().to_dict("records")[0]
 
     def richness(self, level: float | None = None) -> pd.Series:
-        """The community's total number of species: median, interval, and ``unbounded``.
+        """The community's total number of species: median, interval, and ``p_unbounded``.
 
-        ``unbounded`` is the probability that there is no end to them. The quantiles that fall in
+        The last is the probability that there is no end to them. The quantiles that fall in
         that part are infinite, as they all are under Pitman–Yor and Dirichlet.
         """
         tail = (1 - check_number("level", self.level if level is None else level, 0, 1)) / 2
@@ -159,10 +161,11 @@ class SpeciesFit(Fit):
             small, np.random.default_rng(0).poisson(np.where(small, unseen, 0)), unseen
         )
         ends = self.completed.k + np.quantile(found, [0.5, tail, 1 - tail], method="inverted_cdf")
-        return pd.Series([*ends, np.isinf(unseen).mean()], ["median", "low", "high", "unbounded"])
+        return pd.Series([*ends, np.isinf(unseen).mean()], ["median", "low", "high", "p_unbounded"])
 
     def frequencies(self, length: int = 10) -> pd.DataFrame:
         """The observed and fitted numbers of species seen 1 to ``length`` times."""
+        length = check_count("length", length, 1, MAX_LENGTH)
         index = pd.RangeIndex(1, length + 1, name="frequency")
         fitted = self._particles.frequencies(length).mean(axis=1)
         return pd.DataFrame(
@@ -184,7 +187,7 @@ class SpeciesFit(Fit):
 
     def growth_model(self, sigma: float, beta: float) -> "GrowthModel":
         """The ``GrowthModel`` with this Pitman–Yor fit's estimates of alpha and theta."""
-        from lepage.models.growth import GrowthModel
+        from lepage.models.growth.model import GrowthModel
 
         if self.model != "pitman-yor":
             raise ValueError(f"a growth model needs model='pitman-yor', not {self.model!r}")
@@ -201,33 +204,58 @@ class SpeciesFit(Fit):
         """The forecast, the coverage and richness, the parameters, and any doubts."""
         return summarise(self)
 
+    def table(self, level: float | None = None) -> pd.DataFrame:
+        """The forecast at ``m``, which ``--csv`` writes."""
+        return self._forecast if level is None else self.forecast(level=level)
+
+    def parameters(self) -> pd.DataFrame:
+        """The parameters' estimates, standard errors and intervals."""
+        return super().table(self.level)[["estimate", "stderr", "low", "high"]]
+
+    def row(self) -> dict[str, Any]:
+        """The main figures, as one row of a table of many samples."""
+        first, *others = self._forecast.reset_index().to_dict("records")
+        names = "m", "new_species", "low", "high"
+        row = {"n": self.n, "k": self.k, "coverage": self.coverage()}
+        row |= {name: first[name] for name in names}
+        row |= {"chao1": self.counts.chao1(), "good_turing": self.counts.good_turing()}
+        for position, record in enumerate(others, 2):
+            row |= {f"{name}_{position}": record[name] for name in names}
+        row |= self.richness().add_prefix("richness_").to_dict() | self.params.to_dict()
+        return row | {"notes": " ".join(remarks(self)) or None}
+
     def to_dict(self) -> dict[str, Any]:
-        """What ``--json`` prints. The top-level forecast is for the first of ``m``."""
-        forecast, richness = self._forecast.reset_index().to_dict("records"), self.richness()
-        figures = {
-            "k": self.k,
+        """What ``--json`` prints."""
+        names = "k", "model", "method", "singletons", "level"
+        record = Result.to_dict(self) | {name: getattr(self, name) for name in names}
+        record |= {
+            "stderr": self.stderr.to_dict(),
+            "table": self.parameters().to_dict("index"),
+            "forecast": self._forecast.reset_index().to_dict("records"),
+            "discovery_probability": self.discovery_probability(),
             "coverage": self.coverage(),
-            "m": forecast[0]["m"],
-            "new_species": forecast[0]["new_species"],
-            "new_species_low": forecast[0]["low"],
-            "new_species_high": forecast[0]["high"],
+            "richness": {
+                key: "unbounded" if x == np.inf else x for key, x in self.richness().items()
+            },
             "chao1": self.counts.chao1(),
             "good_turing": self.counts.good_turing(),
-            "richness": richness.replace(np.inf, "unbounded").to_dict(),
-            "forecast": forecast,
-            "settings": {
-                name: getattr(self, name) for name in ("model", "method", "singletons", "level")
-            },
         }
-        return super().to_dict() | figures
+        if self.backtested is not None:
+            record["backtest"] = self.backtested.to_dict("records")
+        return record
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots.species import plot_backtest, plot_curve, plot_frequencies
 
+        def backtest(**options: Any) -> "Figure":
+            stored = self.backtested is not None and not options
+            table = self.backtested if stored else self.backtest(**{"rng": 0} | options)
+            return plot_backtest(table, self.level)
+
         return {
             "curve": lambda **options: plot_curve(self.curve(**options), self.completed),
             "frequencies": lambda **options: plot_frequencies(self.frequencies(**options)),
-            "backtest": lambda **options: plot_backtest(self.backtest(**options), self.level),
+            "backtest": backtest,
         }
 
 

@@ -1,6 +1,5 @@
 """Samples of species from what users hold: sequences, mappings and tables in many layouts."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -140,12 +139,10 @@ class _Table:
             return self._matrix(values, labels)
         if self.layout == "labels" or not values:
             return self._long(None, keys or self._species(labels or values, None))
-        if self.layout == "frequencies" or (self.layout is None and column is None):
-            if (pair := self._histogram_columns(values, labels)) is not None:
-                self.notes.append(
-                    f"Read as a histogram: {pair[1]!r} species seen {pair[0]!r} times."
-                )
-                return self._split(lambda part: Counts(*(_whole(part[name]) for name in pair)))
+        possible = self.layout == "frequencies" or (self.layout is None and column is None)
+        if possible and (pair := self._histogram_columns(values, labels)):
+            self.notes.append(f"Read as a histogram, with r in {pair[0]!r} and f_r in {pair[1]!r}.")
+            return self._split(lambda part: Counts(*(_whole(part[name]) for name in pair)))
         if column is not None or len(values) == 1:
             column = values[0] if column is None else column
             return self._long(column, keys or self._species(labels, column))

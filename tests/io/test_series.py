@@ -55,6 +55,8 @@ def test_prices_are_told_from_returns():
         ("year,flow\n1873,7\n1872,6\n1871,4\n", ["1871", "1872", "1873"]),
         ("year,month,v\n2021,1,7\n2020,12,6\n2020,11,4\n", ["2020-11-01", "2020-12-01"]),
         ("d,clock,v\n2024-01-02,9:10,7\n2024-01-02,9:05,6\n2024-01-02,9:00,4\n", []),
+        (",v\n192609,7\n192608,6\n192607,4\n", ["1926-07-01"]),
+        ("timestamp,v\n1704326400000,7\n1704240000000,6\n1704153600000,4\n", ["2024-01-02"]),
         (",v\n0,4\n1,6\n2,7\n", ["1", "2", "3"]),
     ],
 )
@@ -78,6 +80,7 @@ def test_a_sample_needs_no_dates():
     ("text", "options", "message"),
     [
         ("a,b\n1.5,2\n3,4\n", {}, "--column among 'a', 'b'"),
+        ("Datum,v\n15. Mär 2024,1.5\n14. Mär 2024,2\n", {}, "row 2.*not a date.*--date none"),
         ("a,b\nx,y\n", {}, "no column holds numbers"),
         ("p\n3\n0\n2\n", {"returns": True}, "row 3, column 'p': '0' is not a positive price"),
         ("a,b\n1,\n2,\n", {"column": "b"}, "no values"),

@@ -129,8 +129,8 @@ def _is_numbered(row: Row, below: list[Row], columns: _Columns) -> bool:
     """Whether a row of numbers names the columns, as in ``site,2019,2020`` or ``,0,1``."""
     if len(row) < 2 or not below:
         return False
-    if columns.tally(row[:1])[1]:  # a name over numbers or dates
-        return True
+    if columns.tally(row[:1])[1] and (columns.kinds[0] == "date" or row[-1].isdecimal()):
+        return True  # a name over numbers or dates
     if not row[0] and all(row[1:]) and all(other[0] for other in below if any(other)):
         return True
     cells = row[1:] if cell_kind(row[0]) == "text" else row

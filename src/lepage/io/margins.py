@@ -10,12 +10,14 @@ from lepage.models.columns import counted, holds_numbers
 from lepage.models.date_formats import holds_dates, looks_like_date
 
 FOOTER_ROWS = 20
+HAND_MADE_ROWS = 200_000  # longer tables come from programs, which write no subtotals
 SUM_ROWS = 8  # among fewer rows, the last may equal the sum of the rest by chance
 _TOTAL = re.compile(
     r"((grand|sub|column)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt|somme|suma"
     r"|合计|合計|итого)( \(.*\))?:?",
     re.IGNORECASE,
 )
+_SUBTOTAL = r"(Sub[ -]?[Tt]otal|SUB[ -]?TOTAL|Zwischensumme|Sous-total)( .*|:)?"
 _STATISTIC = re.compile(r"(average|mean|median|mittelwert|moyenne):?", re.IGNORECASE)
 
 
@@ -46,6 +48,27 @@ def _is_footer(row: pd.Series, above: pd.DataFrame) -> bool:
     lone = len(row) == 1 and above.shape[1] > 1 and row.index[0] == above.columns[0]
     sentence = ":" in text or len(text.split()) > 3
     return lone and any(map(str.isalpha, text)) and (sentence or holds_dates(column))
+
+
+def drop_interludes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Drop comments and subtotals among the values, and a total above them."""
+    if len(frame) > HAND_MADE_ROWS or len(frame) < 2:
+        return frame, []
+    unwanted = np.zeros(len(frame), bool)
+    for j in range(min(frame.shape[1], 2)):
+        if frame.iloc[:, j].dtype.kind == "O":
+            text = frame.iloc[:, j].astype(str).fillna("")
+            unwanted |= text.str.fullmatch(_SUBTOTAL).to_numpy(bool)
+            if j == 0 and (comments := text.str.startswith("# ").to_numpy(bool)).any():
+                unwanted |= comments & frame.iloc[:, 1:].isna().all(axis=1).to_numpy()
+    label = frame.iloc[0, 0]
+    if isinstance(label, str) and _TOTAL.fullmatch(label):
+        unwanted[0] |= _is_footer(frame.iloc[0].dropna(), frame.iloc[1:])
+    if not unwanted.any():
+        return frame, []
+    rows = counted(unwanted.sum(), "row")
+    note = f"Skipped {rows} of totals or comments, from row {frame.index[unwanted][0]}."
+    return frame[~unwanted].copy(deep=False), [note]
 
 
 def drop_empty_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -85,7 +85,7 @@ def take_series(
     kept = [find_column(frame, name) for name in others]
     named = None if column is None else find_column(frame, column)
     if date is None:
-        time = _time_columns(frame, [named, *kept])
+        time = _time_columns(frame, kept if named is None else [named, *kept])
     else:
         time = [] if date == "none" else [find_column(frame, date)]
     name = _value_column(frame, [*time, *kept]) if named is None else named
@@ -160,11 +160,18 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     if {"year", "month"} <= numeric.keys():
         return [numeric[part] for part in ("year", "month", "day") if part in numeric]
     named = [name for key, name in free.items() if key in TIME_NAMES]
-    if len(named) != 1 or named[0] not in numeric.values():
+    if len(named) == 1 and named[0] not in numeric.values():
+        # Dates that cannot be read must be refused: their order is unknown.
+        return named if "dat" in fold(named[0]) else []
+    candidates = named or list(numeric.values())[:1]
+    if len(candidates) != 1 or len(numeric) + len(taken) < 2:
         return []
-    # A column called "time" may be what was measured.
-    column = pd.to_numeric(frame[named[0]], errors="coerce").dropna()
+    column = pd.to_numeric(frame[candidates[0]], errors="coerce").dropna()
     in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    if not named:  # only 202401 and its like are times by their values alone
+        possible = in_order and len(column) > 2 and column.between(1e5, 1e8).all()
+        return candidates if possible and read_times(column)[0].dtype.kind == "M" else []
+    # A column called "time" may be what was measured.
     return named if len(column) and (in_order or fold(named[0]) not in ("t", "time")) else []
 
 

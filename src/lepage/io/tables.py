@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.io.layout import NO_SEPARATOR, SPACES, find_layout
-from lepage.io.margins import drop_empty_rows, drop_footer, drop_sum_row
+from lepage.io.margins import drop_empty_rows, drop_footer, drop_interludes, drop_sum_row
 from lepage.io.numbers import read_numbers
 from lepage.io.parse import parse, short_rows
 from lepage.io.sources import (
@@ -131,6 +131,7 @@ def _read_text(
     if empty := [name for name in nameless if not frame[name].count()]:
         frame = frame.drop(columns=empty)
     frame, footer = drop_footer(frame)
+    frame, interludes = drop_interludes(frame)
     readings = []
     for name, dtype in frame.dtypes.items():
         if dtype.kind != "O" or name in codes:
@@ -144,7 +145,7 @@ def _read_text(
     frame, blanks = drop_empty_rows(frame)
     blanks += short_rows(text.head, layout, frame)
     frame, sums = drop_sum_row(frame)
-    return frame, layout.notes + blanks + sums + footer + readings[:SHOWN_READINGS]
+    return frame, layout.notes + interludes + blanks + sums + footer + readings[:SHOWN_READINGS]
 
 
 def _labels(column: pd.Series) -> pd.Series:

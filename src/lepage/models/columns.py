@@ -113,7 +113,9 @@ def holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "bmM" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
     cells = sample(column)
-    return 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(cell)) for cell in cells) >= len(cells)
+    numeric = [cell for cell in cells if _LOOKS_NUMERIC.fullmatch(cell)]
+    # By distinct cells too, for measurements among many repeats of "n.d." or "below limit".
+    return 2 * len(numeric) >= len(cells) or 3 * len(set(numeric)) >= 2 * len(set(cells))
 
 
 def numbers(column: pd.Series) -> Floats:

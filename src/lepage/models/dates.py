@@ -21,7 +21,7 @@ HOLIDAY = 2  # weekdays off that need no remark
 CLOSURE = 6  # weekdays that a market may stay shut, as over the Chinese New Year
 MAX_FILL = 10  # rows of the calendar for each row of data, beyond which the times are irregular
 MONDAY_TO_FRIDAY = "1111100"
-DAY = pd.Timedelta(days=1)
+DAY = pd.Timedelta(1, "D")
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _regularity(dates: pd.DatetimeIndex) -> int:
 
 
 def _numeric_times(column: pd.Series) -> pd.Index:
-    """Years and other plain numbers stay; 20240131, 202401 and serial days become dates."""
+    """Years and other plain numbers stay; 20240131, 202401, serial days and Unix times do not."""
     values = pd.Series(numbers(column), name=column.name)
     known = values.dropna()
     if known.empty or (known % 1 != 0).any():
@@ -146,6 +146,9 @@ def _numeric_times(column: pd.Series) -> pd.Index:
                 return pd.DatetimeIndex(dates)
     if "dat" in fold(column.name) and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30"))
+    for unit, ticks in (("s", 1), ("ms", 1000)):
+        if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
+            return pd.DatetimeIndex(pd.to_datetime(values, unit=unit))
     return pd.Index(values if values.hasnans else values.astype(np.int64))
 
 

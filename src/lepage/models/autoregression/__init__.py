@@ -1,0 +1,1 @@
+"""Autoregression with heavy-tailed noise: fits, forecasts and back-tests."""

@@ -1,0 +1,1 @@
+"""A stable law fitted to a sample: estimates, risk and goodness of fit."""

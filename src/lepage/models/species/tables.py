@@ -22,6 +22,7 @@ from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
 LAYOUTS = ("abundances", "frequencies", "labels", "samples-in-rows", "samples-in-columns")
+NUMBERED = 20  # rows, from which 1, 2, 3, ... without a gap may number the species
 MOTHUR = ["label", "group", "numotus"]
 AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
 AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
@@ -183,9 +184,11 @@ class _Table:
         """The columns of r and of f_r, if the table is a histogram."""
         numeric = [name for name in labels if self.frame[name].dtype.kind in "iuf"]
         tallies = [name for name in numeric if words.TALLY.fullmatch(words.plain(name))]
-        pair = [name for name in self.frame if name in {*values, *tallies}]
+        pair = list(self.frame.columns[self.frame.columns.isin([*values, *tallies])])
         if self.layout == "frequencies" and len(pair) != 2:
             raise ValueError(f"a histogram has two columns of numbers, not {listing(pair)}")
+        if len(pair) == 1 and numeric == ["column1"] and str(pair[0]).isdecimal():
+            raise ValueError("the first row lacks a value; if it is a header, give --column")
         if len(pair) != 2:
             return None
         first, second = map(words.plain, pair)
@@ -203,11 +206,14 @@ class _Table:
             return None if self._rises(pair[0]) or not self._rises(pair[1]) else pair[::-1]
         if len(numeric) < len(labels) or pair != values or not self._rises(pair[0]):
             return None
-        if (first, second) in (("column1", "column2"), ("v1", "v2"), ("0", "1")):
+        # A long histogram skips frequencies or lists zeros; numbered species do neither.
+        r, f = (numbers(self.frame[name]) for name in pair)
+        numbered = r.size >= NUMBERED and r[-1] - r[0] == r.size - 1 and f.all()
+        if (first, second) in (("column1", "column2"), ("v1", "v2"), ("0", "1")) and not numbered:
             return pair
         raise ValueError(
-            f"the columns {listing(pair)} may be a histogram or two samples; "
-            "give --layout frequencies or --layout samples-in-columns"
+            f"the columns {listing(pair)} may be a histogram or not; give --layout frequencies, "
+            "--layout samples-in-columns, or the --column of counts"
         )
 
     def _rises(self, name: Hashable) -> bool:
@@ -220,19 +226,20 @@ class _Table:
         if not self.by and samples and samples[0] not in labels:
             self._take_samples(samples[0])
         named = [name for name in labels if words.SPECIES.fullmatch(words.plain(name))]
-        keys = named or labels
-        if len(labels) > 1 and (len(keys) > 1 if column is None else self._repeats(keys)):
+        keys = (named or labels)[:1]
+        if named and "genus" in self.folded:
+            keys.append(self.folded["genus"])
+        if column is None:
+            unclear = len(named or labels) > 1
+        else:  # rows of one species that differ in another label may be different samples
+            distinct = self.frame[[*self.by, *labels]].drop_duplicates()
+            unclear = len(labels) > 1 and distinct.duplicated([*self.by, *keys]).any()
+        if unclear:
             raise ValueError(
                 f"the columns {listing(labels)} may name species or samples; "
                 "name the --species column, and with --by that of the samples"
             )
-        return [*keys, *([self.folded["genus"]] if named and "genus" in self.folded else [])]
-
-    def _repeats(self, keys: list[Hashable]) -> bool:
-        """Whether rows of one species differ in another label, which may be their sample."""
-        others = [name for name in self.frame if not holds_numbers(self.frame[name])]
-        rows = self.frame.drop_duplicates(list({*self.by, *keys, *others}))
-        return len(keys) > 1 or bool(rows.duplicated([*self.by, *keys]).any())
+        return keys
 
     def _take_samples(self, name: Hashable) -> None:
         if self.frame[name].nunique() > 1:

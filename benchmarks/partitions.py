@@ -1,4 +1,4 @@
-"""Block-count laws, partitions and Mittag-Leffler draws: speed, then accuracy over the whole range."""
+"""Block-count laws, partitions and Mittag-Leffler draws: speed, then accuracy."""
 
 import mpmath
 import numpy as np
@@ -67,7 +67,7 @@ def recursion_error(alpha, theta, n, k, m):
 
 
 def moment_errors(alpha, theta, n, k, m):
-    """Of the unscaled total, and of the mean and variance that the probabilities themselves give."""
+    """Of the unscaled total, and of the mean and variance that the probabilities give."""
     law = lp.PitmanYor(alpha, theta).new_blocks(m, n=n, k=k)
     with mpmath.workdps(150):
         alpha = mpmath.mpf(alpha or "1e-40")

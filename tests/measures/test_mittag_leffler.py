@@ -66,7 +66,7 @@ def test_density_against_its_series(alpha, q):
 def test_whole_range():
     rng = np.random.default_rng(0)
     for case in range(45):
-        tiny = 10 ** rng.uniform(-6, 0)
+        tiny = 10 ** rng.uniform(-9, 0)
         law = Law(
             [rng.random(), tiny, 1 - tiny][case % 3], 10 ** rng.uniform(-3, [2, 10][case % 2]) - 1
         )

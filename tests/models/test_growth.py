@@ -60,7 +60,8 @@ def test_output_is_a_shifted_count():
 )
 def test_exact_law_of_new_output(alpha, theta, state):
     law = lp.GrowthModel(alpha, theta, 0.6, 2).new_output(200, **state)
-    values, masses, *_ = law._atoms
+    values = np.unique(np.arange(201)[:, None] + law.slope * np.arange(201))
+    masses = np.diff(law.cdf(values), prepend=0)
     assert law.exact and law.interval_error() == (0, 0)
     assert masses @ values == pytest.approx(law.mean(), rel=1e-11)
     assert masses @ (values - law.mean()) ** 2 == pytest.approx(law.var(), rel=1e-10)

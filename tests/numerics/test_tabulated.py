@@ -38,6 +38,14 @@ def test_matches_scipy(shape, p):
     check_law(law)
 
 
+def test_draws_follow_the_slope_inside_cells():
+    law = NegativeBinomial(1.0, 1e-6)
+    draws, starts = law.rvs(400_000, rng=0), law._table.cells.starts
+    cell = np.searchsorted(starts, draws, "right")
+    low, high = (-np.expm1(np.log1p(-1e-6) * (x - starts[cell - 1])) for x in (draws, starts[cell]))
+    assert stats.kstest(low / high, "uniform").pvalue > 1e-6
+
+
 def test_logs_go_on_past_the_table():
     law = NegativeBinomial(1.0, 0.01)
     assert law.logpmf(1e6) == pytest.approx(np.log(0.01) + 1e6 * np.log(0.99), rel=1e-12)

@@ -112,6 +112,12 @@ def test_pmf_summed_point_by_point_at_a_billion(alpha, theta, n, k):
     np.testing.assert_allclose([pmf.sum(), pmf @ x, pmf @ (x - mean) ** 2], [1, mean, var], 1e-9)
 
 
+def test_moments_with_a_huge_theta():
+    law = lp.PitmanYor(0.5, 1e24).new_blocks(1e12, n=1e12, k=1e12)
+    expected = exact_moments(0.5, 1e24, *[10**12] * 3)
+    np.testing.assert_allclose([law.mean(), law.var()], expected, 1e-10)
+
+
 def test_far_tails_in_logs():
     law = lp.DirichletProcess(1).n_blocks(2000)  # the cycles of a random permutation
     top = np.log([math.comb(2000, 2), 1]) - math.lgamma(2001)

@@ -61,6 +61,10 @@ def log_density(alpha: float, q: float, c: float, y: Floats, out: Floats) -> Non
         x, log_ratio = math.exp(log_x), log_x - math.log(q * alpha)
         rise = q * alpha * math.expm1(log_ratio) / total  # s/N − 1
         log_rise = math.log1p(rise) if rise > -0.5 else math.log((c + x) / total)
-        out[j] = _log_gamma_density(q, log_ratio) - _log_gamma_density(total, log_rise)
+        if x > 1000 * total:  # as α → 1 the two deviances, both near x, would cancel
+            out[j] = q * (log_x - math.log(alpha)) - total * math.log(c + x) + c
+            out[j] += math.lgamma(total) - math.lgamma(q) - x * (1 - alpha) / alpha
+        else:
+            out[j] = _log_gamma_density(q, log_ratio) - _log_gamma_density(total, log_rise)
         out[j] += math.log((c + x) / NEAR)
         out[j] += log_contour(alpha, c, x / NEAR, c / NEAR, NEAR, NEAR, 0.0)

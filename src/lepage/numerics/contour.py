@@ -20,8 +20,14 @@ from lepage.numerics.compile import subroutine
 STEP = 0.125  # in asinh(u/width). The nearest singularity is π/4 off the axis: an error of 1e-14
 MAX_WIDTH = 3.6  # for a Gaussian integrand, steps in u of 0.45 give the same error
 NEGLIGIBLE = 1e-15  # a node's share of the sum, at which the path ends
+SETTLED = 1e-12  # the product of Newton's last two moves, in steps, times the node's height
 MAX_NODES = 400
 SERIES = 0.1  # below this size, the remainders of exp are summed as series
+
+
+@subroutine
+def _norm(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
 
 
 @subroutine
@@ -89,28 +95,30 @@ def log_contour(
     step = STEP / 2 if guided else STEP
     speed = -1j * math.sqrt(2 / curvature) * width  # dδ/dτ, where u = width·sinh(τ)
     total = (-a * speed).imag / 2
-    delta, change = 0j, 0j
+    delta, change, swerve = 0j, 0j, 0j  # the last two are the differences of the speed
     for node in range(1, MAX_NODES):
         u = width * math.sinh(node * step)
         height = math.exp(-u * u)
-        delta += step * (speed + change / 2)
-        value, slope, turn = 0j, 0j, 0j
-        for _ in range(30):
+        delta += step * (speed + change / 2 + swerve * (5 / 12))  # Adams and Bashforth's guess
+        stride = speed * step
+        slope, turn, last_slope, last_turn, last_move = 0j, 0j, 0j, 0j, 0j
+        for attempt in range(30):
             value, slope, turn = _exponent(delta, alpha, path_c, path_i, d, a, b, gap)
             move = (value + u * u) / slope
             delta -= move
-            error = abs(move) / abs(step * speed)
-            if error * height < 1e-13 or not error > 1e-13:
+            if attempt and not _norm(move / stride * (last_move / stride) * height) > SETTLED**2:
+                # Extrapolating over the last move leaves an error of about the two moves' product.
+                ratio = move / last_move if _norm(move) < _norm(last_move) else 0j
+                slope += (slope - last_slope) * ratio
+                turn += (turn - last_turn) * ratio
                 break
-            if error < 1e-6:  # the next evaluation is exact to rounding, whatever it shows
-                height = 0.0
-        before = speed
-        speed = -2 * u * width * math.cosh(node * step) / slope
-        change = speed - before
+            last_slope, last_turn, last_move = slope, turn, move
+        reached = -2 * u * width * math.cosh(node * step) / slope
+        speed, change, swerve = reached, reached - speed, (reached - speed - change) * (node > 1)
         if guided:
             term = cmath.exp(_exponent(delta, alpha, c, i, d, a, b, gap)[0]) * turn * speed
         else:
-            term = math.exp(-u * u) * turn * speed
+            term = height * turn * speed
         if not math.isfinite(term.imag):
             break
         total += term.imag

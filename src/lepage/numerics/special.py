@@ -129,7 +129,7 @@ def log_pochhammer_ratio(x: ArrayLike, a: ArrayLike, n: ArrayLike) -> Values:
     return elementwise(_log_rising_ratios, x, a, n)
 
 
-def log_gamma_draws(shape: ArrayLike, rng: np.random.Generator, size: Size = None) -> Values:
+def log_gamma_draws(shape: Values, rng: np.random.Generator, size: Size = None) -> Values:
     """Logs of gamma variables, which stay finite for tiny shapes. A shape of 0 gives −inf."""
     size = np.shape(shape) if size is None else size
     with np.errstate(divide="ignore"):

@@ -27,6 +27,7 @@ FINEST = 2.0**-42  # a piece's relative width, below which its nodes would run i
 SHORT = 32  # a piece of so few whole numbers is evaluated at each
 MAX_PIECES = 20_000  # in one round; a smooth function needs a few dozen
 LADDER = 3.0 ** np.arange(1, 60)  # the first cuts, in spreads either side of the centre
+END_CUTS = np.round(SHORT * 2.6 ** np.arange(40))  # the ratio that one polynomial of a log spans
 
 LogMass = Callable[[Floats], Floats]
 
@@ -160,6 +161,28 @@ class Table:
         end = np.clip(end, 1, below.size - 1)
         return self.cells.starts[end - 1], self.cells.starts[end]
 
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Whole numbers: a cell by inversion, then a point of it by rejection."""
+        starts, owners, pieces, _ = self.cells
+        cell = np.searchsorted(np.exp(self._sums[0][1:-1] - self.log_total), rng.random(count))
+        out = starts[cell]
+        rows = np.flatnonzero(starts[cell + 1] - out > 1)
+
+        def height(x: Floats) -> Floats:
+            values = np.empty(x.size)
+            _log_values(pieces, owners[cell], x, values)
+            return values
+
+        cell = cell[rows]
+        # The log-mass changes by at most about 1 across a cell, so a mode tops its ends by under ½.
+        bound = np.maximum(height(starts[cell]), height(starts[cell + 1] - 1)) + 0.5
+        while rows.size:
+            x = starts[cell] + np.floor((starts[cell + 1] - starts[cell]) * rng.random(rows.size))
+            out[rows] = x
+            again = height(x) < bound - rng.standard_exponential(rows.size)
+            rows, cell, bound = rows[again], cell[again], bound[again]
+        return out
+
 
 def tabulate(
     log_mass: LogMass, first: float, last: float, centre: float, spread: float, step: float
@@ -174,10 +197,17 @@ def tabulate(
     cuts = np.unique(cuts[np.isfinite(cuts) & (first <= cuts) & (cuts <= last + step)])
     heights = log_mass(np.minimum(cuts, last))
     peak = np.max(heights)
-    kept = np.flatnonzero(np.maximum(heights[:-1], heights[1:]) > peak - DEPTH)
     if not np.isfinite(peak):
         raise ValueError(f"the law cannot be tabulated: its log-mass reaches {peak}")
-    return Table(_cut(_fit(log_mass, cuts[kept], cuts[kept + 1], peak, step), step))
+    kept = np.maximum(heights[:-1], heights[1:]) > peak - DEPTH
+    centre, finer = np.clip(centre, first, last), [cuts]
+    if step and heights[0] > peak - DEPTH:  # a count's log-mass is singular just past its ends
+        finer.append(first + END_CUTS[first + 2 * END_CUTS < centre])
+    if step and heights[-1] > peak - DEPTH and last < np.inf:
+        finer.append(last + 1 - END_CUTS[last - 2 * END_CUTS > centre])
+    edges = np.unique(np.concatenate(finer))
+    kept = kept[np.searchsorted(cuts, edges[:-1], "right") - 1]
+    return Table(_cut(_fit(log_mass, edges[:-1][kept], edges[1:][kept], peak, step), step))
 
 
 def _fit(log_mass: LogMass, starts: Floats, ends: Floats, peak: float, step: float) -> Floats:

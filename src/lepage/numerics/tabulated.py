@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_range
 from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
-from lepage.numerics.quantiles import least_integer
 from lepage.numerics.table import DEPTH, LogMass, Table, tabulate
 from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats, Seed, Size, Values
@@ -27,17 +26,21 @@ class MemberwiseLaw(Law):
     _broadcast: ClassVar[tuple[str, ...]] = ()  # the fields that are such parameters
 
     @cached_property
+    def _parts(self) -> Any:
+        """The laws with scalar parameters, or None if this is one."""
+        grid = np.broadcast(*(getattr(self, name) for name in self._broadcast), 0)
+        if grid.shape == ():
+            return None
+        this: Any = self
+        changes = (dict(zip(self._broadcast, values, strict=False)) for values in grid)
+        parts = (dataclasses.replace(this, **change) for change in changes)
+        return np.fromiter(parts, object).reshape(grid.shape)
+
+    @property
     def _members(self) -> Any:
         """An object array of the laws with scalar parameters, in the broadcast shape."""
-        this: Any = self
-        arrays = {name: getattr(self, name) for name in self._broadcast}
-        arrays = {name: value for name, value in arrays.items() if np.ndim(value)}
-        grid = np.broadcast(*arrays.values(), 0, 0)
-        members = np.empty(grid.shape, object)
-        for index, values in enumerate(grid):
-            changes = dict(zip(arrays, values, strict=False))
-            members.flat[index] = dataclasses.replace(this, **changes) if arrays else self
-        return members
+        # A law that cached itself would keep its table until the garbage collector next ran.
+        return np.array(self, object) if self._parts is None else self._parts
 
     def _each(self, method: Callable[[Any, Floats], Floats], x: ArrayLike) -> Values:
         """``method(law, flat_points)`` for each law with scalar parameters."""
@@ -145,9 +148,9 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
         return np.exp(self._each(lambda law, x: law._log_tail(x, True, False), x))
 
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
-        """Independent draws, by inversion."""
-        uniforms = np.random.default_rng(rng).random(self._draw_shape(size))
-        return self._each(TabulatedLaw._invert, uniforms).astype(np.int64)
+        """Independent draws."""
+        rng, slots = np.random.default_rng(rng), np.empty(self._draw_shape(size))
+        return self._each(lambda law, x: law._table.draw(x.size, rng), slots).astype(np.int64)
 
     def moment(self, order: float) -> Values:
         """E X^order, for a law without negative values and a positive order."""
@@ -165,11 +168,6 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
             return tabulate(weighted, max(first, 1), last, self.mean(), self.std(), 1).log_total
 
         return np.exp(np.array([log_total(order) for order in orders]) - self._table.log_total)
-
-    def _invert(self, uniforms: Floats) -> Floats:
-        """Find the cell, then bisect in it. Unlike ``ppf``, this does not settle exact ties."""
-        start, end = self._table.enclose(uniforms, False)
-        return least_integer(lambda k: self.cdf(k) >= uniforms, start, end - 1)
 
     def _quantile(self, p: Floats, upper: bool) -> Values:
         return self._each(lambda law, p: DiscreteLaw._quantile(law, p, upper), p)

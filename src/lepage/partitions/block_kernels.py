@@ -11,6 +11,8 @@ negative binomial probabilities. Their deviance form keeps its digits at any m.
 
 import math
 
+import numpy as np
+
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.contour import bend, log_contour
 from lepage.numerics.special import (
@@ -151,7 +153,7 @@ def block_variance(alpha: Floats, b: Floats, c: Floats, m: Floats, out: Floats) 
             continue  # no block is left to find, or all are found but for a chance that underflows
         while start < m[row]:
             reach = (total + start) / (4 + 2 * abs(alpha[row]))
-            width = min(float(math.floor(reach)), m[row] - start)
+            width = min(np.floor(reach), m[row] - start)
             if width < 5:
                 out[row] += _variance_term(*state, start)
                 start += 1

@@ -69,19 +69,19 @@ class PitmanYor:
         mean = check_number("mean", mean, 1, n)
         if (alpha is None) == (theta is None):
             raise ValueError("give one of alpha and theta; the other is solved for")
-        if alpha is not None:
-            alpha = check_number("alpha", alpha, 0, 1, "[)")
-            low, high = math.log(max(alpha * 1e-15, 1e-30)), math.log(1e50)  # of θ + α
+        if theta is None:
+            known = check_number("alpha", alpha, 0, 1, "[)")
+            low, high = math.log(max(known * 1e-15, 1e-30)), math.log(1e50)  # of θ + α
         else:
-            theta = check_number("theta", theta, -1)
-            low, high = (0.0 if theta > 0 else 1e-15 - theta), 1 - 1e-15
+            known = check_number("theta", theta, -1)
+            low, high = (0.0 if known > 0 else 1e-15 - known), 1 - 1e-15
 
         def process(x: float) -> PitmanYor:
-            return PitmanYor(alpha, math.exp(x) - alpha) if theta is None else PitmanYor(x, theta)
+            return PitmanYor(known, math.exp(x) - known) if theta is None else PitmanYor(x, known)
 
         least, most = (process(x).n_blocks(n).mean() for x in (low, high))
         if not least <= mean <= most:
-            given = f"alpha = {alpha:g}" if theta is None else f"theta = {theta:g}"
+            given = f"{'alpha' if theta is None else 'theta'} = {known:g}"
             raise ValueError(f"with {given}, mean must be in [{least:g}, {most:g}], not {mean:g}")
         return process(
             brentq(lambda x: process(x).n_blocks(n).mean() - mean, low, high, xtol=1e-15)

@@ -22,7 +22,8 @@ def log_stirling(n: ArrayLike, k: ArrayLike, kind: int = 1) -> Values:
     n, k = check_counts("n", n), check_counts("k", k)
     if check_count("kind", kind, 1, 2) == 1:
         return elementwise(log_generalized_stirling, 0.0, n, k)
-    return elementwise(log_generalized_stirling, -FAR, n, k) - (n - k) * np.log(FAR)
+    logs = elementwise(log_generalized_stirling, -FAR, n, k) - (n - k) * np.log(FAR)
+    return np.where((k == 1) & (n > 0), 0.0, logs)[()]  # where that difference would be rounding
 
 
 def log_generalized_factorial(n: ArrayLike, k: ArrayLike, alpha: ArrayLike) -> Values:

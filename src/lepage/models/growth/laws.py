@@ -35,6 +35,11 @@ class Shifted(Law):
         atom = whole + self.shift
         return whole + np.where(x == atom, 0.0, np.where(x < atom, -0.5, 0.5))
 
+    def _forward(self, x: Values) -> Values:
+        """x + shift, rounded up: beside a pole, one float's spacing can hold much of the mass."""
+        moved = x + self.shift
+        return np.where(self._back(moved) < x, np.nextafter(moved, np.inf), moved)[()]
+
     def __getattr__(self, name: str) -> Any:
         if name not in ("pmf", "logpmf", "pdf", "logpdf"):
             raise AttributeError(f"'Shifted' object has no attribute {name!r}")
@@ -69,10 +74,20 @@ class Shifted(Law):
     def hpd(self, level: float = 0.95) -> tuple[Values, Values]:
         """The shortest interval that holds ``level`` of the mass."""
         low, high = self.law.hpd(level)
-        return low + self.shift, high + self.shift
+        return low + self.shift, self._forward(high)
 
     def _quantile(self, p: Floats, upper: bool) -> Values:
-        return self.law._quantile(p, upper) + self.shift
+        return self._forward(self.law._quantile(p, upper))
+
+
+class Constant(Shifted):
+    """The law that is sure to be ``value``."""
+
+    def __init__(self, value: float) -> None:
+        super().__init__(PitmanYor(0, 1).n_blocks(0), value)
+
+    def __repr__(self) -> str:
+        return f"Constant({self.shift})"
 
 
 @dataclass(frozen=True)
@@ -159,20 +174,20 @@ class NewOutput(MemberwiseLaw):
         return np.concatenate(values), np.concatenate(masses)
 
     @cached_property
-    def _atoms(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The values, their masses, and the mass below and from each, then the total and 0."""
+    def _atoms(self) -> tuple[Floats, Floats, Floats]:
+        """The values, the mass below each (and then 1), and the mass from each up (and then 0)."""
         values, masses = (
             self._joint()
             if self.exact
             else (self._draw(self.draws, self.seed), np.ones(self.draws))
         )
         values, index = np.unique(values[masses > 0], return_inverse=True)
-        masses = np.bincount(index, masses[masses > 0])
-        below, above = np.append(0, masses.cumsum()), np.append(masses[::-1].cumsum()[::-1], 0)
-        return values, masses / below[-1], below / below[-1], above / above[0]
+        merged = np.bincount(index, masses[masses > 0])
+        below, above = np.append(0, merged.cumsum()), np.append(merged[::-1].cumsum()[::-1], 0)
+        return values, below / below[-1], above / above[0]
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        values, _, below, above = self._atoms
+        values, below, above = self._atoms
         tail = (above if upper else below)[np.searchsorted(values, x, "right")]
         with np.errstate(divide="ignore"):
             return np.where(np.isnan(x), np.nan, np.log(tail))
@@ -186,7 +201,7 @@ class NewOutput(MemberwiseLaw):
         return self._each(lambda law, x: law._tail(x, True), x)
 
     def _search(self, p: Floats, upper: bool) -> Floats:
-        values, _, below, above = self._atoms
+        values, below, above = self._atoms
         index = np.searchsorted(-above[1:], -p) if upper else np.searchsorted(below[1:], p)
         found = np.where(np.isnan(p), np.nan, values[np.minimum(index, values.size - 1)])
         low, high = self.support()
@@ -196,7 +211,7 @@ class NewOutput(MemberwiseLaw):
         return self._each(lambda law, p: law._search(p, upper), p)
 
     def _shortest(self, level: float) -> tuple[float, float]:
-        values, _, below, _ = self._atoms
+        values, below, _ = self._atoms
         last = np.searchsorted(below[1:], below[:-1] + level * (1 - ROUNDING))
         last = last[last < values.size]
         first = np.argmin(values[last] - values[: last.size])

@@ -60,16 +60,18 @@ class ScaledBeta(ContinuousLaw):
         return np.where((x < 0) | (x > self.scale), -np.inf, value)[()]
 
     @np.errstate(divide="ignore")
+    def _log_tail(self, x: ArrayLike, upper: bool) -> Values:
+        x = np.clip(as_floats("x", x), 0, self.scale)
+        logits = np.ravel(np.log(x) - np.log(self.scale - x))
+        return self._table.log_tail(logits, upper).reshape(x.shape)[()]
+
     def logcdf(self, x: ArrayLike) -> Values:
         """log P(X ≤ x)."""
-        share = np.clip(as_floats("x", x) / self.scale, 0, 1)
-        return np.log(special.betainc(self.a, self.b, share))
+        return self._log_tail(x, False)
 
-    @np.errstate(divide="ignore")
     def logsf(self, x: ArrayLike) -> Values:
         """log P(X > x)."""
-        share = np.clip(as_floats("x", x) / self.scale, 0, 1)
-        return np.log(special.betaincc(self.a, self.b, share))
+        return self._log_tail(x, True)
 
     def support(self) -> tuple[Values, Values]:
         """0 and ``scale``."""
@@ -158,9 +160,9 @@ class BalancedLimit(ContinuousLaw):
 
     def logpdf(self, x: ArrayLike) -> Values:
         """The log-density. Near 0 the term βB vanishes beside U."""
-        return np.where(
-            np.equal(x, 0), self.sectors.logpdf(0.0), self._evaluate(x, "pdf", -np.inf, -np.inf)
-        )[()]
+        values = np.array(self._evaluate(x, "pdf", -np.inf, -np.inf))
+        values[as_floats("x", x) == 0] = self.sectors.logpdf(0.0)
+        return values[()]
 
     def logcdf(self, x: ArrayLike) -> Values:
         """log P(X ≤ x)."""

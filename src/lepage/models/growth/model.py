@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.models.growth.laws import DRAWS, NewOutput, Shifted
+from lepage.models.growth.laws import DRAWS, Constant, NewOutput, Shifted
 from lepage.models.growth.paths import sample_paths
 from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.law import Law
@@ -97,7 +97,7 @@ class GrowthModel:
     def limit(self) -> Law:
         """The limit law of output over n^v: Z if α > σ, Z + β if α = σ, and β if α < σ."""
         if self.alpha < self.sigma:
-            return self._constant(self.beta)
+            return Constant(self.beta)
         sectors = self.process.n_blocks_limit()
         return sectors if self.alpha > self.sigma else Shifted(sectors, self.beta)
 
@@ -113,12 +113,9 @@ class GrowthModel:
             return self.limit()
         if self.alpha < self.sigma:
             new, old = weights(self.alpha, self.theta, n, k)
-            return ScaledBeta(new, old, self.beta) if new > 0 else self._constant(0.0)
+            return ScaledBeta(new, old, self.beta) if new > 0 else Constant(0.0)
         sectors = self.process.new_blocks_limit(n=n, k=k)
         return sectors if self.alpha > self.sigma else BalancedLimit(sectors, self.beta)
-
-    def _constant(self, value: float) -> Law:
-        return Shifted(self.process.n_blocks(0), value)
 
     def is_self_averaging(self, *, n: int = 0, k: int = 0) -> bool:
         """Whether the coefficient of variation tends to 0. It does from nothing, if α < σ."""

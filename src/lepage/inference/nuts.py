@@ -9,6 +9,7 @@ long tails that gradients do not.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -178,14 +179,16 @@ class NutsChains:
         self.target, self.points, self.jumps, self.rngs = target, starts.copy(), jumps, rngs
         self.root = np.ascontiguousarray(root)
         self.steps = np.full(len(rngs), len(root) ** -0.25)
-        self.divergences = np.zeros(len(rngs), np.int64)
+        self.divergences, self.transitions = np.zeros((2, len(rngs)), np.int64)
         target.gradient(starts[0])
 
     def warm_up(self, advance: Callable[[float], None]) -> None:
         """Tune the step size and the metric; ``advance`` gets ``sum(WINDOWS)`` for each chain."""
         d, chains = len(self.root), range(len(self.rngs))
         for window, length in enumerate(WINDOWS):
-            paths = thread_map(lambda c, n=length: self.run(c, n, 1, advance, tune=True), chains)
+            paths = thread_map(
+                partial(self.run, draws=length, thin=1, advance=advance, tune=True), chains
+            )
             if 0 < window < len(WINDOWS) - 1:
                 centred = np.concatenate([path - path.mean(axis=0) for path in paths])
                 white = np.einsum("ij,nj->in", np.linalg.inv(self.root), centred)
@@ -193,7 +196,7 @@ class NutsChains:
                 scatter = np.einsum("in,jn->ij", white, white) + prior * np.eye(d)
                 self.root = self.root @ np.linalg.cholesky(scatter / (len(centred) + prior))
             self.steps[:] = np.median(self.steps)
-        self.divergences[:] = 0
+        self.divergences[:] = self.transitions[:] = 0
 
     def run(
         self,
@@ -229,5 +232,6 @@ class NutsChains:
                 rng.bit_generator.state = state  # draws must not depend on what was ready
             self.points[chain], self.steps[chain] = out[rows][-1], step
             self.divergences[chain] += divergences
+            self.transitions[chain] += rows.stop - rows.start
             advance((rows.stop - rows.start) / thin)
         return out[thin - 1 :: thin]

@@ -74,7 +74,7 @@ def maximise(
     for _ in range(MAX_STEPS if np.isfinite(value) else 0):
         root, pinned = _free_root(curvature, slope, point <= low, point >= high)
         step = root @ (slope @ root)
-        gain = slope @ step
+        gain = float(slope @ step)
         found = None
         if gain > TOLERANCE:
             found = _search(evaluate, point, value, basis @ step, gain, low, high, reach)

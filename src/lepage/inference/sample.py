@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ F = TypeVar("F", bound=Fit)
 # Below this share of effective proposals the independence sampler sticks too long to be trusted.
 MIN_EFFICIENCY = 0.15
 MAX_DOUBLINGS = 4  # chains run on to at most 16 times their first length
+MAX_DIVERGENT = 0.02  # share of trajectories past which the summary mentions them
 BURN_IN = 30  # independence steps; each forgets the start with about the sampler's efficiency
 
 
@@ -96,4 +98,11 @@ def sample(
     nuts = NutsChains(target, independent.points, roots[0], np.vstack([jumps, *between]), rngs)
     with progress("Warming up", count * sum(WINDOWS)) as advance:
         nuts.warm_up(advance)
-    return run_on(nuts, count, draws, lambda states: finish(states, "NUTS"))[0]
+    fit = run_on(nuts, count, draws, lambda states: finish(states, "NUTS"))[0]
+    if (share := nuts.divergences.sum() / nuts.transitions.sum()) > MAX_DIVERGENT:
+        note = (
+            f"{share:.0%} of the sampler's trajectories diverged: the posterior has sharp features "
+            "that it may visit too seldom. Fixing a parameter of the noise, or a prior on it, helps."
+        )
+        return replace(fit, notes=(*fit.notes, note))
+    return fit

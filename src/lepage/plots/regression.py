@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import NullLocator, SymmetricalLogLocator
 
 from lepage.numerics.types import Floats
 from lepage.plots.figure import BLUE, GREY, ORANGE, Figure, new_figure, plain
@@ -54,6 +55,8 @@ def plot_tail(standardised: Floats, law: Any) -> Figure:
     ax.plot(middle, np.sort(standardised)[ranks - 1], "o", color=GREY, markersize=3)
     for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale)):
         set_scale("asinh")
+        axis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1))
+        axis.set_minor_locator(NullLocator())
         axis.set_major_formatter("{x:g}")
     ax.set(xlabel="quantile of the fitted law", ylabel="residual, in scales")
     ax.legend(frameon=False)

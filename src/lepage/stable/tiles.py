@@ -108,7 +108,7 @@ def _save(record: Floats, path: Path) -> None:
 def _rule(size: int) -> tuple[Floats, Floats]:
     """Chebyshev nodes, and the matrix that takes values there to coefficients."""
     nodes = chebyshev.chebpts1(size)
-    return nodes, np.linalg.inv(chebyshev.chebvander(nodes, size - 1))
+    return nodes, np.linalg.inv(chebyshev.chebvander(nodes, size - 1)).astype(float)
 
 
 def _edge(cell: Ints) -> Floats:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lepage.models.regression.predict import MIXED_DRAWS, mixture_quantiles
+from lepage.models.regression.predict import intervals
 from lepage.models.regression.starts import Linear, least_squares
 from lepage.plots.figure import Figure
 from lepage.plots.regression import plot_fit, plot_tail
@@ -30,20 +30,14 @@ def fit(result: "RegressionFit") -> Figure:
     order = np.argsort(x)
     spaced = np.searchsorted(x[order], np.linspace(x.min(), x.max(), GRID))
     rows = order[np.unique(np.minimum(spaced, result.n - 1))]
-    thetas = result.sample_theta(MIXED_DRAWS)
-    lines = {"fit": centres[rows]}
+    table = intervals(result, design.columns[:, rows], design.scale_columns[:, rows], 0.95)
+    lines = {"fit": table[:, 0]}
     if single:
-        ordinary = least_squares(Linear.of(problem), result.theta)
-        lines["least squares"] = ordinary[: problem.p] @ design.columns[:, rows]
-    means = thetas[:, : problem.p] @ design.columns[:, rows]
-    band = mixture_quantiles(problem, thetas, means, design.scale_columns[:, rows], 0.025)
-    return plot_fit(
-        (x, problem.response),
-        (label, design.response),
-        x[rows],
-        {name: line * problem.y_unit + problem.y_centre for name, line in lines.items()},
-        band * problem.y_unit + problem.y_centre,
-    )
+        ordinary = least_squares(Linear.of(problem), result.theta)[: problem.p]
+        lines["least squares"] = (
+            ordinary @ design.columns[:, rows] * problem.y_unit + problem.y_centre
+        )
+    return plot_fit((x, problem.response), (label, design.response), x[rows], lines, table[:, 3:].T)
 
 
 def tail(result: "RegressionFit") -> Figure:

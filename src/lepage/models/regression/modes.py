@@ -10,7 +10,7 @@ from lepage.inference.priors import constrain
 from lepage.models.regression.density import Density
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
 from lepage.models.regression.starts import Linear, least_squares, pivots, tie_error
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Bools, Floats
 from lepage.stable.tiles import MIN_ALPHA
 
 COLLAPSE = 1e-4  # a scale this far below the residuals' spread is on its way to 0
@@ -44,7 +44,8 @@ class Search:
         value, gradient = self.density.gradient(point)
         for name, log_width in _LOG_WIDTHS.items() if self.density.data.posterior else ():
             if (k := self.place.get(name)) is not None:
-                x, stretch, _ = constrain(*self.density.priors[k][:2], point[k])
+                prior = self.density.priors[k]
+                x, stretch, _ = constrain(prior.low, prior.high, point[k])
                 p, x = len(self.linear.columns), max(x, 1e-300)
                 value += p * log_width(x)
                 gradient[k] += (
@@ -138,7 +139,8 @@ class Search:
 
     def modes(self) -> tuple[list[Maximum], Floats]:
         """The modes that matter, best first, and the directions of the best one's long tails."""
-        modes, explored = [self.first()], []
+        modes = [self.first()]
+        explored: list[Maximum] = []
         while modes[0] not in explored and len(explored) < MAX_MODES:
             explored.append(best := modes[0])
             starts, directions = pivots(self.linear, self.density.theta(best.point))
@@ -162,7 +164,7 @@ def _is_new(point: Floats, modes: list[Maximum]) -> bool:
     )
 
 
-def _exact(linear: Linear, rows: Floats) -> bool:
+def _exact(linear: Linear, rows: Bools) -> bool:
     """Whether one line passes through all these rows."""
     columns, y = linear.columns[:, rows].T, linear.y[rows]
     return bool(np.abs(y - columns @ np.linalg.lstsq(columns, y)[0]).max() < 1e-10)

@@ -106,7 +106,7 @@ class Problem:
         values[k] *= np.exp(values[p:k] @ self.centres[p:])
         return values / self.factor
 
-    def labelled(self, values: Floats) -> pd.Series:
+    def labelled(self, values: Floats | Ints) -> pd.Series:
         """Values in the order of θ as a series in the user's order, which ends with the scale."""
         k = self.scale_index
         order = [*range(k), *range(k + 1, len(self.names)), k]

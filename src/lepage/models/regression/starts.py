@@ -11,7 +11,7 @@ from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
 from lepage.models.regression.problem import Problem, thinned
 from lepage.numerics.compile import summing_kernel
 from lepage.numerics.threads import checkpoint
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Bools, Floats, Ints
 from lepage.stable.tiles import MIN_ALPHA
 
 MAX_STEPS = 100
@@ -76,7 +76,7 @@ class Linear:
         return cls(problem, y, design.columns[free], weights)
 
     @property
-    def free(self) -> Floats:
+    def free(self) -> Ints:
         """The places in θ of these coefficients."""
         return self.problem.free[: len(self.columns)]
 
@@ -178,7 +178,7 @@ def check_rank(columns: Floats, weights: Floats, names: list[str]) -> None:
         rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :] / rest[j, j])
 
 
-def tie_error(linear: Linear, tied: Floats) -> ValueError:
+def tie_error(linear: Linear, tied: Bools) -> ValueError:
     """The message for rows that one line passes through exactly."""
     problem, design = linear.problem, linear.problem.design
     count, first = int(tied.sum()), int(np.argmax(tied))

@@ -159,6 +159,7 @@ def test_cumulants_on_a_range(alpha):
         (lambda: Series(lp.Stable(1), 0), "cutoff must be in"),
         (lambda: Series(lp.Stable(1), 1e12), "40,000.0 GB of memory"),
         (lambda: Series(lp.Stable(1)).rvs(10**11), "800.0 GB of memory"),
+        (lambda: Series(lp.Stable(1), 1e8).rvs(10**6), r"1e\+14 terms in all"),
         (lambda: Series.from_tolerance(lp.Stable(1.9, 0.5), 1e-12), "GB of memory"),
         (lambda: Series.from_weights(1, 0, 0), "both be 0"),
         (lambda: Series.from_weight_law(1, stats.t(1.5)), "variance must be in"),

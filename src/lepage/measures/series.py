@@ -20,12 +20,14 @@ from lepage.measures import weights as formulas
 from lepage.measures.arrivals import draw_arrival_sets
 from lepage.measures.base import Base
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
+from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Seed, Size, Values
 from lepage.stable.law import Stable
 
 BYTES_PER_ARRIVAL = 40
 ARRIVALS_PER_TASK = 2**17
+MAX_TERMS = 1e11  # in one call: about half an hour of one core
 
 
 class Weights(NamedTuple):
@@ -251,6 +253,8 @@ class PoissonSeries:
         terms = high - low + 1
         job = f"{math.prod(shape):,} draws of {high - low:.3g} terms"
         check_memory(job, 8.0 * math.prod(shape) + terms * BYTES_PER_ARRIVAL)
+        if (total := math.prod(shape) * terms) > MAX_TERMS:
+            raise ValueError(f"{job} make {total:.3g} terms in all; the limit is {MAX_TERMS:g}")
         out, (mean, sd, other) = np.empty(math.prod(shape)), self._weights
         parts = blocks(len(out), math.ceil(ARRIVALS_PER_TASK / terms))
         root = int(np.random.default_rng(rng).integers(2**63))
@@ -262,8 +266,10 @@ class PoissonSeries:
             weights = stream.normal(mean, sd, count) if other is None else other.draw(count, stream)
             part[:] = stream.normal(shift, math.sqrt(var), len(part))
             part += np.bincount(owners, weights * times ** (-1 / self.law.alpha), len(part))
+            advance(1)
 
-        thread_map(fill, range(len(parts)))
+        with progress("Drawing", len(parts)) as advance:
+            thread_map(fill, range(len(parts)))
         return out.reshape(shape)[()]
 
     def rvs(self, size: Size = None, rng: Seed = None, *, residual: bool = True) -> Values:

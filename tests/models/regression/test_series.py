@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import lepage as lp
 from lepage.inference.priors import Prior, tabulate
@@ -123,6 +123,16 @@ def test_matches_the_default_method(options):
         ess = exact.diagnostics["ess"][name]
         assert_matches(fit, name, exact.params[name], exact.stderr[name], ess)
     assert len(fit.series.acceptance) == 150 and 0 < fit.series.truncation_error < 2e-3
+
+
+def test_autoregression_matches_the_default_method():
+    law = lp.Stable(1.2)
+    y = signal.lfilter([1], [1, -0.9, 0.4], law.rvs(300, rng=7))
+    fit, exact = (lp.autoregress(y, 2, method=m, noise=law, rng=8) for m in ("series", "bayes"))
+    for name in ("Intercept", "lag1", "lag2"):
+        ess = exact.diagnostics["ess"][name]
+        assert_matches(fit, name, exact.params[name], exact.stderr[name], ess)
+    assert fit.converged and fit.series.acceptance.min() > 0.2
 
 
 def test_tolerance_and_seed(monkeypatch):

@@ -61,6 +61,9 @@ class SeriesFit(RegressionFit):
 
     series: SeriesReport
 
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | vars(self.series)
+
 
 def series_posterior(
     problem: Problem,
@@ -124,7 +127,8 @@ def series_posterior(
     acceptance = pd.Series(sampler.acceptance(), problem.design.index, name="acceptance")
     report = SeriesReport(cutoff, error, acceptance)
     fields = {name: getattr(fit, name) for name in fit.__dataclass_fields__}
-    return SeriesFit(**fields | {"series": report, "notes": _notes(report)})
+    fields["notes"] = _notes(report)
+    return SeriesFit(**fields, series=report)
 
 
 def _check_model(problem: Problem) -> None:

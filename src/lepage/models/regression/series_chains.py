@@ -44,7 +44,8 @@ class SeriesChains:
         times, owners, sums = np.empty(size), np.empty(size, np.int64), np.zeros((2, 2, 2 * n))
         ends = self.starts[:2].copy()
         for span in range(2):
-            drawn, rows = draw_arrival_sets(*self.edges[span : span + 2], n, self.rngs[chain])
+            low, high = self.edges[span : span + 2]
+            drawn, rows = draw_arrival_sets(low, high, n, self.rngs[chain])
             ends[span] += len(drawn)
             entries = slice(self.starts[span], ends[span])
             times[entries], owners[entries] = drawn, rows

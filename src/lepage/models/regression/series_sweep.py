@@ -139,11 +139,11 @@ def _score(
         logs = np.empty(len(times))
         fill_powers(times, terms.power, logs, powers)
         for j in range(len(times)):
-            i, power = np.uint64(owners[j]), powers[j]
-            sums[span, 0, i] += power
-            sums[span, 1, i] += power * power
-            slopes[0, i] -= logs[j] * power
-            slopes[1, i] -= 2 * logs[j] * power * power
+            row, term = np.uint64(owners[j]), powers[j]
+            sums[span, 0, row] += term
+            sums[span, 1, row] += term * term
+            slopes[0, row] -= logs[j] * term
+            slopes[1, row] -= 2 * logs[j] * term * term
 
     # A row's mean and its variance each give one observation of a least-squares problem.
     rows, weight, density = np.empty((4, 2 * n)), np.empty(n), np.empty(n)

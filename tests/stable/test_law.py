@@ -193,7 +193,7 @@ def test_information_of_the_cauchy_and_normal_laws():
     cauchy = Stable(1, scale=2).fisher_information()
     in_alpha = (math.pi**2 / 6 + (np.euler_gamma + math.log(2) - 1) ** 2) / 2
     np.testing.assert_allclose(np.diag(cauchy)[[0, 2, 3]], [in_alpha, 1 / 8, 1 / 8], rtol=1e-12)
-    np.testing.assert_allclose(np.diag(Stable(2).fisher_information()), [np.inf, 0, 0.5, 2])
+    np.testing.assert_allclose(np.diag(Stable(2).fisher_information()), [np.inf, 0, 0.5, 2], 1e-12)
 
 
 @pytest.mark.parametrize("beta", [0, 0.4, 1])

@@ -130,11 +130,11 @@ def absolute_moment(alpha: float, beta: float, s1: bool, point: float, order: fl
 
 def shortfall(alpha: float, beta: float, s1: bool, p: float) -> float:
     """E[X | X ≤ its p-quantile], for p < 1."""
+    if alpha <= 1 and beta < 1 and not math.isnan(p):
+        return -math.inf
     quantile = quantiles(alpha, beta, np.log([p]) - np.log1p(-p), s1)[0]
     if not math.isfinite(quantile) or p == 0:
         return quantile
-    if alpha <= 1 and beta < 1:
-        return -math.inf
     moment, mass = partial_moment(alpha, beta, s1, quantile, 1.0, -1.0)
     return quantile - np.exp(moment - mass) if mass > -math.inf else quantile
 

@@ -22,9 +22,10 @@ from lepage.models.species.model import Model, Particles, check_singletons, spre
 from lepage.numerics.types import Floats, Ints, Values
 
 RARE = 16  # frequencies above this would have next to no weight
-# These two were set on the tuning sets of benchmarks/species_holdout.py, where the optimum is flat.
+# These three come from the tuning sets of benchmarks/species_holdout.py. The optimum is flat.
 MISFIT = 0.015  # the model's relative error in f_r is about MISFIT · (r − 2)²
 BEND = (0.25, 1.25)  # the factor's range: mostly below 1, since real communities run out
+FISHER = (4.0, 0.2)  # the height and width of the prior's bump at α = 0, Fisher's log-series
 HORIZON = 100.0  # the prior is inversely proportional to the richness at this t
 DEEP = 5.0  # the prior fades above this a, at which hardly a species is still unseen
 EVEN = 1e-6  # the least w, which keeps α finite
@@ -118,12 +119,13 @@ class GeneralizedGamma(Model):
         )
         richness = np.log1p(_gain(share, scale, HORIZON)[0])
         arcsine = -np.log(share * (1 - share)) / 2  # even and power-law communities lie at the ends
-        return arcsine - richness - floor - 2 * np.log1p(scale / DEEP)
+        bump = FISHER[0] * share * np.exp(-(((1 - scale / share) / FISHER[1]) ** 2) / 2)
+        return arcsine + np.log1p(bump) - richness - floor - 2 * np.log1p(scale / DEEP)
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         w, r = np.maximum(share, EVEN), np.arange(1, RARE + 1)
         profile = _profile(w, scale, RARE)
-        rare, common = self._weighted.sum(), max(self.counts.n - r @ self._weighted, 0)
+        rare, common = self._weighted.sum(), max(self.counts.n - float(r @ self._weighted), 0)
         if not exact:  # Jeffreys's prior on the masses of the rare and of the common species
             rare, common = gammaincinv(rare + 0.5, spread(3)), common + 0.5
         if not self.singletons:

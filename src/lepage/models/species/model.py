@@ -165,7 +165,7 @@ def _zoom(log_density: Callable[[Floats], Floats], windows: Floats) -> tuple[Flo
     """Shrink each window onto its peak. Gives rows of cell edges and of log-densities."""
     rows = np.arange(len(windows))[:, None]
     while True:
-        edges = np.linspace(*windows.T, CELLS + 1, axis=1)
+        edges = np.linspace(windows[:, 0], windows[:, 1], CELLS + 1, axis=1)
         heights = log_density((edges[:, 1:] + edges[:, :-1]) / 2)
         kept = heights >= heights.max(axis=1, keepdims=True) - DEPTH
         ends = np.column_stack([kept.argmax(axis=1) - 1, CELLS + 1 - kept[:, ::-1].argmax(axis=1)])

@@ -249,7 +249,8 @@ class SpeciesFit(Fit):
 
         def backtest(**options: Any) -> "Figure":
             stored = self.backtested is not None and not options
-            table = self.backtested if stored else self.backtest(**{"rng": 0} | options)
+            options.setdefault("rng", 0)  # a figure should not change when it is drawn again
+            table = self.backtested if stored else self.backtest(**options)
             return plot_backtest(table, self.level)
 
         return {
@@ -261,5 +262,5 @@ class SpeciesFit(Fit):
 
 def _least(reached: Callable[[Floats], Any], most: float = MAX_DRAWS) -> float:
     """The least number of draws, up to ``most``, at which ``reached`` holds; else infinity."""
-    end = np.float64(most)
-    return int(least_integer(reached, np.float64(0), end)) if reached(end) else np.inf
+    end = np.array(float(most))
+    return int(least_integer(reached, np.zeros(()), end)) if reached(end) else np.inf

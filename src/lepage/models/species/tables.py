@@ -158,7 +158,9 @@ class _Table:
 
     def _sort_columns(self, column: Hashable, keys: list[Hashable]) -> tuple[list, list]:
         """The columns that may hold counts, and those that name or describe the rows."""
-        values, labels, skipped = [], [], []
+        values: list[Hashable] = []
+        labels: list[Hashable] = []
+        skipped = []
         for position, (name, dtype) in enumerate(self.frame.dtypes.items()):
             text = words.plain(name)
             if name in self.by:

@@ -47,6 +47,11 @@ class Forecast(Result):
     def quantile(self, q: float | Sequence[float]) -> Any:
         """The quantile at each future time: a Series, or a DataFrame with a column for each q."""
         levels = check_range("q", q, 0, 1)
+        if (rarest := np.min([levels, 1 - levels])) * self.paths.shape[1] < 0.999:
+            raise ValueError(
+                f"{self.paths.shape[1]:,} paths cannot show a probability of {rarest:.3g}: ask "
+                f"for paths={10 / rarest:.0f} or more"
+            )
         values = np.quantile(self.paths.to_numpy(), levels, axis=1)
         if np.ndim(levels):
             return pd.DataFrame(values.T, self.paths.index, levels)
@@ -91,25 +96,24 @@ class Forecast(Result):
         table = pd.DataFrame(quantiles.T, self.paths.index, ["median", "low", "high"])
         return table.assign(p_infinite=np.isinf(values).mean(axis=0))
 
-    def table(self, level: float = 0.95, p: float = RISK) -> pd.DataFrame:
-        """The median, the interval, and the lower tail's value at risk and expected shortfall."""
-        parts = self.median(), self.interval(level), self.value_at_risk(p)
-        return pd.concat([*parts, self.expected_shortfall(p)], axis=1)
+    def table(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> pd.DataFrame:
+        """The median, the interval, and one tail's value at risk and expected shortfall."""
+        parts = self.median(), self.interval(level), self.value_at_risk(p, tail)
+        return pd.concat([*parts, self.expected_shortfall(p, tail)], axis=1)
 
-    def summary(self) -> Summary:
-        table, notes = self.table(), list(self.notes)
+    def summary(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> Summary:
+        table, notes = self.table(level, p, tail), list(self.notes)
         if len(table) > SHOWN:
-            table = table.iloc[
-                np.unique(np.geomspace(1, len(table), SHOWN).round()).astype(int) - 1
-            ]
-        if share := np.mean(self.tail_index[:, 0] <= 1):
+            shown = np.unique(np.geomspace(1, len(table), SHOWN).round()).astype(int)
+            table = table.iloc[shown - 1]
+        if share := np.mean(self.tail_index[:, int(_is_upper(tail))] <= 1):
             notes.append(
-                f"With probability {share:.2g} the lower tail is too heavy to have a mean, and the "
-                "expected shortfall is infinite."
+                f"With probability {share:.2g} the {tail} tail is too heavy to have a mean, and "
+                "the expected shortfall is infinite."
             )
         title = "Forecast" if self.history.name is None else f"Forecast of {self.history.name}"
         facts = {"observations": self.n, "steps": len(self.paths), "paths": self.paths.shape[1]}
-        caption = f"Median, 95% interval, and risk in the lower {RISK:.0%}"
+        caption = f"Median, {100 * level:g}% interval, and risk in the {tail} {100 * p:g}%"
         return Summary(title, facts, {caption: table.set_axis(table.index.astype(str))}, notes)
 
     def to_dict(self) -> dict[str, Any]:

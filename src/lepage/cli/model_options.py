@@ -54,6 +54,8 @@ class Model:
         The exact posterior, maximum likelihood, or the Gibbs sampler on the Poisson series.
     cutoff
         For --method series: where the series ends.
+    tolerance
+        For --method series: the truncation error that sets the cutoff.
     proposal
         For --method series: how arrivals are proposed.
     """
@@ -61,13 +63,14 @@ class Model:
     noise: Literal["stable", "student-t", "normal"] = "stable"
     method: Literal["bayes", "ml", "series"] = "bayes"
     cutoff: float | None = None
+    tolerance: float | None = None
     proposal: str | None = None
     estimation: Estimation = Estimation()
 
     def keywords(self) -> dict[str, Any]:
         """The Python arguments of the same names."""
-        given = {name: getattr(self, name) for name in ("noise", "method", "cutoff", "proposal")}
-        return {k: v for k, v in given.items() if v is not None} | self.estimation.keywords()
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return given.pop("estimation").keywords() | given
 
 
 def _pairs(option: str, texts: tuple[str, ...]) -> list[tuple[str, str]]:

@@ -102,7 +102,7 @@ def sample(
     if (share := nuts.divergences.sum() / nuts.transitions.sum()) > MAX_DIVERGENT:
         note = (
             f"{share:.0%} of the sampler's trajectories diverged: the posterior has sharp features "
-            "that it may visit too seldom. Fixing a parameter of the noise, or a prior on it, helps."
+            "that it may visit too seldom. Fixing a parameter, or a tighter prior, may help."
         )
         return replace(fit, notes=(*fit.notes, note))
     return fit

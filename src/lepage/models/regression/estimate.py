@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from lepage.inference.optimise import Maximum
 from lepage.inference.sample import sample
 from lepage.models.regression.density import Density
 from lepage.models.regression.fit import RegressionFit
+from lepage.models.regression.linear import Linear
 from lepage.models.regression.modes import FEW_ROWS, Search
 from lepage.models.regression.noise import ALPHA, BETA, DF
 from lepage.models.regression.problem import Problem
-from lepage.models.regression.starts import Linear, robust_start
+from lepage.models.regression.starts import robust_start
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -76,15 +78,20 @@ def maximum_likelihood(problem: Problem) -> RegressionFit:
     )
 
 
-def posterior(problem: Problem, draws: int, chains: int, rng: np.random.Generator) -> RegressionFit:
-    """Draws from the exact posterior."""
-    linear = Linear.of(problem)
-    start = robust_start(linear)
+def posterior_modes(linear: Linear) -> tuple[Density, list[Maximum], Floats]:
+    """The posterior, its modes, and the directions of its long tails."""
+    problem, start = linear.problem, robust_start(linear)
     density = Density(problem, problem.all_priors(start[problem.scale_index]))
     modes, jumps = Search(linear, density, start).modes()
     mode = density.theta(modes[0].point)
     if ALPHA in problem.names and ALPHA not in problem.fixed and mode[-2] < MIN_ALPHA + 0.05:
         _check_alpha(problem, mode)
+    return density, modes, jumps
+
+
+def posterior(problem: Problem, draws: int, chains: int, rng: np.random.Generator) -> RegressionFit:
+    """Draws from the exact posterior."""
+    density, modes, jumps = posterior_modes(Linear.of(problem))
 
     def finish(states: Floats, sampler: str) -> RegressionFit:
         return from_draws(problem, density.theta(states), f"posterior, by {sampler}")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lepage.models.regression.linear import Linear, least_squares
 from lepage.models.regression.predict import intervals
-from lepage.models.regression.starts import Linear, least_squares
 from lepage.plots.figure import Figure
 from lepage.plots.regression import plot_fit, plot_tail
 

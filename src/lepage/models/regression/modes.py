@@ -7,19 +7,26 @@ import numpy as np
 
 from lepage.inference.optimise import Maximum, maximise
 from lepage.inference.priors import constrain
+from lepage.models.columns import counted
 from lepage.models.regression.density import Density
+from lepage.models.regression.linear import Linear, least_squares
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
-from lepage.models.regression.starts import Linear, least_squares, pivots, tie_error
-from lepage.numerics.types import Bools, Floats
+from lepage.models.regression.pivots import pivots
+from lepage.models.regression.starts import check_exact_rows
+from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
 COLLAPSE = 1e-4  # a scale this far below the residuals' spread is on its way to 0
 FEW_ROWS = 10  # for each coefficient: with fewer, a small α comes from fitting rows exactly
+ROUGH = 0.8  # α below which each row puts a bump in the likelihood
+SMOOTH = 20_000  # rows from which the bumps average out
+COOLING = 0.8
 MAX_MODES = 8
 NEGLIGIBLE = 12.0  # log of the ratio to the best mode below which another is dropped
 PROMISING = 25.0  # the same for a start, which has yet to climb
 # A shape's standard error from one row, roughly, and the longest step that it takes.
 _STEPS = {SCALE: (1.0, 1.0), ALPHA: (1.5, 0.25), BETA: (2.5, 0.5), DF: (3.0, 1.0)}
+_LIGHT = {ALPHA: 1.95, DF: 30.0}
 # The log of 1/(the height of the peak), by the parameters that it depends on.
 _LOG_WIDTHS = {SCALE: math.log, ALPHA: lambda alpha: -math.lgamma(1 + 1 / alpha)}
 
@@ -72,46 +79,61 @@ class Search:
         low, high = np.where(still, point, self.low), np.where(still, point, density.high)
         return maximise(self.objective, point, basis, low, high, reach)
 
-    def fault(self, top: Maximum) -> ValueError | None:
-        """Why this is no proper maximum, if it is none."""
-        problem, theta = self.problem, self.density.theta(top.point)
-        n, p = len(self.linear.y), len(self.linear.columns)
-        if not np.isfinite(top.value):
-            return ValueError("the data are impossible under the fixed parameters of the noise")
-        if SCALE not in self.place or problem.family.code == NORMAL:
-            return None
-        scale, tail = theta[problem.scale_index : problem.scale_index + 2]
-        sunk = scale < 30 * COLLAPSE * self.start[problem.scale_index]
-        if sunk:
-            tied = np.abs(self.linear.residuals(theta)) < scale / 10
-            if tied.sum() > p and _exact(self.linear, tied):
-                return tie_error(self.linear, tied)
-        if not self.density.data.posterior and (sunk or tail <= MIN_ALPHA) and n < FEW_ROWS * p:
-            return ValueError(
-                f"the likelihood has no interior maximum: with {n} rows for {p} coefficients it is "
-                "unbounded as the scale goes to 0. Use method='bayes', which needs none"
-            )
-        return None
+    def _sunk(self, top: Maximum) -> bool:
+        k = self.problem.scale_index
+        return bool(self.density.theta(top.point)[k] < 30 * COLLAPSE * self.start[k])
+
+    def proper(self, top: Maximum) -> bool:
+        """Whether this is a maximum, and not the spike where a few rows are fitted exactly."""
+        few = len(self.linear.y) < FEW_ROWS * len(self.linear.columns)
+        if self.density.data.posterior or not few or SCALE not in self.place:
+            return bool(np.isfinite(top.value))
+        tail = self.density.theta(top.point)[self.problem.scale_index + 1]
+        return bool(np.isfinite(top.value) and tail > MIN_ALPHA and not self._sunk(top))
 
     def first(self) -> Maximum:
-        """The first proper maximum, from the robust start or else from least squares."""
-        normal = self.problem.family.code == NORMAL
-        top = self.climb(least_squares(self.linear, self.start) if normal else self._feasible())
-        if top.pinned.any() and not normal and self.fault(top) is None:
-            # A shape that runs to a boundary before the line has settled can trap the search.
-            settled = self.climb(self._feasible(), held=list(self.problem.family.shapes))
-            other = self.climb(self.density.theta(settled.point))
-            top = other if other.value > top.value + 1e-6 and not self.fault(other) else top
-        if (error := self.fault(top)) is not None:
-            if "ties" in str(error):
-                raise error
+        """The best proper maximum from the robust start, or else from least squares."""
+        if self.problem.family.code == NORMAL:
+            return self.climb(least_squares(self.linear, self.start))
+        start = self._feasible()
+        top = self.climb(start)
+        if not np.isfinite(top.value):
+            raise ValueError("the data are impossible under the fixed parameters of the noise")
+        if self._sunk(top):
+            check_exact_rows(self.linear, self.density.theta(top.point))
+        if not self.proper(top):
             theta = least_squares(self.linear, self.start)
-            for name, light in ((ALPHA, 1.95), (DF, 30.0)):
-                if name in self.place:
-                    theta[self.problem.names.index(name)] = light
-            if self.fault(top := self.climb(theta)) is not None:
-                raise error
+            for name in self.place.keys() & _LIGHT:
+                theta[self.problem.names.index(name)] = _LIGHT[name]
+            top = self.climb(theta)
+        if not self.proper(top):
+            raise ValueError(
+                f"the likelihood has no interior maximum: with {len(self.linear.y)} rows for "
+                f"{counted(len(self.linear.columns), 'coefficient')} it is unbounded as the scale "
+                "goes to 0. Use method='bayes', which needs none"
+            )
+        tail = self.density.theta(top.point)[self.problem.scale_index + 1]
+        if not top.converged or (
+            (top.pinned.any() or tail < ROUGH) and len(self.linear.y) < SMOOTH
+        ):
+            top = self._better(top, self._settled(start, tail))
         return self._off_the_normal(top)
+
+    def _better(self, top: Maximum, theta: Floats) -> Maximum:
+        other = self.climb(theta)
+        return other if other.value > top.value + 1e-6 and self.proper(other) else top
+
+    def _settled(self, theta: Floats, tail: float) -> Floats:
+        """Let the line settle before the shapes move, and lower α towards ``tail`` in stages.
+
+        A shape that runs to a boundary, or to a sharp peak, too early can trap the search.
+        """
+        theta = self.density.theta(self.climb(theta, held=list(self.problem.family.shapes)).point)
+        while ALPHA in self.place and COOLING * theta[-2] > tail:
+            theta[-2:] *= COOLING  # β leaves any boundary, so that every row stays possible
+            theta[-1] = self.problem.fixed.get(BETA, theta[-1])
+            theta = self.density.theta(self.climb(theta, held=[ALPHA]).point)
+        return theta
 
     def _feasible(self) -> Floats:
         """The start, moved so that a fixed light or empty tail does not rule any row out."""
@@ -134,7 +156,7 @@ class Search:
             for beta in (-1.0, 1.0) if theta[-2] == 2 else ():
                 theta[-1] = beta
                 if self.objective(self.density.point(theta))[1][self.place[ALPHA]] < 0:
-                    top = max(top, self.climb(theta), key=lambda found: found.value)
+                    top = self._better(top, theta)
         return top
 
     def modes(self) -> tuple[list[Maximum], Floats]:
@@ -149,7 +171,7 @@ class Search:
             for i in np.argsort(-values, kind="stable")[:MAX_MODES]:
                 if values[i] > best.value - PROMISING and _is_new(points[i], modes):
                     top = self.climb(starts[i])
-                    if top.converged and not self.fault(top) and _is_new(top.point, modes):
+                    if top.converged and self.proper(top) and _is_new(top.point, modes):
                         modes.append(top)
             modes.sort(key=lambda mode: -mode.value)
         jumps = np.zeros((len(directions), len(self.place)))
@@ -162,9 +184,3 @@ def _is_new(point: Floats, modes: list[Maximum]) -> bool:
     return all(
         np.sum(np.linalg.lstsq(mode.root, point - mode.point, 1e-15)[0] ** 2) > 1 for mode in modes
     )
-
-
-def _exact(linear: Linear, rows: Bools) -> bool:
-    """Whether one line passes through all these rows."""
-    columns, y = linear.columns[:, rows].T, linear.y[rows]
-    return bool(np.abs(y - columns @ np.linalg.lstsq(columns, y)[0]).max() < 1e-10)

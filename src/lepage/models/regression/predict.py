@@ -65,7 +65,7 @@ def intervals(fit: "RegressionFit", columns: Floats, scale_columns: Floats, leve
 
 @summing_kernel
 def _quantiles(centres: Floats, scales: Floats, logcdf: Floats, own: Floats, p: float) -> Floats:
-    """By row, the p-quantile of the mixture over draws, whose ``own`` standard quantiles enclose it.
+    """By row, the p-quantile of the mixture of the draws, whose ``own`` quantiles enclose it.
 
     Newton's method on the log of the probability, with bisection where it leaves the bracket.
     """

@@ -8,9 +8,9 @@ import numpy as np
 
 from lepage.inference.summary import show
 from lepage.models.regression.density import Density
+from lepage.models.regression.linear import Linear
 from lepage.models.regression.modes import Search
 from lepage.models.regression.noise import ALPHA, BETA, DF, FAMILIES, NORMAL, SCALE, STABLE
-from lepage.models.regression.starts import Linear
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -70,7 +70,7 @@ def student(fit: "RegressionFit") -> str:
     ours, theirs = Density(problem), Density(rival)
     start = np.r_[fit.theta[:-2], fit.theta[-2] ** 2 + 0.3]
     search = Search(Linear.of(rival), theirs, start)
-    if search.fault(top := search.climb(start)):
+    if not search.proper(top := search.climb(start)):
         return ""
     rows = slice(0, fit.n)
     best = theirs.theta(top.point)

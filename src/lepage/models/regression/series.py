@@ -11,15 +11,13 @@ from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.sample import run_on
 from lepage.measures.series import PoissonSeries
 from lepage.models.columns import listing
-from lepage.models.regression.density import Density
-from lepage.models.regression.estimate import from_draws
+from lepage.models.regression.estimate import from_draws, posterior_modes
 from lepage.models.regression.fit import RegressionFit
-from lepage.models.regression.modes import Search
+from lepage.models.regression.linear import Linear
 from lepage.models.regression.noise import ALPHA, BETA, STABLE
 from lepage.models.regression.problem import Problem
 from lepage.models.regression.series_chains import SeriesChains
 from lepage.models.regression.series_sweep import Model
-from lepage.models.regression.starts import Linear, robust_start
 from lepage.numerics.checks import check_choice
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
@@ -83,9 +81,7 @@ def series_posterior(
     mixture = check_choice("proposal", proposal, PROPOSALS) == "mixture"
     _check_model(problem)
     linear = Linear.of(problem)
-    start = robust_start(linear)
-    density = Density(problem, problem.all_priors(start[problem.scale_index]))
-    modes = Search(linear, density, start).modes()[0]
+    density, modes, _ = posterior_modes(linear)
     # Each chain starts at a draw from a mode's normal approximation, so R-hat can see a trap.
     masses = np.array([mode.value + np.linalg.slogdet(mode.root)[1] for mode in modes])
     picks = np.argmax(masses + rng.gumbel(size=(chains, len(modes))), axis=1)

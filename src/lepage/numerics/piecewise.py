@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats, Ints
-from lepage.numerics.vectormath import horner, to_bits
+from lepage.numerics.vectormath import polynomial, to_bits
 
 _TERMS = 12
 _SLOT_BITS = 7  # the narrowest piece is this many halvings of an octave
@@ -76,10 +76,8 @@ def _look_up(
             places[holes] = i
             holes += 1
             continue
-        c = pieces[row]
-        t = (x[i] - centre - c[0]) * c[1]
-        low, middle = horner((c[5], c[4], c[3], c[2]), t), horner((c[9], c[8], c[7], c[6]), t)
-        x[i] = horner((horner((c[13], c[12], c[11], c[10]), t), middle, low), (t * t) * (t * t))
+        t = (x[i] - centre - pieces[row, 0]) * pieces[row, 1]
+        x[i] = polynomial(pieces, row * pieces.shape[1] + 2, t)
     return places[:holes]
 
 

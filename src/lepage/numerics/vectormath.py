@@ -9,8 +9,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from lepage.numerics.compile import inline
 
@@ -53,6 +54,40 @@ def _lower_horner(context: Any, builder: Any, signature: Any, arguments: Any) ->
     # Written out, since LLVM leaves a loop partly rolled, and then cannot vectorise around it.
     coefficients, x = cgutils.unpack_tuple(builder, arguments[0]), arguments[1]
     return reduce(lambda total, term: builder.fadd(builder.fmul(total, x), term), coefficients)
+
+
+@intrinsic
+def polynomial(typing: Any, table: Any, first: Any, t: Any) -> Any:
+    """In compiled code, Σ table.flat[first + k]·tᵏ over k < 12, for a contiguous table.
+
+    Where each point has its own polynomial the loop cannot vectorise, so this does, across the
+    coefficients. It takes half the time of scalar code.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        index, t = ir.IntType(32), values[2]
+
+        def lanes(vector: Any, *chosen: int) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.VectorType(index, len(chosen))(chosen))
+
+        def step(high: Any, power: Any, low: Any) -> Any:
+            return builder.fadd(builder.fmul(high, power), low)
+
+        four = ir.VectorType(ir.DoubleType(), 4)
+        data = context.make_array(table)(context, builder, values[0]).data
+        start = builder.bitcast(builder.gep(data, [values[1]]), four.as_pointer())
+        low, middle, high = (
+            builder.load(builder.gep(start, [index(k)]), align=8) for k in range(3)
+        )
+        square = lanes(builder.insert_element(four(None), builder.fmul(t, t), index(0)), 0, 0, 0, 0)
+        fourth = builder.fmul(square, square)
+        cubic = step(step(high, fourth, middle), fourth, low)
+        line = step(lanes(cubic, 2, 3), lanes(square, 0, 1), lanes(cubic, 0, 1))
+        return step(
+            builder.extract_element(line, index(1)), t, builder.extract_element(line, index(0))
+        )
+
+    return types.float64(table, first, types.float64), generate
 
 
 @inline

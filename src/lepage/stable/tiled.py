@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import inline, subroutine
+from lepage.numerics.compile import subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
-from lepage.numerics.vectormath import log, to_bits
+from lepage.numerics.vectormath import log, polynomial, to_bits
 from lepage.stable.tiles import (
     ALPHA_EDGES,
     CELL_BITS,
@@ -35,9 +35,9 @@ BLOCK = 512  # most points in one call; the rows below then stay in the first-le
 X, VALUE, D_X, D_ALPHA, D_BETA, _S, ROWS = range(7)
 """Rows of a block: the points, the log-density and its three derivatives, and scratch."""
 
-_TABLE = np.uint64(MAX_PIECES * WIDTH)
-TABLE_SIZE = 3 * MAX_PIECES * WIDTH + 4 * ORDER + len(DEGREES) + 3
-"""Floats for the table of values, those of both derivatives, and the Chebyshev basis."""
+_TABLE = MAX_PIECES * WIDTH
+TABLE_SIZE = 4 * _TABLE + 4 * ORDER + len(DEGREES) + 3
+"""Floats for the table of values, those of its derivatives in α, β and s, and the Chebyshev basis."""
 
 
 class Tile(NamedTuple):
@@ -80,7 +80,7 @@ def open_tile(
         starts[FIRST_TILE[band] + strip] = WANTED
         return tile
 
-    basis = table[3 * MAX_PIECES * WIDTH :]
+    basis = table[4 * _TABLE :]
     stretch = 2 / (ALPHA_EDGES[band + 1] - ALPHA_EDGES[band])
     _chebyshev((alpha - ALPHA_EDGES[band]) * stretch - 1, stretch, basis)
     _chebyshev(2 * (position - strip) - 1, 2 * sign * STRIPS[band], basis[2 * ORDER :])
@@ -91,7 +91,7 @@ def open_tile(
         for t in range(terms):
             i, j = DEGREES[min(t, len(DEGREES) - 1)]
             weight[t] = basis[in_alpha + i] * basis[in_beta + j]
-        out = table[which * MAX_PIECES * WIDTH :]
+        out = table[which * _TABLE :]
         for k in range(size):
             out[k] = 0.0
         for t in range(0, terms, 4):
@@ -100,20 +100,10 @@ def open_tile(
             wa, wb, wc, wd = weight[t], weight[t + 1], weight[t + 2], weight[t + 3]
             for k in range(size):
                 out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
+    for first in range(0, size if slopes else 0, WIDTH):
+        for k in range(1, WIDTH + 1):
+            table[3 * _TABLE + first + k - 1] = k * table[first + k] if k < WIDTH else 0.0
     return tile
-
-
-@inline
-def _polynomial(table: Floats, first: np.uint64, t: float) -> tuple[float, float]:
-    """A piece's value and derivative. Even and odd powers make two shorter chains."""
-    square = t * t
-    even, odd = table[first + np.uint64(WIDTH - 2)], table[first + np.uint64(WIDTH - 1)]
-    d_even = d_odd = 0.0
-    for k in range(WIDTH // 2 - 1):
-        d_even, d_odd = d_even * square + even, d_odd * square + odd
-        even = even * square + table[first + np.uint64(WIDTH - 4 - 2 * k)]
-        odd = odd * square + table[first + np.uint64(WIDTH - 3 - 2 * k)]
-    return even + t * odd, odd + 2 * t * (d_even + t * d_odd)
 
 
 @subroutine
@@ -138,17 +128,16 @@ def log_densities(
             1023 << CELL_BITS
         )
         cells[i] = min(cell, np.uint64(CELLS)) + np.uint64(CELLS + 1 if y < 0 else 0)
+    for i in range(size if slopes else 0):
+        piece = np.uint64(piece_of[cells[i]])
+        first, t = np.int64(piece) * WIDTH, s[i] - limits[piece + piece]
+        d_alpha[i] = polynomial(table, first + _TABLE, t)
+        d_beta[i] = polynomial(table, first + 2 * _TABLE, t)
+        d_x[i] = polynomial(table, first + 3 * _TABLE, t)
     doubtful = 0
     for i in range(size):
         piece = np.uint64(piece_of[cells[i]])
-        first, t = piece * np.uint64(WIDTH), s[i] - limits[piece + piece]
-        if slopes:
-            p, d_x[i] = _polynomial(table, first, t)
-            d_alpha[i] = _polynomial(table, first + _TABLE, t)[0]
-            d_beta[i] = _polynomial(table, first + _TABLE + _TABLE, t)[0]
-        else:
-            p = _polynomial(table, first, t)[0]
-        value[i] = p
+        value[i] = p = polynomial(table, np.int64(piece) * WIDTH, s[i] - limits[piece + piece])
         if not p > limits[piece + piece + np.uint64(1)]:
             value[i] = -1.0  # its logarithm is NaN, which marks the point
             doubtful += 1

@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import lepage as lp
+from lepage.cli.main import main
+
+RETURNS = lfilter([1], [1, -0.4], lp.Stable(1.7).rvs(300, 0))
+DAYS = pd.bdate_range("2020-01-01", periods=301, name="Date")
+
+
+@pytest.fixture
+def prices(tmp_path):
+    """A price history, newest row first."""
+    close = 50 * np.exp(np.cumsum(np.r_[0, RETURNS]) / 100)
+    pd.DataFrame({"Open": close + 1, "Close": close}, DAYS)[::-1].to_csv(tmp_path / "prices.csv")
+    return str(tmp_path / "prices.csv")
+
+
+def record(capsys, *arguments):
+    main([*map(str, arguments), "--json", "--seed", "1"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_fit_equals_python(prices, capsys):
+    options = [
+        "--parameterization",
+        "S1",
+        "--p",
+        "0.025",
+        "--tail",
+        "upper",
+        "--goodness-of-fit",
+        "--repeats",
+        "9",
+    ]
+    found = record(capsys, "fit", prices, "--returns", *options)
+    fit = lp.fit_stable(RETURNS, parameterization="S1")
+    assert found["n"] == 300 and found["params"] == pytest.approx(fit.params.to_dict(), abs=1e-4)
+    assert found["value_at_risk_0.025"] == pytest.approx(fit.law.isf(0.025), rel=1e-4)
+    assert 0.1 <= found["p_goodness_of_fit"] <= 1
+
+
+def test_fit_by_group_with_weights(tmp_path, capsys):
+    weights, groups = 1 + np.arange(300) % 3, np.repeat(["a", "b"], 150)
+    pd.DataFrame({"x": RETURNS, "w": weights, "g": groups}).to_csv(tmp_path / "x.csv", index=False)
+    found = record(
+        capsys, "fit", tmp_path / "x.csv", "--weights", "w", "--by", "g", "--fixed=beta=0"
+    )
+    fit = lp.fit_stable(RETURNS[150:], weights=weights[150:], fixed={"beta": 0})
+    assert found["fits"][1]["alpha"] == pytest.approx(fit.params["alpha"])
+
+
+def test_forecast_equals_python(prices, tmp_path, capsys):
+    options = ["--steps", 2, "--level", 0.8, "--tail", "upper", "--backtest"]
+    found = record(capsys, "forecast", prices, "--returns", *options, "--plot", tmp_path / "a.png")
+    forecast = lp.autoregress(RETURNS, rng=1).forecast(2)
+    assert found["order"] == 1 and found["backtest"]["n"] == 150
+    assert found["forecast"][0]["Date"] == str((DAYS[-1] + pd.offsets.BDay()).date())
+    assert found["next_low"] == pytest.approx(forecast.interval(0.8).iloc[0, 0], rel=1e-3)
+    assert found["next_value_at_risk"] == pytest.approx(forecast.quantile(0.99).iloc[0], rel=1e-3)
+    assert (tmp_path / "a.png").stat().st_size > 0
+
+
+def test_forecast_runs_as_far_as_the_regressors(tmp_path, capsys):
+    x = np.random.default_rng(0).normal(size=303)
+    pd.DataFrame({"y": np.r_[RETURNS, [np.nan] * 3] + x, "x": x}).to_csv(tmp_path / "x.csv")
+    arguments = "forecast", tmp_path / "x.csv", "--exog", "x", "--method", "ml", "--order", 1
+    assert len(record(capsys, *arguments)["forecast"]) == 3
+    for wrong in (["--steps", 4], ["--window", 100], ["--p", 2]):
+        with pytest.raises(SystemExit, match="2"):
+            record(capsys, *arguments, *wrong)
+        assert len(capsys.readouterr().err.splitlines()) == 1

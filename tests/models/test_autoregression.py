@@ -1,0 +1,216 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, stats
+from scipy.signal import lfilter
+
+import lepage as lp
+from lepage.models.autoregression.lags import is_stationary
+from lepage.models.autoregression.sums import StudentSums
+
+NOISE = lp.Stable(1.5, 0.5)
+AR5 = [0.3, 0.2, -0.25, 0.15, 0.1]
+
+
+def simulate(coefficients, noise=NOISE, n=600, seed=0):
+    return lfilter([1], np.r_[1, -np.array(coefficients)], noise.rvs(n + 100, seed))[100:]
+
+
+def ml(*arguments, **options):
+    return lp.autoregress(*arguments, method="ml", **options)
+
+
+Y = simulate([0.5, -0.3])
+KNOWN = {"lag1": 0.5, "lag2": -0.3}
+
+
+def test_normal_noise_equals_statsmodels():
+    from statsmodels.tsa.ar_model import AutoReg
+
+    x = np.random.default_rng(0).normal(size=603)
+    y = simulate([0.5, -0.3], lp.Stable(2.0)) + x[:600]
+    fit, peer = ml(y, [1, 3], exog=x[:600], noise="normal"), AutoReg(y, [1, 3], exog=x[:600]).fit()
+    assert list(fit.params.index[:4]) == ["Intercept", "lag1", "lag3", "x0"]
+    assert np.allclose(fit.params[:4], peer.params) and fit.loglik == pytest.approx(peer.llf)
+    theirs = peer.get_prediction(600, 602, exog_oos=x[600:, None])
+    ours = fit.forecast(3, exog=x[600:])
+    assert np.allclose(ours.median(), theirs.predicted_mean, atol=0.01)
+    # Ours are wider by the parameters' uncertainty, about 4/600 in variance.
+    assert np.allclose(ours.interval(), theirs.conf_int(), atol=0.04)
+
+
+@pytest.mark.parametrize(("truth", "seed"), [([0.5, -0.3, 0.2], 0), (AR5, 1), (AR5, 2)])
+def test_heavy_tails_give_the_best_mode_and_chains_that_agree(truth, seed):
+    y, order = simulate(truth, lp.Stable(1.15), 1000, seed), len(truth)
+    fit, best = lp.autoregress(y, order, rng=seed), ml(y, order)
+    assert fit.diagnostics["rhat"].max() < 1.01 and fit.stationary_probability == 1
+    assert (abs(fit.params[1 : order + 1] - truth) < 4 * fit.stderr[1 : order + 1]).all()
+    lags = np.array([y[order - j : -j] for j in range(1, order + 1)])
+    for loc, *slopes, alpha, beta, scale in np.array([*fit.draws.values()])[:, 0, ::20].T:
+        law = lp.Stable(alpha, beta, loc, scale)
+        assert law.logpdf(y[order:] - slopes @ lags).sum() < best.loglik
+
+
+@pytest.mark.parametrize("truth", [[], [0.6], [0.3, 0, 0.4]])
+def test_the_order_is_found(truth):
+    fit = ml(simulate(truth, seed=3), max_order=5)
+    assert fit.order == len(truth) and fit.orders["probability"].sum() == pytest.approx(1)
+
+
+def test_stationarity_agrees_with_the_roots():
+    coefficients = np.random.default_rng(0).normal(0, 0.45, (300, 4))
+    roots = [np.abs(np.roots(np.r_[1, -row])).max() for row in coefficients]
+    assert (is_stationary(coefficients) == np.less(roots, 1)).all()
+
+
+@pytest.mark.parametrize(
+    "noise", [NOISE, lp.Stable(1.0, 0.5, 1, 2), lp.Stable(1.6, -1, 2, 0.5, "S1"), lp.Stable(0.8)]
+)
+def test_with_known_parameters_the_forecast_is_the_law_of_the_sum(noise):
+    y = simulate([0.5, -0.3], noise)
+    fit = lp.autoregress(y, 2, noise=noise, fixed=KNOWN, priors={"Intercept": (0, 1e-9)}, rng=0)
+    forecast = fit.forecast(3, paths=40_000, rng=0)
+    first = 0.5 * y[-1] - 0.3 * y[-2]
+    second = 0.5 * first - 0.3 * y[-1]
+    laws = noise + first, noise + 0.5 * noise + second
+    laws += (noise + 0.5 * noise + -0.05 * noise + (0.5 * second - 0.3 * first),)
+    levels = [1e-7, 0.05, 0.5, 0.99]
+    for step, law in enumerate(laws):
+        if noise.beta != -1:  # a light tail is too sensitive to the rounding of β
+            assert np.allclose(law.cdf(forecast.quantile(levels).iloc[step]), levels, rtol=5e-3)
+        assert stats.kstest(forecast.paths.iloc[step], law.cdf).pvalue > 1e-3
+        shortfall = forecast.expected_shortfall(0.05).iloc[step]
+        assert shortfall == pytest.approx(law.expected_shortfall(0.05), rel=5e-3, abs=0.02)
+
+
+def test_the_forecast_includes_the_parameters_uncertainty():
+    y = np.random.default_rng(0).normal(size=8)
+    flat = {"Intercept": (0, 1e3), "noise_scale": stats.loguniform(1e-3, 1e3)}
+    forecast = lp.autoregress(y, 0, noise="normal", priors=flat, rng=0).forecast(rng=0)
+    exact = stats.t(7, y.mean(), y.std(ddof=1) * np.sqrt(1 + 1 / 8))
+    # 200 draws leave an error of 0.007 in this mass. Known parameters would give 0.83.
+    assert np.diff(exact.cdf(forecast.interval(0.9).iloc[0]))[0] == pytest.approx(0.9, abs=0.025)
+    draws = forecast.law.rvs((2000, 1), 0)[:, 0]
+    assert stats.kstest(draws, lambda x: forecast.law.cdf(x[:, None])[:, 0]).pvalue > 1e-3
+    assert forecast.law.var()[0] == pytest.approx(exact.var(), rel=0.25)
+
+
+def test_student_shortfalls_match_quadrature():
+    law, ones = stats.t(3), np.ones((2, 50))
+    found = StudentSums(0 * ones, ones * [[1], [-0.7]], ones[0], 3 * ones[0]).shortfalls(
+        0.05, "upper"
+    )
+    assert found[0, 0] == pytest.approx(law.expect(lb=law.isf(0.05), conditional=True))
+    # The shortfall is the least of q + E(S − q)⁺/p, and E(ε − x)⁺ is in closed form.
+    q = np.linspace(2.5, 3.5, 21)
+
+    def excess(other):
+        x = q - 0.7 * other
+        return law.pdf(other) * ((3 + x**2) / 2 * law.pdf(x) - x * law.sf(x))
+
+    exact = np.min(q + integrate.quad_vec(excess, -np.inf, np.inf)[0] / 0.05)
+    assert abs(found[:, 1].mean() - exact) < 4 * found[:, 1].std() / np.sqrt(50)
+
+
+def test_student_forecasts_follow_their_law():
+    fit = ml(Y, 2, noise="student-t")
+    intercept, first, second, df, scale = fit.params
+    law = stats.t(df, intercept + first * Y[-1] + second * Y[-2], scale)
+    forecast = pickle.loads(pickle.dumps(fit.forecast(2, paths=50_000, rng=0)))
+    assert np.allclose(law.cdf(forecast.quantile([0.1, 0.5]).iloc[0]), [0.1, 0.5], atol=0.012)
+
+
+def test_a_missing_last_lag_is_inferred_from_both_sides():
+    y = np.r_[simulate([0.5, -0.3], lp.Stable(2.0), 200), 0, 0, np.nan, 4]
+    fit = ml(y, 2, noise="normal", fixed=KNOWN | {"Intercept": 0})
+    # The missing value has prior mean 0, and 4 = 0.5·it + noise, so its mean is 1.6.
+    error = 0.3 * fit.params["noise_scale"] / np.sqrt(200)
+    assert abs(fit.forecast(rng=0).median().iloc[0] - (2 - 0.3 * 1.6)) < 4 * error
+
+
+def test_dates_are_ordered_kept_and_never_spanned():
+    series = pd.Series(Y, pd.date_range("1970-01-31", periods=600, freq="ME"), name="flow")
+    fit = ml(series.drop(series.index[100])[::-1], 2)
+    assert np.allclose(fit.params, ml(np.where(np.arange(600) == 100, np.nan, Y), 2).params)
+    assert (fit.n, fit.dropped) == (595, 3) and fit.residuals.index[0] == series.index[2]
+    assert list(fit.forecast(2).paths.index.astype(str)) == ["2020-01-31", "2020-02-29"]
+    assert "1 gap" in fit.summary() and fit.plot().axes[0].get_ylabel() == "flow"
+
+
+def test_rows_after_the_last_value_hold_the_future_regressors():
+    x = pd.DataFrame({"price": np.random.default_rng(0).normal(size=602)})
+    fit = ml(np.r_[Y, np.nan, np.nan] + 2 * x["price"], 1, exog=x)
+    assert fit.forecast(2).median().equals(fit.forecast(2, exog=x[600:]).median())
+    with pytest.raises(ValueError, match="needs the values of 'price'"):
+        fit.forecast(3)
+
+
+def test_an_explosive_series_says_so():
+    fit = ml(lfilter([1], [1, -1.05], NOISE.rvs(150, 0)), 1)
+    assert fit.stationary_probability == 0 and "explosive" in fit.summary()
+    forecast = fit.forecast(3, rng=0)
+    assert np.isfinite(forecast.interval()).all(axis=None) and "explosive" in forecast.notes[0]
+    with pytest.raises(ValueError, match="explosive"):
+        fit.forecast(9000)
+    assert "random walk" in ml(np.cumsum(Y - Y.mean()), 3).summary()
+
+
+def test_the_backtest_of_a_right_model_finds_the_true_probabilities():
+    y = simulate([0.5], n=2000)
+    test = ml(y, 1).backtest(500, refits=4)
+    assert test.n == 1499 and list(test.probabilities) == ["stable", "student-t", "normal"]
+    # A fit to n rows knows a probability to about 0.5/√n, or 0.015 here.
+    errors = test.probabilities["stable"] - NOISE.cdf(y[501:] - 0.5 * y[500:-1])
+    assert errors.abs().mean() < 0.02
+    assert test.ranking().index[0] == "stable" and not test.summary().notes
+    assert test.table().loc[("normal", "80% interval"), "p_coverage"] < 1e-6
+    assert len(test.plot().axes) == 4
+
+
+def test_the_backtest_sees_only_the_past():
+    test = ml(Y, 2, noise="normal").backtest(300, window=200, refits=1, tail="upper")
+    past = ml(Y[100:302], 2, noise="normal")
+    intercept, first, second, scale = past.params
+    below = stats.norm.cdf(Y[302:], intercept + first * Y[301:-1] + second * Y[300:-2], scale)
+    assert np.median(abs(test.probabilities["normal"] - below)) < 0.003
+    breaches = test.table().loc[("normal", "5% value at risk"), "breaches"]
+    assert breaches == np.sum(test.probabilities["normal"] > 0.95)
+
+
+def test_the_series_method_forecasts_and_backtests():
+    fit = lp.autoregress(Y[:200], 2, method="series", noise=NOISE, draws=200, rng=0)
+    exact = lp.autoregress(Y[:200], 2, noise=NOISE, rng=0)
+    assert fit.series.cutoff > 0 and fit.backtest(refits=1).n == 99
+    assert np.allclose(fit.forecast(2).interval(), exact.forecast(2).interval(), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ml(Y[:3], 5), "too short"),
+        (lambda: ml(Y[:8], 3), "too short"),
+        (lambda: ml(Y[:30], 1).backtest(), "too short"),
+        (lambda: ml([np.nan] * 9), "no values"),
+        (lambda: ml(Y, -1), "order must be"),
+        (lambda: ml(Y, fixed={"lag1": 0}), "give the order"),
+        (lambda: ml(Y, 1, exog=Y[1:]), "600 rows but exog has 599"),
+        (lambda: ml(Y, 1, exog={"lag1": Y[::-1]}), "rename"),
+        (lambda: ml(Y, 1).forecast(0), "steps must be"),
+        (lambda: ml(Y, 1).forecast(1, exog=[1]), "no regressors"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_sp500():
+    prices = pytest.importorskip("arch.data.sp500").load()["Adj Close"]
+    fit = ml(100 * np.log(prices).diff(), 0)
+    test = fit.backtest(refits=8)
+    assert np.allclose(test.in_sample["loglik"], [-7484.50, -7441.71, -8069.91], rtol=0, atol=0.01)
+    assert test.in_sample.loc["stable", "breaches 1%"] == 21
+    assert test.ranking().index[0] == "student-t" and "come in runs" in test.summary()
+    assert "sizes cluster" in fit.summary()

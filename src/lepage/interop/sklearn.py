@@ -26,7 +26,7 @@ __all__ = ["PitmanYorMixture"]
 
 
 def _generator(random_state: Any) -> np.random.Generator:
-    """A Generator from anything that scikit-learn takes as ``random_state``, or from a Generator."""
+    """A Generator from scikit-learn's ``random_state``, which may also be a Generator."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = check_random_state(random_state).randint(2**31, size=4)
     return np.random.default_rng(random_state)

@@ -32,8 +32,9 @@ def plot_density(panels: Mapping[Hashable, tuple[Floats, Floats]], level: float)
     across = min(len(panels), 2)
     figure, axes = new_figure(math.ceil(len(panels) / across), across)
     for ax, (name, (values, (x, density, low, high))) in zip(axes, panels.items(), strict=False):
-        bins = int(np.clip(4 * math.sqrt(len(values)), 10, 120))
-        ax.hist(values, bins, (x[0], x[-1]), density=True, color=GREY, alpha=0.25, label="data")
+        # Bins finer than the data's rounding would make a comb.
+        bins = int(np.clip(min(4 * math.sqrt(len(values)), len(np.unique(values)) / 2), 10, 120))
+        ax.hist(values, bins, range=x[[0, -1]], density=True, color=GREY, alpha=0.25, label="data")
         ax.fill_between(x, low, high, color=BLUE, alpha=0.25, lw=0, label=f"{100 * level:g}% band")
         ax.plot(x, density, color=BLUE, label="predictive density")
         ax.set(xlabel=plain(name), ylabel="density")
@@ -64,7 +65,8 @@ def plot_clusters(
     for ax, (a, b) in zip(axes, pairs, strict=False):
         for shape in np.unique(shapes):
             rows = shown & (shapes == shape)
-            ax.scatter(points[rows, a], points[rows, b], area, colours[rows], MARKERS[shape], lw=0)
+            x, y = points[rows, a], points[rows, b]
+            ax.scatter(x, y, s=area, c=colours[rows], marker=MARKERS[shape], lw=0)
         ax.set(xlabel=plain(names[a]), ylabel=plain(names[b]))
     for ax in axes[len(pairs) :]:
         ax.remove()

@@ -57,8 +57,10 @@ def empty_clusters(count: int, x: Floats) -> Clusters:
 @inline
 def opening_weight(alpha: float, theta: float, k: int) -> float:
     """The weight θ + kα of a new cluster beside k others; exactly 0 at the limit set by α < 0."""
-    weight = theta + k * alpha if k else 1.0
-    return weight if k == 0 or weight > -alpha / 2 else 0.0
+    if k == 0:
+        return 1.0
+    weight = theta + k * alpha
+    return weight if weight > -alpha / 2 else 0.0
 
 
 @subroutine

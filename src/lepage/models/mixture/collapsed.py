@@ -139,6 +139,20 @@ def _deal(
     return -total - math.log(product)
 
 
+@subroutine
+def _partner(x: Floats, first: int, candidates: int, rng: np.random.Generator) -> int:
+    """The nearest of a few other points. The labels play no part, so no ratio needs its law."""
+    n, best, least = x.shape[2], 0, math.inf
+    for _ in range(1 + int(rng.random() * candidates)):
+        other, distance = (first + 1 + int(rng.random() * (n - 1))) % n, 0.0
+        for g in range(x.shape[0]):
+            for c in range(1, x.shape[1]):
+                distance += (x[g, c, other] - x[g, c, first]) ** 2
+        if distance < least:
+            best, least = other, distance
+    return best
+
+
 @kernel
 def split_merge(
     x: Floats,
@@ -154,14 +168,14 @@ def split_merge(
     """Make ``count`` proposals, each to part or to join the clusters of two random points.
 
     A split deals the points to two new clusters; a merge needs the probability of dealing them as
-    they are.
+    they are. Many clusters call for many proposals, and then for points that are near each other.
     """
     factors, sizes, log_dets = clusters
     n = len(labels)
     found, sides = np.empty(n + 1, np.int64), np.empty(n, np.int64)
     for _ in range(count if n > 1 else 0):
         first = int(rng.random() * n)
-        second = (first + 1 + int(rng.random() * (n - 1))) % n
+        second = _partner(x, first, count // 2, rng)
         if sizes[labels[first]] < sizes[labels[second]]:
             first, second = second, first
         large, small = labels[first], labels[second]

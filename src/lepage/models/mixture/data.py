@@ -23,6 +23,11 @@ def _has_names(data: Any) -> bool:
     return hasattr(data, "columns") or isinstance(data, dict)
 
 
+def _array(data: Any) -> Floats:
+    array = as_floats("X", data)
+    return np.where(data.mask, np.nan, array) if np.ma.is_masked(data) else array
+
+
 def _column(column: pd.Series) -> Floats:
     if column.dtype.kind != "b" and not holds_numbers(column):
         raise ValueError(f"column {column.name!r} does not hold numbers; leave it out")
@@ -50,7 +55,7 @@ class Data:
         if named or isinstance(data, pd.Series):
             frame, flat = as_frame(data), not named
         else:
-            array = as_floats("X", np.ma.filled(data, np.nan) if np.ma.is_masked(data) else data)
+            array = _array(data)
             if array.ndim not in (1, 2):
                 raise ValueError(f"X must be a vector or a matrix, not of shape {array.shape}")
             frame, flat = pd.DataFrame(array).add_prefix("x"), array.ndim == 1
@@ -82,7 +87,7 @@ class Data:
             if self.named:
                 data = data[[find_column(data, name) for name in self.names]]
             data = np.array([_column(column) for _, column in data.items()]).T
-        array = as_floats("X", data)
+        array = _array(data)
         if d == 1 and array.ndim < 2:
             array = array[..., None]
         if array.shape[-1:] != (d,):

@@ -13,19 +13,26 @@ from lepage.models.mixture.sampler import FIRST_POINTS, Chain, Model
 from lepage.numerics.types import Floats, Ints
 
 PILOTS = 3  # each can narrow a variance about a hundredfold
-PILOT_ITERATIONS = 25
+PILOT_DRAWS = 15
+FIRST_NARROWING = 25  # too narrow a start widens, but too wide a one joins clusters and stays wide
 MAX_KAPPA = 0.01  # clusters' means spread at least 1/√κ = 10 of their own standard deviations
 EXTRA_DF = 2  # df = d + 2 is the least whole number for which a covariance has a mean
-# The scale matrix is the scatter of 2% of the points, up to this many over √d. More would blur true
-# clusters; less lets chance clumps of a few points pass for clusters.
+# The scale matrix is the scatter of 2% of the points, but at least df and at most this over √d.
+# More would blur true clusters; less lets chance clumps of a few points pass for clusters.
 MAX_WEIGHT = 20
 MIN_SIZE = 5  # smaller clusters may be outliers, and set nothing
 MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
+MAX_SIZE = 1e130
 NORMAL_IQR = 1.349
 
 
 def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
     """A base measure for columns that all vary."""
+    if (size := np.abs(data).max(axis=0)).max() > MAX_SIZE or size.min() < 1 / MAX_SIZE:
+        raise ValueError(
+            f"each column's largest value must be from {1 / MAX_SIZE:g} to {MAX_SIZE:g} in size, "
+            "so that its variance fits in a float; change its units"
+        )
     rng = np.random.default_rng(0)
     points = np.unique(data, axis=0)  # copies of a point would pass for a tight cluster
     points = points[rng.permutation(len(points))[:FIRST_POINTS]]
@@ -33,7 +40,11 @@ def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
     spread, floor = np.transpose([_spread(column) for column in data.T])
     df = (1 if diagonal else d) + EXTRA_DF
     weight = max(df, min(len(data) / 50, MAX_WEIGHT / np.sqrt(d)))
-    kappa, variances, correlation = MAX_KAPPA, spread / 4, np.eye(1 if diagonal else d)
+    kappa, variances, correlation = (
+        MAX_KAPPA,
+        spread / FIRST_NARROWING,
+        np.eye(1 if diagonal else d),
+    )
 
     def base() -> NormalInverseWishart:
         scale = np.maximum(variances * weight, floor)
@@ -44,11 +55,13 @@ def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
     for _ in range(PILOTS):
         x = Whitening(base(), d, diagonal).checked(points)
         chain = Chain(Model(x, kappa, df, alpha=0.0, theta=1.0, learned=0), rng)
-        chain.iterate(PILOT_ITERATIONS)
-        labels = chain.partition()
+        # The most probable draw has the fewest chance splits, which would narrow the scale.
+        draws = [(chain.iterate(2)[-1, 1], chain.partition()) for _ in range(PILOT_DRAWS)]
+        labels = max(draws, key=lambda draw: draw[0])[1]
         sizes = np.bincount(labels)
         if not (large := np.flatnonzero(sizes >= MIN_SIZE)).size:
-            break
+            variances = spread / 4  # few points: assume clusters half as wide as the data
+            continue
         groups = [points[labels == j] for j in large]
         variances = _within(groups, sizes[large], variances)
         distances = np.square([group.mean(axis=0) - centre for group in groups]) / variances

@@ -83,7 +83,8 @@ def fit_mixture(
             "prior must be a PitmanYor, a DirichletProcess, 'pitman-yor' or 'dirichlet', "
             f"not {prior!r}"
         )
-    moves = {check_choice("moves", m, MOVES) for m in ([moves] if moves in MOVES else moves)}
+    moves = [moves] if isinstance(moves, str) else moves
+    moves = {check_choice("moves", move, MOVES) for move in moves}
     if moves <= {"hamiltonian"}:
         raise ValueError("moves must include one that can change the number of clusters")
     chains = check_count("chains", chains, 1, 1000)

@@ -26,7 +26,7 @@ from lepage.models.mixture.components import (
 from lepage.numerics.compile import kernel, subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 
-# A component anchored after this share of the points is small. It mixes well already, and stays put.
+# A component anchored after this share of the points is small, mixes well, and stays put.
 EARLY = 0.125
 SHAPE = 2.0  # of a path's random length: loose enough that both ends would choose it
 DIAGONAL = math.sqrt(0.5)  # a point says twice as much about a log scale as about a shift

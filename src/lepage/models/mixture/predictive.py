@@ -15,7 +15,6 @@ from lepage.models.mixture.clusters import (
     Clusters,
     build,
     empty_clusters,
-    log_predictive,
     opening_weight,
     whitened_base,
 )
@@ -27,7 +26,7 @@ from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, log, log1p
 
-FAR = 1e140  # whitened coordinates stop here, so that their squares are finite
+FAR = 1e140  # coordinates stop here, so that their squares are finite
 
 
 @kernel
@@ -91,42 +90,41 @@ class Predictive:
         clusters = empty_clusters(ends[-1] + 1, x)
 
         def fill(start: int, k: int, labels: np.ndarray) -> None:
-            part = Clusters(*(field[start:] for field in clusters))
+            part = Clusters._make(field[start:] for field in clusters)
             build(part, base.kappa, x, labels.astype(np.int64), k)
 
         thread_map(
             lambda s: fill(ends[s] - counts[s], counts[s], partitions[s]), range(len(counts))
         )
         fill(ends[-1], 1, np.empty(0))
-        self.whiten, self.factors, self.dfs = whiten, clusters.factors, base.df + clusters.sizes
+        self.whiten, self.factors = whiten, clusters.factors
+        self.dfs: Floats = base.df + clusters.sizes.astype(np.float64)
         self.draw = np.repeat(np.arange(len(counts)), counts)
         self.masses = clusters.sizes[:-1] - alpha[self.draw]
         self.openings = np.array(list(map(opening_weight, alpha, theta, counts)))
         totals = (theta + len(data)) * len(counts)
         self.weights = np.append(self.masses / totals[self.draw], (self.openings / totals).sum())
-        self.peaks = log_predictive(base, clusters.sizes, clusters.log_dets, 0.0)  # type: ignore
+        self.peaks = np.diff(base.constants)[clusters.sizes] - clusters.log_dets / 2
         self.peaks += whiten.log_jacobian
         scales = np.diagonal(clusters.factors, axis1=2, axis2=3)
         scales = np.sqrt(scales / (1 + scales[..., :1]))
         self.maps = (np.tril(clusters.factors, -1) + np.eye(width)) * scales[..., None]
 
-    def _whitened(self, points: Floats) -> Floats:
-        return np.clip(self.whiten(points), -FAR, FAR)
-
-    def _log_sums(self, x: Floats, weights: Floats, groups: Ints, count: int) -> Floats:
-        """Rows of log-densities, one for each group of terms. Terms of weight 0 are left out."""
-        out, used = np.full((count, x.shape[2]), -math.inf), np.flatnonzero(weights)
-        terms = slice(used[0], used[-1] + 1)  # only the last term, or all others, can weigh 0
-        peaks, powers = self.peaks[terms] + np.log(weights[terms]), (self.dfs[terms] + 1) / 2
-        _student_sums(x, self.maps[terms], peaks, powers, groups[terms], out)
+    def _log_sums(self, x: Floats, terms: slice, log_weights: Floats, groups: Ints) -> Floats:
+        """The weighted log-density (group, point) of each group of some terms."""
+        out = np.full((groups.max() + 1, x.shape[2]), -math.inf)
+        peaks, powers = self.peaks[terms] + log_weights, (self.dfs[terms] + 1) / 2
+        _student_sums(x, self.maps[terms], peaks, powers, groups, out)
         return out
 
     def log_parts(self, points: Floats, groups: Ints | None = None) -> Floats:
         """The log-density (point, 1), or its parts (point, group) by the groups of the clusters."""
-        weights = self.weights if groups is None else np.append(self.weights[:-1], 0.0)
-        terms = np.zeros(len(weights), np.int64) if groups is None else np.append(groups, 0)
-        count = terms.max() + 1
-        return self._map(lambda x: self._log_sums(x, weights, terms, count).T, points, count)
+        if groups is None:  # the last term weighs 0 if α < 0 leaves no room for a cluster
+            groups = np.zeros(np.count_nonzero(self.weights), np.int64)
+        terms = slice(len(groups))
+        logs = np.log(self.weights[terms])
+        count = groups.max() + 1
+        return self._map(lambda x: self._log_sums(x, terms, logs, groups).T, points, count)
 
     def quantiles(self, points: Floats, levels: list[float], rng: np.random.Generator) -> Floats:
         """Posterior quantiles (point, level) of the mixture's density at each point.
@@ -137,10 +135,9 @@ class Predictive:
         masses, rest = rng.standard_gamma(self.masses), rng.standard_gamma(self.openings)
         totals = np.bincount(self.draw, masses) + rest
         weights, seed = masses / totals[self.draw], rng.integers(2**63)
-        last = (np.arange(len(self.weights)) == len(masses)).astype(float)
 
         def band(x: Floats) -> Floats:
-            unseen = self._log_sums(x, last, np.zeros(len(last), np.int64), 1)
+            unseen = self._log_sums(x, slice(-1, None), np.zeros(1), np.zeros(1, np.int64))
             densities = np.outer(rest / totals, np.exp(unseen - self.whiten.log_jacobian))
             same = np.random.default_rng(seed)  # every block of points sees the same components
             _normal_sums(x, self.factors, self.dfs, weights, self.draw, densities, same)
@@ -150,10 +147,11 @@ class Predictive:
 
     def _map(self, function: Callable[[Floats], Floats], points: Floats, width: int) -> Floats:
         out = np.empty((len(points), width))
+        points = points.clip(-FAR, FAR)
         with progress("Evaluating", len(points)) as advance:
 
             def fill(part: slice) -> None:
-                out[part] = function(self._whitened(points[part]))
+                out[part] = function(self.whiten(points[part]).clip(-FAR, FAR))
                 advance(part.stop - part.start)
 
             thread_map(fill, blocks(len(points), CHUNK // 2))

@@ -15,7 +15,6 @@ from lepage.models.columns import counted, find_column, listing
 from lepage.models.mixture.base import NormalInverseWishart, Whitening
 from lepage.models.mixture.data import Data
 from lepage.models.mixture.estimate import (
-    Members,
     certainties,
     intersections,
     minimise_variation,
@@ -41,7 +40,7 @@ class MixtureFit(Fit):
 
     ``draws`` has ``n_clusters``, ``log_posterior`` (the joint log-density of the partition, the
     data and what is learned), and ``alpha`` and ``theta`` if they are learned. ``partitions`` holds
-    the labels (draw, row) of 200 to 1,000 evenly spaced draws, from which the clustering and the
+    the labels (draw, row) of up to 1,000 evenly spaced draws, from which the clustering and the
     density are computed. Those labels mean nothing from one draw to the next.
     """
 
@@ -52,13 +51,10 @@ class MixtureFit(Fit):
     _data: Data
     _priors: Floats  # α and θ of each partition
 
-    @property
-    def _members(self) -> Members:
-        return number_clusters(self.partitions)
-
     @cached_property
     def _estimate(self) -> tuple[Ints, float, Floats, Ints]:
-        members = self._members
+        """Labels, their loss and certainty, and the label matched to each cluster of each draw."""
+        members = number_clusters(self.partitions)
         labels, loss = minimise_variation(members)
         matches = intersections(members, labels).argmax(axis=0)
         return labels, loss, certainties(members, labels), matches
@@ -185,7 +181,13 @@ class MixtureFit(Fit):
             caption: clusters.iloc[:SHOWN_CLUSTERS, : 2 + SHOWN_COLUMNS],
             "Posterior, with 95% intervals": self.table(),
         }
-        notes = [*self._convergence_notes(), *self.notes, *self._data_notes()]
+        if notes := self._convergence_notes():
+            notes.append(
+                "Skewed or long-tailed clusters can be covered by normal laws in several ways, and "
+                "a chain may keep to one of them. Logarithms of skewed columns, or fewer columns, "
+                "often help."
+            )
+        notes += [*self.notes, *self._data_notes()]
         if self.params["n_clusters"] > len(clusters) + 0.5:
             notes.append(
                 f"The draws have {self.params['n_clusters']:.1f} clusters on average (n_clusters). "

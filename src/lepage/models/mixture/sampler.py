@@ -27,7 +27,7 @@ CALL_COST = 2e8  # work in one call of the kernel, so that Ctrl-C is heard
 # The mix of moves gave the most effective draws a second on normal, skewed and heavy-tailed
 # clusters in one to five dimensions. Halving or doubling any one changes little.
 MIN_POINTS, MAX_POINTS = 100, 20_000
-SPLITS = 5
+SPLITS = 4  # or the effective number of clusters, if that is more
 BIRTHS = 60
 REACH = 0.7
 PATH_COST = 2e7  # the work of a mean path is held below this, so that large data get some draws
@@ -55,7 +55,7 @@ class Chain:
         self.alpha, self.theta = model.alpha, model.theta
         self.base = whitened_base(model.kappa, model.df, model.x)
         self.clusters = empty_clusters(len(self.order) + 3, model.x)
-        self.step, self.reach = 0.5, REACH
+        self.step, self.reach, self.splits = 0.5, REACH, SPLITS
         self.rows = 0.0  # those of a mean Hamiltonian path
         self.kept: list[tuple[np.ndarray, float, float]] = []
         self._take(FIRST_POINTS)
@@ -93,7 +93,7 @@ class Chain:
         d, moves = blocks * (width - 1), self.model.moves
         return Plan(
             points=min(n, max(MIN_POINTS, n * d // 10), MAX_POINTS) * ("gibbs" in moves),
-            splits=SPLITS * ("split-merge" in moves),
+            splits=self.splits * ("split-merge" in moves),
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
             reach=self.reach * ("hamiltonian" in moves),
             step=self.step,
@@ -109,7 +109,7 @@ class Chain:
     def cost(self) -> float:
         """The work of one iteration, in about nanoseconds. A clock would not be reproducible."""
         plan, (row, visit) = self.plan(), self._unit_costs()
-        visits = len(self.labels) * (1 + plan.splits / 2) + plan.points * (self.k + 4)
+        visits = len(self.labels) * (1 + SPLITS / 2) + plan.points * (self.k + 4)
         return (self.k + self.rows + plan.births / 3) * row + visits * visit
 
     def _limit_paths(self) -> None:
@@ -133,7 +133,7 @@ class Chain:
         return trace
 
     def warm_up(self, report: Callable[[float], None]) -> None:
-        """Take in all the points by stages, and tune the Hamiltonian move on the way."""
+        """Take in all the points by stages, and tune the moves on the way."""
         n, rounds, reported = len(self.order), ROUNDS, 0.0
         while True:
             for turn in range(rounds):
@@ -141,6 +141,8 @@ class Chain:
                 self.rows += (rows - self.rows) / 2
                 self.step *= math.exp((accepted - ACCEPTANCE) * 2 / math.sqrt(turn + 1))
                 self._limit_paths()
+                shares = np.bincount(self.labels) / len(self.labels)
+                self.splits = max(SPLITS, round(1 / float(shares @ shares)))
                 report((len(self.labels) / n - reported) / rounds)
             if len(self.labels) == n:
                 return

@@ -15,6 +15,7 @@ import pytest
 import toy
 
 from lepage.cli.main import COMMANDS, main
+from lepage.cli.results import ManyFits
 from lepage.io.outputs import to_json, write_whole
 
 TABLE = "A title\n\ng,y\na,1\na,2\nb,5\nb,null\nb,7\nc,1\n"
@@ -98,12 +99,18 @@ def test_netcdf(lepage):
 def test_by_gives_a_row_for_each_group(lepage):
     run = lepage("mean", "in.csv", "--by", "g", "--csv", "o.csv", "--plot", "o.png", "--seed", "1")
     assert run.status == 0
-    assert "Failed: c: too few values" in run.out
+    assert "No result for c: too few values" in run.out
+    assert re.search("column +y", run.out)
     table = pd.read_csv("o.csv", index_col="g")
     np.testing.assert_allclose(table["y"], [1.5, 6, np.nan], atol=0.1)
     record = strict(lepage("mean", "in.csv", "--by", "g", "--json", "--seed", "1").out)
     assert (record["n"], record["failed"]) == (4, 1)
     assert record["fits"][1]["y"] == record["params"]["b"]["y"] == pytest.approx(table["y"]["b"])
+
+
+def test_groups_that_did_not_converge_are_named_first():
+    rows = pd.DataFrame({"converged": [True, False, np.nan], "error": [None, None, "no"]}, [*"abc"])
+    assert ManyFits.from_table(rows).summary().notes[0].endswith("estimates for 'b'.")
 
 
 def test_all_columns(lepage):

@@ -104,11 +104,11 @@ def test_workbook_and_its_sheets(tmp_path):
     import openpyxl
 
     book = openpyxl.Workbook()
-    book.active.title = "Empty"
+    book.active.append(["A cover sheet"])
     data, other = book.create_sheet("Data"), book.create_sheet("Other")
     for row in (["A title"], [], [None, *ROWS[0]], *zip([None] * 5, CITIES, X, Y, strict=True)):
         data.append(row)
-    for row in (["day", "a", "b"], [datetime.date(2024, 2, 1), 1.234, "1,5"]):
+    for row in (["day", *"abcd"], [datetime.date(2024, 2, 1), 1.234, "1,5", "2,5", "1.234"]):
         other.append(row)
     book.save(path := tmp_path / "book.xlsx")
     frame = lp.read_table(path)
@@ -116,7 +116,8 @@ def test_workbook_and_its_sheets(tmp_path):
     assert frame.index[0] == 4
     assert "'Data'" in frame.attrs["notes"][0]
     for sheet in ("other", 3):
-        assert lp.read_table(path, sheet=sheet).iloc[0].tolist() == ["2024-02-01", 1.234, 1.5]
+        first = lp.read_table(path, sheet=sheet).iloc[0]
+        assert first.tolist() == ["2024-02-01", 1.234, 1.5, 2.5, 1234]
     with pytest.raises(ValueError, match=r"no sheet 'Dat'.*'Data'"):
         lp.read_table(path, sheet="Dat")
 
@@ -151,6 +152,8 @@ def test_standard_input(monkeypatch):
         ("0,1\n0.5,1.5\n2.5,3.5\n", {"0": [0.5, 2.5], "1": [1.5, 3.5]}),
         ("site,2019,2020\na,1,2\nb,3,4\n", {"site": ["a", "b"], "2019": [1, 3], "2020": [2, 4]}),
         ("# Banner\n#OTU ID\ta\tb\n7\t0\t1\n", {"#OTU ID": [7], "a": [0], "b": [1]}),
+        ("Title\t\n\t\n1\t97\n2\t86\n", {"column1": [1, 2], "column2": [97, 86]}),
+        ("#n,taxon\n1,a;b\n2,a;c\n", {"#n": [1, 2], "taxon": ["a;b", "a;c"]}),
         ("x,x\n1,2\n", {"x": [1], "x (2)": [2]}),
         ("zip,y\n00501,1\n10001,2\n", {"zip": ["00501", "10001"], "y": [1, 2]}),
         ("land,y\nNA,1\nEU,2\n", {"land": ["NA", "EU"], "y": [1, 2]}),
@@ -222,6 +225,7 @@ def test_a_wrong_cell_is_named_when_its_column_is_used(text, message):
         ("x Adj Close\n1 2\n3 4\n", "3 names for 2 columns"),
         ('g,n\na,"1,234"\nb,567\n', r"row 2, column 'n': '1,234' is ambiguous.*--decimal"),
         ("g;n\na;1.234\nb;567\n", r"'1.234' is ambiguous"),
+        ("g\tn\na\t1.234\nb\t567\n", r"'1.234' is ambiguous"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (bytes(range(256)) * 40, "not text"),

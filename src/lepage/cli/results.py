@@ -4,19 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from lepage.inference.results import Result
-from lepage.inference.summary import Summary
-from lepage.models.columns import counted
+from lepage.inference.summary import WIDTH, Summary
+from lepage.models.columns import counted, listing
 from lepage.models.many import INTERRUPTED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHOWN_ROWS = 60
-SHOWN_COLUMNS = 9
+PLOTTED_COLUMNS = 9
 SHOWN_NOTES = 5
+CELL_WIDTH = 8
+TEXTS = ["notes", "error"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -91,17 +94,26 @@ class ManyFits(Result):
 
     def summary(self) -> Summary:
         rows, figures = self.rows, self._figures()
-        notes = [*self._remarks("error", "Failed: "), *self._remarks("notes", "")]
-        shown = figures.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
-        if shown.size < rows.drop(columns=["notes", "error"], errors="ignore").size:
+        unfinished = int((rows["error"] == INTERRUPTED).sum())
+        counts = {"failed": rows["error"].count() - unfinished, "unfinished": unfinished}
+        facts = {"fitted": rows["error"].isna().sum()} | {k: n for k, n in counts.items() if n}
+        for name, column in rows.drop(columns=TEXTS, errors="ignore").items():
+            if column.nunique() == 1 and isinstance(shared := column.dropna().iloc[0], str):
+                facts[name] = shared
+        notes = [*self._remarks("error", "No result for "), *self._remarks("notes", "")]
+        if "converged" in rows and (doubtful := rows["converged"].isin([False]).to_numpy()).any():
+            groups = listing(figures.index[doubtful])
+            notes.insert(0, f"NOT CONVERGED: do not rely on the estimates for {groups}.")
+        widths = np.cumsum([max(len(str(name)), CELL_WIDTH) + 2 for name in figures])
+        shown = figures.iloc[:SHOWN_ROWS, : np.searchsorted(widths, WIDTH)]
+        if shown.size < rows.drop(columns=TEXTS, errors="ignore").size:
             notes.append("--csv and --json give every row and column.")
-        facts = {"fitted": int(rows["error"].isna().sum()), "failed": int(rows["error"].count())}
         return Summary(counted(len(rows), "fit"), facts, {"Estimates": shown}, notes)
 
     def _figures(self) -> pd.DataFrame:
         """The numbers other than standard errors, under one label for each row."""
         figures = (
-            self.rows.drop(columns=["notes", "error"], errors="ignore")
+            self.rows.drop(columns=TEXTS, errors="ignore")
             .select_dtypes("number")
             .set_axis(self._labels())
         )
@@ -129,13 +141,13 @@ class ManyFits(Result):
         def estimates() -> "Figure":
             from lepage.plots.many import plot_estimates
 
-            figures = self._figures().drop(columns="n", errors="ignore").iloc[:, :SHOWN_COLUMNS]
+            figures = self._figures().drop(columns="n", errors="ignore").iloc[:, :PLOTTED_COLUMNS]
             stderr = self.rows.reindex(columns=[f"{name}_stderr" for name in figures])
             return plot_estimates(
                 list(figures.index),
                 list(figures.columns),
-                figures.to_numpy(float, na_value=float("nan")),
-                stderr.to_numpy(float, na_value=float("nan")),
+                figures.to_numpy(float, na_value=np.nan),
+                stderr.to_numpy(float, na_value=np.nan),
             )
 
         return {"estimates": estimates}

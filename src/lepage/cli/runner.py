@@ -15,7 +15,7 @@ from lepage.cli.options import Options, Output, SeriesOptions
 from lepage.cli.results import Annotated, ManyFits, annotate
 from lepage.inference.results import Fit, Result
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
-from lepage.io.series import series_columns, take_series
+from lepage.io.series import series_columns, take_series, with_dates
 from lepage.io.tables import read_table
 from lepage.models.columns import find_column
 from lepage.models.many import fit_many
@@ -49,25 +49,23 @@ def run_series(
     """
     how |= {"date": series.date, "date_order": series.date_order, "returns": series.returns}
     job = partial(_fit_series, fit, how | {"others": exog})
-    if not series.all_columns:
-        run(file, partial(job, series.column), options)
-        return
-    if series.column is not None or options.many.by or options.output.netcdf:
+    if series.all_columns and (series.column or options.many.by or options.output.netcdf):
         raise ValueError("--all-columns cannot be combined with --column, --by or --netcdf")
 
-    def fit_columns(frame: pd.DataFrame, seed: int) -> Result:
-        named = [
-            find_column(frame, name) for name in (series.date, *exog) if name not in (None, "none")
-        ]
-        names = series_columns(frame, named)
-        rest = [name for name in frame if name not in names]
-        parts = {name: (name, frame[[*rest, name]]) for name in names}
-        table = fit_many(partial(_spread, job), parts, scheduler=options.many.scheduler, rng=seed)
-        return ManyFits.from_table(
-            table.drop(columns="column", errors="ignore").rename_axis("column")
-        )
+    def fit_table(frame: pd.DataFrame, seed: int) -> Result:
+        if series.all_columns or options.many.by:
+            frame = with_dates(frame, series.date_order)
+        if not series.all_columns:
+            return _fit_groups(partial(job, series.column), options, frame, seed)
+        named = [name for name in (series.date, *exog) if name not in (None, "none")]
+        names = series_columns(frame, [find_column(frame, name) for name in named])
+        rest = frame.drop(columns=names)
+        parts = {name: (name, rest.join(frame[name])) for name in names}
+        rows = fit_many(partial(_spread, job), parts, scheduler=options.many.scheduler, rng=seed)
+        rows = rows.drop(columns="column", errors="ignore")
+        return ManyFits.from_table(rows.rename_axis("column"))
 
-    _run(file, options, fit_columns)
+    _run(file, options, fit_table)
 
 
 def _spread(job: Fitter, arguments: tuple[Any, ...], rng: Seed) -> Result:

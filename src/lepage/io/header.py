@@ -101,6 +101,8 @@ def find_header(rows: list[Row], width: int) -> Header:
         )
     first = values[0]
     above = [i for i in range(first) if columns.could_name(rows[i])]
+    if sum(map(bool, columns.kinds)) > 1:  # a lone cell is a title, except as R writes a vector
+        above = [i for i in above if any(rows[i][1:]) or (len(rows[i]) == 1 and i == first - 1)]
     for i in values[1:TITLE_ROWS] if width > 1 and not above else ():
         if i > first + 2 and not any(rows[i - 2]) and columns.could_name(rows[i - 1]):
             return Header(rows[i - 1], i - 1, i)

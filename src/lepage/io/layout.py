@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lepage.io.header import JUDGED_COLUMNS, Row, cell_kind, column_kind, find_header, is_remark
-from lepage.io.numbers import decimal_mark, read_number
+from lepage.io.numbers import DOUBTFUL_POINT, decimal_mark, read_number
 from lepage.models.columns import counted
 
 HEAD_ROWS = 300  # rows that decide the layout
@@ -26,6 +26,7 @@ class Layout:
     labels: list[int]  # the columns of text
     codes: list[int]  # those of digits with leading zeros, such as 00501
     decimal: str | None
+    doubt_points: bool  # whether, if no decimal mark is proved, 1.234 may be above a thousand
     skip: int
     preamble: str
     notes: list[str]
@@ -65,22 +66,31 @@ def find_layout(head: str, separator: str | None, header: int | None) -> Layout:
     names = names + [""] * (max(width, len(names)) - len(names))
     if header is None and not any(names):
         notes.append(f"The file has no header: row {skip + 1} is read as values.")
-    values = (read_number(cell) for row in body for cell in row[:JUDGED_COLUMNS])
+    judged = [
+        [row[j] for row in body if j < len(row) and row[j]]
+        for j in range(min(len(names), JUDGED_COLUMNS))
+    ]
+    values = (read_number(cell) for cells in judged for cell in cells)
     return Layout(
         separator,
         names,
         max(len(names), *map(len, body), 1),
         [j for j in range(len(names)) if column_kind(body, j) == "text"],
-        [j for j in range(min(len(names), JUDGED_COLUMNS)) if _holds_codes(body, j)],
+        [j for j, cells in enumerate(judged) if _are_codes(cells)],
         decimal_mark(values),
+        separator == ";" or (separator != "," and any(map(_may_be_whole, judged))),
         skip,
         head[: offsets[skip]],
         notes,
     )
 
 
-def _holds_codes(rows: list[Row], j: int) -> bool:
-    cells = [row[j] for row in rows if j < len(row) and row[j]]
+def _may_be_whole(cells: list[str]) -> bool:
+    """Whether a column is like 567, 1.234, 89."""
+    return any(map(DOUBTFUL_POINT.fullmatch, cells)) and any(map(str.isdecimal, cells))
+
+
+def _are_codes(cells: list[str]) -> bool:
     return any(c[0] == "0" and len(c) > 1 for c in cells) and all(map(str.isdecimal, cells))
 
 
@@ -112,25 +122,27 @@ def _usual_width(rows: list[Row]) -> tuple[int, float]:
 
 def _find_separator(head: str) -> str:
     lines = [row[0] for row in split_rows(head, NO_SEPARATOR)[0] if any(row) and row[0][0] != "#"]
-    best, best_share = NO_SEPARATOR, 0.0
+    best, best_score = NO_SEPARATOR, 0.0
     for separator in ("\t", ";", "|", ",", SPACES):
-        if separator not in head or (separator == SPACES and best_share > 0.5):
+        if separator not in head or (separator == SPACES and best_score > 0.7):
             continue
         rows = split_rows(head, separator)[0]
         width, share = _usual_width(rows)
-        if width == 1 or (separator in (",", SPACES) and _is_one_column(lines, rows, separator)):
+        if width == 1:
             continue
-        if share > best_share + 0.1:  # a near tie goes to the separator less common inside cells
-            best, best_share = separator, share
+        numeric = any(column_kind(rows, j) == "number" for j in range(width))
+        if separator == SPACES and (share <= 0.5 or not numeric):  # labels, as in Homo sapiens
+            continue
+        if separator in (",", SPACES) and _is_one_column(lines, separator):
+            continue
+        # A near tie goes to the separator that is less common inside cells.
+        if (score := share + 0.2 * numeric) > best_score + 0.1:
+            best, best_score = separator, score
     return best
 
 
-def _is_one_column(lines: list[str], rows: list[Row], separator: str) -> bool:
-    """Whether the commas or spaces belong to the cells, as in 1,5 or Homo sapiens."""
-    if separator == SPACES:
-        width, share = _usual_width(rows)
-        if share <= 0.5 or "number" not in (column_kind(rows, j) for j in range(width)):
-            return True
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Whether the commas or spaces belong to numbers, as in 1,5 or 1 234."""
     values = [i for i, line in enumerate(lines) if cell_kind(line) == "number"]
     if not values or len(values) < 0.8 * (len(lines) - values[0]):
         return False

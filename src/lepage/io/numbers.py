@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from lepage.models.columns import MISSING_MARKS, wrong_cell
 # cell that proves it for every so many that could go either way.
 DOUBTS_PER_PROOF = 20
 
+DOUBTFUL_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # above a thousand in much of Europe
 _FRAME = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>[$€£¥₹])? ?(?P<inner>[-+])?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
@@ -42,7 +44,9 @@ class Number(NamedTuple):
 
 def read_number(text: str) -> Number | None:
     """The readings of a cell, or None if it is no number."""
-    if _PLAIN_NUMBER.fullmatch(text) and text[-4:-3] != ".":  # the usual case, quickly
+    if _PLAIN_NUMBER.fullmatch(text) and not DOUBTFUL_POINT.fullmatch(
+        text
+    ):  # the usual case, quickly
         return Number(float(text), None if "." in text else float(text), "")
     if not text.isascii():
         if not all(c.isdecimal() or not c.isnumeric() for c in text):  # 10² is not 102
@@ -82,35 +86,38 @@ def read_numbers(
     ``elsewhere`` in the file. Without any, 1,234 is ambiguous, and with ``doubt_points`` 1.234 too.
     If some cells are no numbers the column stays text, with the other cells spelt plainly.
     """
-    codes, distinct = pd.factorize(column.to_numpy(object))
     # A long file is parsed in blocks, and those without a fault arrive as numbers.
-    texts = {i: cell.strip() for i, cell in enumerate(distinct) if isinstance(cell, str)}
-    read = {i: number for i, text in texts.items() if (number := read_number(text))}
-    mark = decimal or decimal_mark(read.values()) or elsewhere
-    for i, number in read.items() if mark is None else ():
-        doubtful = number.point != number.comma and None not in number
-        if doubtful and (doubt_points or "," in texts[i]):
-            readings = f"{number.point:g} or {number.comma:g}"
-            fault = f"is ambiguous: it may be {readings}; give --decimal . or --decimal ,"
-            raise wrong_cell(column, codes == i, fault)
-    units = _units(read.values())
-    cells = np.append(distinct, np.nan)  # the code of a missing cell is -1
+    cells = column.to_numpy(object, copy=True, na_value=np.nan)
+    is_text = np.fromiter(map(isinstance, cells, repeat(str)), bool, len(cells))
+    codes, distinct = pd.factorize(cells[is_text])
+    texts = [cell.strip() for cell in distinct]
+    read = list(map(read_number, texts))
+    mark = decimal or decimal_mark(read) or elsewhere
+    units = _units(filter(None, read))
     notes: list[str] = []
     all_numbers = True
-    for i, text in texts.items():
-        value = (read[i].comma if mark == "," else read[i].point) if i in read else None
+    for i, (text, number) in enumerate(zip(texts, read, strict=True)):
+        if mark is None and number and _is_doubtful(number) and (doubt_points or "," in text):
+            readings = f"{number.point:g} or {number.comma:g}"
+            fault = f"is ambiguous: it may be {readings}; give --decimal . or --decimal ,"
+            raise wrong_cell(column[is_text], codes == i, fault)
+        value = None if number is None else number.comma if mark == "," else number.point
+        plain = _PLAIN_NUMBER.fullmatch(text)
         if text in MISSING_MARKS:
-            cells[i] = np.nan
-        elif value is None or (value and read[i].unit not in units):
+            distinct[i] = np.nan
+        elif number is None or value is None or (value and number.unit not in units):
             all_numbers = False
-            if _PLAIN_NUMBER.fullmatch(text):  # 1.5 among decimal commas must not pass later
-                cells[i] = f"{text} (unlike the cells around it)"
-        elif not (_PLAIN_NUMBER.fullmatch(text) and float(text) == value):
-            cells[i] = str(value).removesuffix(".0")
-            notes = notes or [f"In column {column.name!r}, {text!r} is read as {cells[i]}."]
-    if all_numbers:
-        return pd.Series(cells.astype(np.float64)[codes], column.index), notes
-    return pd.Series(cells[codes], column.index).map(str, na_action="ignore"), notes
+            if plain:  # 1.5 among decimal commas must not pass for a number later
+                distinct[i] = f"{text} (unlike the cells around it)"
+        elif not plain or value != number.point:
+            distinct[i] = str(value).removesuffix(".0")
+            notes = notes or [f"In column {column.name!r}, {text!r} is read as {distinct[i]}."]
+    cells[is_text] = distinct[codes]
+    return pd.Series(cells.astype(np.float64) if all_numbers else cells, column.index), notes
+
+
+def _is_doubtful(number: Number) -> bool:
+    return number.point != number.comma and None not in number
 
 
 def _units(numbers: Iterable[Number]) -> set[str]:

@@ -21,7 +21,7 @@ def parse(text: Text, layout: Layout, decimal: str | None) -> pd.DataFrame:
     options: dict[str, Any] = {
         "sep": r"\s+" if layout.separator == SPACES else layout.separator,
         "names": columns,
-        "decimal": decimal or (NO_MARK if layout.separator == ";" else "."),
+        "decimal": decimal or (NO_MARK if layout.doubt_points else "."),
         "dtype": dict.fromkeys(layout.codes, str) or None,
         "keep_default_na": False,
         "skipinitialspace": f"{layout.separator} " in text.head,

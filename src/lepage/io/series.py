@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from lepage.models.columns import (
     sample,
     wrong_cell,
 )
-from lepage.models.date_formats import holds_dates
+from lepage.models.date_formats import date_readings, holds_dates
 from lepage.models.dates import (
     TIME_NAMES,
     fill_gaps,
@@ -43,7 +44,7 @@ class TakenSeries:
 
     values: pd.Series
     others: pd.DataFrame
-    facts: dict[str, object]
+    facts: dict[str, Any]
     notes: list[str]
 
 
@@ -107,7 +108,7 @@ def take_series(
             notes += gaps
     elif spacing != "none":
         table.index = pd.RangeIndex(1, len(table) + 1, name="step")
-    facts: dict[str, object] = {"column": name}
+    facts: dict[str, Any] = {"column": name}
     if returns:
         table[name] = 100 * np.log(table[name]).diff()
         table = table.iloc[1:]
@@ -119,6 +120,16 @@ def take_series(
             "the one before. For its returns, add --returns.",
         )
     return TakenSeries(table[name], table[kept], facts, notes)
+
+
+def with_dates(frame: pd.DataFrame, date_order: str | None) -> pd.DataFrame:
+    """The frame with its dates parsed, if they leave no doubt: once for all of its series."""
+    times = _time_columns(frame, [])
+    if len(times) == 1 and frame[times[0]].dtype.kind == "O":
+        with suppress(ValueError):  # a wrong date is reported by the series that has it
+            dates, *other_readings = date_readings(frame[times[0]], date_order).values()
+            return frame if other_readings else frame.assign(**{str(times[0]): dates})
+    return frame
 
 
 def _missing(values: pd.Series) -> list[str]:

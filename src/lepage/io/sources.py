@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from lepage.io.numbers import DOUBTFUL_POINT
 from lepage.models.columns import fold, listing
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
@@ -114,15 +115,21 @@ def read_text(source: Source, encoding: str | None = None) -> str:
 
 
 def sheet_as_csv(data: bytes, sheet: str | int | None) -> tuple[str, list[str]]:
-    """A workbook's sheet as CSV, with a note on which one it is."""
+    """A workbook's sheet as CSV: by default the first with rows of numbers, else the longest."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
-        for name in names if sheet is None else [_find_sheet(names, sheet)]:
-            cells = book.get_sheet_by_name(name, load_merged_cells=False)
-            if rows := cells.to_python(skip_empty_area=False, preserve_errors=True):
+        name = ""
+        rows: list[Any] = []
+        for candidate in names if sheet is None else [_find_sheet(names, sheet)]:
+            cells = book.get_sheet_by_name(candidate, load_merged_cells=False)
+            found = cells.to_python(skip_empty_area=False, preserve_errors=True)
+            is_table = sum(any(isinstance(c, int | float) for c in row) for row in found[:99]) > 2
+            if is_table or len(found) > len(rows):
+                name, rows = candidate, found
+            if is_table:
                 break
     except CalamineError as error:
         raise ValueError(f"the file is not a workbook that can be read: {error}") from None
@@ -143,6 +150,9 @@ def _find_sheet(names: list[str], sheet: str | int) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
+    if isinstance(value, float | str) and DOUBTFUL_POINT.fullmatch(str(value).strip()):
+        # A number cell is beyond doubt. A text cell is kept from the parser by a no-break space.
+        return f"{value}0" if isinstance(value, float) else f"{value}\N{NO-BREAK SPACE}"
     if isinstance(value, datetime.date):
         return value.isoformat()
     return getattr(value, "value", value)  # an error cell holds its text, such as #DIV/0!

@@ -52,7 +52,7 @@ def read_table(
         A path, an open file or ``"-"`` for standard input: delimited text, a workbook (.xlsx,
         .xls, .ods) or Parquet, gzipped or not. The content tells which, not the name.
     sheet
-        A workbook's sheet, by name or by number from 1. By default the first that has cells.
+        A workbook's sheet, by name or by number from 1. By default the first with numbers.
     separator
         One character, ``"tab"``, ``"space"`` (any run of blanks) or ``"none"`` (one column).
     decimal
@@ -79,8 +79,7 @@ def read_table(
     data = b"" if text else read_bytes(source)
     if data.startswith(WORKBOOK_SIGNATURES):
         content, notes = sheet_as_csv(data, sheet)
-        # A workbook's own numbers have points, whatever its text cells have.
-        frame, remarks = _read_text(Text.of(content), ",", header, decimal, own_mark=".")
+        frame, remarks = _read_text(Text.of(content), ",", header, decimal, workbook=True)
         notes += remarks
     elif sheet is not None:
         raise ValueError(f"{source_name(source)} is not a workbook, so it has no sheet {sheet!r}")
@@ -113,7 +112,7 @@ def _read_text(
     separator: str | None,
     header: int | None,
     decimal: str | None,
-    own_mark: str | None = None,
+    workbook: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Parse the cells, drop the rows that are no data, and read what the parser could not."""
     if not re.search(r"[^\s,;]", text.head):
@@ -123,7 +122,8 @@ def _read_text(
             "the file is not text, a workbook or Parquet; for text, name its --encoding"
         )
     layout = find_layout(text.head, separator, header)
-    frame = parse(text, layout, own_mark or decimal or layout.decimal)
+    # A workbook's own numbers have points, whatever its text cells have.
+    frame = parse(text, layout, "." if workbook else decimal or layout.decimal)
     names = _distinct(layout.names)
     codes = [names[j] for j in layout.codes]
     nameless = [name for name, given in zip(names, layout.names, strict=True) if not given]
@@ -137,7 +137,7 @@ def _read_text(
         if dtype.kind != "O" or name in codes:
             continue
         if holds_numbers(column := frame[name]) and not holds_dates(column):
-            doubt_points = layout.separator == ";"
+            doubt_points = layout.doubt_points or workbook
             frame[name], said = read_numbers(column, decimal, layout.decimal, doubt_points)
             readings += said
         else:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from lepage.numerics.types import Floats
 
-SAMPLE, RUNS = 1000, 10  # cells that decide what a column holds, and the places they come from
+SAMPLE = 300  # cells that decide what a column holds
+STRETCHES, STRETCH = 10, 10_000  # the parts of a column that they come from, and their length
 LISTED = 12  # names that a message lists
 
 # What a column of numbers may have in place of a value.
@@ -77,9 +78,14 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable:
     raise ValueError(f"there is no column {name!r}; {hint} columns are {listing(labels)}")
 
 
+def show_time(time: object) -> str:
+    """A time or other label as text, without a midnight that says nothing."""
+    return str(time).removesuffix(" 00:00:00")
+
+
 def row_name(index: pd.Index, position: int) -> str:
     """``row 17``, by its label. The labels of a table from a file are the file's row numbers."""
-    return f"row {str(index[position]).removesuffix(' 00:00:00')}"
+    return f"row {show_time(index[position])}"
 
 
 def wrong_cell(column: pd.Series, wrong: Any, fault: str) -> ValueError:
@@ -95,10 +101,11 @@ def wrong_cell(column: pd.Series, wrong: Any, fault: str) -> ValueError:
 
 def sample(column: pd.Series) -> list[str]:
     """The text of some cells from all over a column, without the missing ones."""
-    # Runs of cells, because a stride would copy all of a column that Arrow holds in pieces.
-    run = SAMPLE // RUNS
-    starts = range(0, len(column), max(len(column) // RUNS, run))
-    cells = [cell for i in starts for cell in column.iloc[i : i + run].dropna().tolist()]
+    # A stride would copy all of a long column that Arrow holds in pieces, so take some stretches.
+    starts = range(0, len(column), max(len(column) // STRETCHES, STRETCH))
+    parts = [column.iloc[i : i + STRETCH] for i in starts] or [column]
+    stride = sum(map(len, parts)) // SAMPLE + 1
+    cells = [cell for part in parts for cell in part.iloc[::stride].dropna().tolist()]
     cells = cells or column.dropna().iloc[:SAMPLE].tolist()
     return [text for cell in cells if (text := str(cell).strip()) not in MISSING_MARKS]
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import counted, fold, holds_numbers, numbers, wrong_cell
+from lepage.models.columns import counted, fold, holds_numbers, numbers, show_time, wrong_cell
 from lepage.models.date_formats import DATE_ORDERS, date_readings, holds_dates
 from lepage.numerics.checks import check_choice
 from lepage.numerics.types import Ints
@@ -159,11 +159,6 @@ def is_timed(index: pd.Index) -> bool:
     if index.dtype.kind in "iuf":
         return fold(index.name) in TIME_NAMES
     return index.nlevels == 1 and holds_dates(index.to_series())
-
-
-def show_time(time: object) -> str:
-    """A time as text, without a midnight that says nothing."""
-    return str(time).removesuffix(" 00:00:00")
 
 
 def in_time_order(data: Data, fill: bool = True) -> tuple[Data, list[str]]:

@@ -1,7 +1,7 @@
 """What ``lepage forecast`` shows: a fit, its forecast and perhaps its back-test, as one result."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from lepage.models.autoregression.backtest import Backtest
 from lepage.models.autoregression.fit import FAN_STEPS, AutoregressionFit
 from lepage.models.autoregression.model import autoregress
 from lepage.models.autoregression.paths import MAX_STEPS
+from lepage.models.dates import in_time_order
 from lepage.models.forecast import Forecast
 from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.types import Seed
@@ -85,6 +86,8 @@ def outlook(
 ) -> Outlook:
     """Fit, forecast and test."""
     fit = autoregress(y, exog=exog, rng=rng, **keywords)
+    told = in_time_order(y)[1]  # the reader has said these already
+    fit = replace(fit, notes=tuple(note for note in fit.notes if note not in told))
     ahead = len(fit.history.exog) - len(fit.history.series)
     forecast = fit.forecast(
         request.steps or (FAN_STEPS if exog is None else max(ahead, 1)), rng=rng

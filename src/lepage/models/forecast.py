@@ -113,7 +113,9 @@ class Forecast(Result):
             )
         title = "Forecast" if self.history.name is None else f"Forecast of {self.history.name}"
         facts = {"observations": self.n, "steps": len(self.paths), "paths": self.paths.shape[1]}
-        caption = f"Median, {100 * level:g}% interval, and risk in the {tail} {100 * p:g}%"
+        caption = (
+            f"Forecast: median, {100 * level:g}% interval, and risk in the {tail} {100 * p:g}%"
+        )
         return Summary(title, facts, {caption: table.set_axis(table.index.astype(str))}, notes)
 
     def to_dict(self) -> dict[str, Any]:

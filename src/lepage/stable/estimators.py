@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize
 
 from lepage.numerics.checks import as_floats, check_choice, check_number, check_range
 from lepage.numerics.threads import blocks
@@ -48,6 +47,8 @@ def _checked(
 
 def _root(rising: Callable[[float], float], low: float, high: float) -> float:
     """Where a rising function crosses 0, or the end that comes nearest."""
+    from scipy import optimize
+
     if rising(high) <= 0:
         return high
     return low if rising(low) >= 0 else optimize.brentq(rising, low, high, xtol=1e-9)
@@ -141,6 +142,8 @@ def ecf_estimate(
 
     It starts from ``quantile_estimate``, and takes the same arguments.
     """
+    from scipy import optimize
+
     check_choice("parameterization", parameterization, ("S0", "S1"))
     sample, mass, held = _checked(x, weights, fixed)
     start = _match_quantiles(sample, mass, held)

@@ -46,6 +46,7 @@ class AutoregressionForecast(Forecast):
 
     @cached_property
     def _quantiles(self) -> Callable[..., Floats]:
+        assert self.law is not None
         return _Remembered(partial(_law_quantiles, self.law))
 
     def quantile(self, q: float | Sequence[float]) -> Any:

@@ -15,6 +15,7 @@ from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.noise import ALPHA, BETA, SCALE
 from lepage.models.regression.regress import fit_design
 from lepage.numerics.types import Floats
+from lepage.stable.estimators import ecf_estimate, quantile_estimate
 from lepage.stable.law import Stable
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -89,8 +90,6 @@ class Sample:
     def estimate(self, method: str, **options: Any) -> Estimate:
         """By any method of ``fit_stable``; ``options`` are for ``fit_design``."""
         if method in LABELS:
-            from lepage.stable.estimators import ecf_estimate, quantile_estimate
-
             quick = quantile_estimate if method == "quantile" else ecf_estimate
             x = self.values.to_numpy()
             return Estimate(quick(x, self.weights, self.fixed, self.parameterization))

@@ -13,9 +13,10 @@ from lepage.models.observations import as_series, check_same_rows
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.risk import RISKS, check_risks
 from lepage.models.stable_fit.estimate import LABELS, NAMES, Sample, law_of, renamed, values_of
-from lepage.models.stable_fit.result import LEAST_ALPHA, StableFit
+from lepage.models.stable_fit.result import StableFit
 from lepage.numerics.checks import check_choice, check_number
 from lepage.numerics.types import Floats, Seed
+from lepage.stable.estimators import LEAST_ALPHA
 from lepage.stable.law import PARAMETERIZATIONS, Stable
 
 METHODS = "ml", "bayes", *LABELS

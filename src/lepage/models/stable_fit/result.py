@@ -18,6 +18,7 @@ from lepage.models.stable_fit.estimate import LABELS, NAMES, STEP, Estimate, Sam
 from lepage.models.stable_fit.remarks import notes_of
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Floats, Seed
+from lepage.stable.estimators import LEAST_ALPHA
 from lepage.stable.law import Stable
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RISK_DRAWS = 400  # each shortfall is an integral; an interval's end is good to 0.13 deviations
-LEAST_ALPHA = 0.1  # of the quick estimators
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -40,12 +41,10 @@ def systematic(weight: Floats, u: float, picks: Ints) -> float:
 def lattice(dimensions: int) -> Floats:
     """Steps g such that the points i·g mod 1 fill the unit cube evenly.
 
-    They are the powers of the root of x^(dimensions + 1) = x + 1, a generalised golden ratio.
+    They are the golden ratio, then the square roots of the primes other than 5.
     """
-    root = 2.0
-    for _ in range(40):
-        root = (1 + root) ** (1 / (max(dimensions, 1) + 1))
-    return root ** -np.arange(1.0, dimensions + 1)
+    primes = (n for n in count(2) if n != 5 and all(n % k for k in range(2, math.isqrt(n) + 1)))
+    return np.sqrt([(3 + 5**0.5) / 2, *islice(primes, dimensions)][:dimensions]) % 1
 
 
 class Classes(NamedTuple):

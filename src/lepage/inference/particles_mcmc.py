@@ -22,12 +22,13 @@ from lepage.numerics.types import Floats
 
 F = TypeVar("F", bound=Fit)
 
-NOISE = 0.4  # the sd of the log-likelihood that costs the least for an effective draw
+NOISE = 0.5  # the sd of the log-likelihood that costs the least for an effective draw
 MOST_PARTICLES = 2000
 PILOT_POINTS = 16
 NUDGE = 1e-5  # moves a point's seed, and next to nothing else
-EFFECTIVE = 0.3  # share of a round's points that tempering keeps effective
-MAX_ROUNDS, LAST_ROUNDS = 30, 3
+ENOUGH = 70  # effective points for each dimension that end the annealing
+MAX_ROUNDS, COMPONENTS = 30, 3
+WIDER = 1.2  # a proposal fitted to few points is too narrow somewhere, and chains would stick there
 DOUBLINGS = 3
 
 
@@ -67,41 +68,43 @@ class Marginal:
         return replace(self, particles=int(np.clip(wanted, least, MOST_PARTICLES)))
 
 
-def _tempered(log: Floats) -> tuple[Floats, bool]:
-    """Weights from the highest power of exp(log) that keeps enough of them effective."""
-    power = 1.0
-    while True:
-        weights = np.exp(power * (log - log.max()))
-        weights /= weights.sum()
-        if np.sum(weights**2) * np.isfinite(log).sum() * EFFECTIVE <= 1:
-            return weights, power > 0.5
-        power *= 0.8
+def _effective(log: Floats) -> tuple[Floats, float]:
+    """Normalised weights, and their effective number."""
+    weights = np.exp(log - log.max())
+    weights /= weights.sum()
+    return weights, 1 / np.sum(weights**2)
 
 
 def anneal(
     target: Marginal, mixture: Mixture, rng: np.random.Generator, tune: bool
 ) -> tuple[Marginal, Mixture]:
-    """Move a wide mixture onto the posterior, by steps short enough for importance sampling.
+    """Move a wide mixture onto the posterior by adaptive importance sampling.
 
-    The last rounds are larger, and add components where the mixture falls short.
+    Values are dear, so each round refits to the points of all rounds, weighted against the sum of
+    their proposals. Weights that rest on too few points are tempered.
     """
-    size, least, arrivals = 40 + 20 * mixture.means.shape[1], target.particles, 0
+    d, least = mixture.means.shape[1], target.particles
+    size, proposals = 40 + 20 * d, []
+    points, values = np.empty((0, d)), np.empty(0)
     with progress("Finding the posterior", MAX_ROUNDS) as advance:
         for round_ in range(MAX_ROUNDS):
-            points = mixture.draw(size * (1 + arrivals), rng)
-            values = target.values(points)
-            if values.max() == -math.inf:
-                raise ValueError("no parameters that the priors allow can explain the series")
-            log = values - mixture.logpdf(points)
-            weights, arrived = _tempered(log)
-            if arrived and arrivals:
-                mixture = mixture.extended(points[log.argmax()])
+            proposals.append(mixture)
+            points = np.vstack([points, mixture.draw(size, rng)])
+            values = np.append(values, target.values(points[-size:]))
+            if np.isfinite(values).sum() < size / 2:
+                raise ValueError("the model cannot explain the series with most of its parameters")
+            log = values - np.logaddexp.reduce([each.logpdf(points) for each in proposals])
+            weights, count = _effective(log)
+            if count > size / 2 and len(mixture.weights) < COMPONENTS:
+                mixture = mixture.extended(points[np.argmax(values - mixture.logpdf(points))])
+            while _effective(log)[1] < size / 6:
+                log *= 0.8
             for _ in range(3):
-                mixture = mixture.refitted(points, weights)
-            arrivals += arrived
-            if arrivals == LAST_ROUNDS:
+                mixture = mixture.refitted(points, _effective(log)[0])
+            mixture = replace(mixture, roots=WIDER * mixture.roots)
+            if count > ENOUGH * d:
                 break
-            if tune and (arrived or round_ % 4 == 3):
+            if tune and round_ % 3 == 2:
                 target = target.tuned(rng.choice(points, PILOT_POINTS, p=weights), least)
             advance(1)
     return target, mixture

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lepage.inference.particles import lattice
 from lepage.measures.weights import series_terms
 from lepage.numerics.types import Floats, Ints
 
@@ -44,7 +45,8 @@ class Cells(NamedTuple):
     start: Ints
 
 
-NORMAL = Cells(*np.array([[1.0], [0], [1], [1]]), np.zeros(1, np.int64), np.ones(1), np.arange(2))
+_ONE = np.ones(1)
+NORMAL = Cells(_ONE, 0 * _ONE, _ONE, _ONE, np.zeros(1, np.int64), _ONE, np.arange(2))
 
 
 @cache
@@ -54,10 +56,7 @@ def _arrivals(size: int) -> tuple[Floats, Floats]:
     edges = np.union1d(np.sin(np.linspace(0, np.pi / 2, size)[1:]) ** 3, tail)
     gaps = np.empty((ARRIVALS, len(edges) - 1))
     gaps[0] = -np.log1p(-(edges[1:] + edges[:-1]) / 2)
-    # Multiples of the square roots of primes fill the cube of the later gaps evenly.
-    primes = [n for n in range(2, 5 * ARRIVALS) if all(n % k for k in range(2, n))]
-    turns = np.outer(np.sqrt(primes[: ARRIVALS - 1]), np.arange(1, len(edges)))
-    gaps[1:] = -np.log(turns % 1)
+    gaps[1:] = -np.log(np.outer(lattice(ARRIVALS)[1:], np.arange(1, len(edges))) % 1)
     times = np.cumsum(gaps, axis=0)
     return np.diff(edges), np.where(times < CUTOFF, np.log(times), np.inf)
 
@@ -81,7 +80,7 @@ def stable_cells(
     row = np.floor(body / BODY_WIDTH + (log_sd - body) / TAIL_WIDTH)
     column = np.floor(mean / np.sqrt(var) / MEAN_WIDTH)
     _, cell = np.unique(row * (np.ptp(column) + 1) + column, return_inverse=True)
-    mass = np.bincount(cell, probability)
+    mass = np.bincount(cell, probability).astype(float)
 
     def average(values: Floats) -> Floats:
         return np.bincount(cell, probability * values) / mass
@@ -99,4 +98,4 @@ def stable_cells(
 def join(sources: Sequence[Cells]) -> Cells:
     """The cells of several sources, end to end."""
     *columns, _ = (np.concatenate(column) for column in zip(*sources, strict=True))
-    return Cells(*columns, np.cumsum([0, *(len(source.mean) for source in sources)]))
+    return Cells._make([*columns, np.cumsum([0, *(len(source.mean) for source in sources)])])

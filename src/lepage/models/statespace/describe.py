@@ -45,8 +45,8 @@ def _scatter(weight: Floats, mean: Floats, var: Floats, scores: Floats, points: 
                 points[t, k, i] = mean[t, k, picks[i]] + scores[i] * math.sqrt(var[t, k, picks[i]])
 
 
-def describe(clouds: Clouds, jumps: Floats, series: int, level: float) -> Figures:
-    """Figures of the last clouds, one for each row of the sources' jump probabilities."""
+def describe(clouds: Clouds, jumps: Floats, level: float) -> Figures:
+    """Figures of the last clouds, one for each row of the probabilities ``jumps``."""
     weight, means, variances = (part[-len(jumps) :] for part in clouds[:3])
     mean = np.einsum("tn,tkn->tk", weight, means)
     sd = np.sqrt(np.einsum("tn,tkn->tk", weight, variances + (means - mean[..., None]) ** 2))
@@ -59,9 +59,7 @@ def describe(clouds: Clouds, jumps: Floats, series: int, level: float) -> Figure
         points.sort()
         shares = 0.5, (1 - level) / 2, (1 + level) / 2
         quantiles = [points[..., min(int(p * POINTS), POINTS - 1)].copy() for p in shares]
-    # The sources of the state rarely jump together, except one after another in a long step.
-    jump = 1 - np.prod(1 - jumps[:, :-series], axis=1, keepdims=True)
-    return Figures(mean, sd, *quantiles, jump, jumps[:, -series:])
+    return Figures._make([mean, sd, *quantiles, jumps[:, :1], jumps[:, 1:]])
 
 
 def gather(parts: list[Figures]) -> Figures:

@@ -1,7 +1,7 @@
 """Learning the noises of a state-space model."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -30,7 +30,7 @@ from lepage.numerics.types import Floats, Seed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-REALISATIONS = 1024  # behind the cells of each trial value of α and β
+SYMMETRIC_SIZE, SKEWED_SIZE = 1024, 4096  # realisations behind the cells of each trial
 FORECAST_DRAWS, FORECAST_PATHS = 25, 50_000
 
 
@@ -39,18 +39,20 @@ class StateSpaceFit(Fit):
     """The posterior of a state-space model's parameters.
 
     ``model`` is the ``StateSpace`` at their posterior mean. ``states`` and ``loglik`` are those of
-    that model, so they leave out the parameters' uncertainty; ``forecast`` includes it.
+    that model, so they leave out the parameters' uncertainty; ``forecast`` includes it. A fixed
+    parameter has standard error 0.
     """
 
     model: StateSpace
     _data: Observations
     _unknowns: Unknowns
     _seed: int
+    _smoothed: bool = True
 
     @cached_property
     def states(self) -> States:
         """The smoothed states, with the probability of a jump or an outlier at each time."""
-        return self.model._estimate(self._data, True, rng=self._seed)
+        return self.model._estimate(self._data, self._smoothed, rng=self._seed)
 
     @property
     def loglik(self) -> float:
@@ -59,6 +61,8 @@ class StateSpaceFit(Fit):
 
     def forecast(self, steps: int, *, paths: int = FORECAST_PATHS, rng: Seed = None) -> Forecast:
         """The next ``steps`` observations, over 25 draws of the parameters."""
+        if not self.draws:
+            return self.states.forecast(steps, paths=paths, rng=rng)
         draws = np.reshape(list(self.draws.values()), (len(self.draws), -1)).T
         chosen = draws[np.linspace(0, len(draws) - 1, FORECAST_DRAWS).astype(int)]
 
@@ -73,9 +77,9 @@ class StateSpaceFit(Fit):
         return predict(self, self._data, ends, steps, paths, 0, rng)
 
     def summary(self) -> Summary:
-        states, table = self.states, self.table()
+        states, table = self.states, Fit.table(self)
         notes = [*self._convergence_notes(), *states._notes()]
-        for name, (low, high) in table[["low", "high"]].iterrows():
+        for name, (low, high) in table.loc[list(self.draws), ["low", "high"]].iterrows():
             source, _, field = name.rpartition("_")
             if field == "alpha" and low > 1.6 and high > 1.98:
                 notes.append(f"The {source} noise may well be normal: its α reaches 2.")
@@ -91,11 +95,11 @@ class StateSpaceFit(Fit):
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots.draws import plot_posterior, plot_trace
 
-        return {
-            **self.states._plots(),
-            "posterior": lambda: plot_posterior(self.draws),
-            "trace": lambda: plot_trace(self.draws),
-        }
+        plots = dict(self.states._plots())
+        if self.draws:
+            plots["posterior"] = lambda: plot_posterior(self.draws)
+            plots["trace"] = lambda: plot_trace(self.draws)
+        return plots
 
 
 def fit_state_space(
@@ -146,34 +150,41 @@ def fit_state_space(
     data = read_observations(y, times, 1, kind == "langevin")
     noises = [*moves, observation_noise]
     unknowns = read_unknowns(data, kind, noises, initial, fixed or {}, priors or {})
+    cheap = min(64 + 20_000 // len(data.gaps), 400)  # so few cost less than setting a filter up
+    first = check_count("particles", cheap if particles is None else particles, LEAST_PARTICLES)
+    generator = np.random.default_rng(rng)
+    finish = partial(_finish, unknowns, data, int(generator.integers(2**63)))
+    if not unknowns.priors:
+        return finish(np.empty((1, 1, 0)))
     table = tabulate(list(unknowns.priors.values()))
     centre = np.array([*map(_centre, unknowns.priors.values())])
-    system = unknowns.model(constrained(table, centre))._system
-    cheap = 64 + 20_000 // len(data.gaps)  # so few cost less than setting the filter up
-    first = check_count(
-        "particles", min(cheap, 400) if particles is None else particles, LEAST_PARTICLES
+    template = unknowns.model(constrained(table, centre))._system
+    return sample_marginal(
+        Marginal(table, partial(_loglik, unknowns, template, data), first),
+        Mixture(np.ones(1), centre[None], np.eye(len(centre))[None]),
+        draws,
+        chains,
+        generator,
+        lambda states: finish(constrained(table, states)),
+        tune=particles is None,
     )
-    target = Marginal(table, partial(_loglik, unknowns, system, data), first)
-    generator = np.random.default_rng(rng)
-    seed = int(generator.integers(2**63))
 
-    def finish(states: Floats) -> StateSpaceFit:
-        values, names = constrained(table, states), list(unknowns.priors)
-        mean = values.mean(axis=(0, 1))
-        return StateSpaceFit(
-            n=data.n,
-            params=pd.Series(mean, names),
-            stderr=pd.Series(values.std(axis=(0, 1)), names),
-            draws=dict(zip(names, np.moveaxis(values, 2, 0).copy(), strict=True)),
-            notes=data.notes,
-            model=unknowns.model(mean),
-            _data=data,
-            _unknowns=unknowns,
-            _seed=seed,
-        )
 
-    start = Mixture(np.ones(1), centre[None], np.eye(len(centre))[None])
-    return sample_marginal(target, start, draws, chains, generator, finish, particles is None)
+def _finish(unknowns: Unknowns, data: Observations, seed: int, values: Floats) -> StateSpaceFit:
+    """The fit from draws (chain, draw, unknown)."""
+    names, mean = list(unknowns.priors), values.mean(axis=(0, 1))
+    params = pd.Series(unknowns.known | dict(zip(names, mean, strict=True)))[unknowns.shown]
+    return StateSpaceFit(
+        n=data.n,
+        params=params,
+        stderr=pd.Series(values.std(axis=(0, 1)), names).reindex(params.index, fill_value=0.0),
+        draws=dict(zip(names, np.moveaxis(values, 2, 0).copy(), strict=True)),
+        notes=data.notes,
+        model=unknowns.model(mean),
+        _data=data,
+        _unknowns=unknowns,
+        _seed=seed,
+    )
 
 
 def _centre(prior: Prior) -> float:
@@ -187,15 +198,16 @@ def _loglik(
     unknowns: Unknowns,
     template: System,
     data: Observations,
-    values: list[float],
+    values: Sequence[float],
     particles: int,
     rng: np.random.Generator,
 ) -> float:
     (*moves, error), damping = unknowns.noises(values)
     system = replace(template, state_noise=(*moves,), observation_noise=(error,), damping=damping)
     span = data.span if damping is None else math.inf  # a short gap hides a huge kick
+    size = SKEWED_SIZE if any(noise.beta for noise in system.sources) else SYMMETRIC_SIZE
     try:
-        start = Sweep.start(system, particles, size=REALISATIONS, span=span)
+        start = Sweep.start(system, particles, size=size, span=span)
         return start.through(data.values, data.gaps, rng).loglik
     except Unexplained:
         return -math.inf

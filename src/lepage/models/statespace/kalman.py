@@ -62,7 +62,7 @@ class Joint(NamedTuple):
     factor: Floats
     pivot: Floats
     log_density: Floats  # of the observed rows
-    residual: Floats
+    scratch: Floats
 
 
 def new_clouds(times: int, states: int, sources: int, particles: int) -> Clouds:
@@ -193,14 +193,22 @@ def keep(joint: Joint, clouds: Clouds, t: int) -> None:
 
 @subroutine
 def jump_probability(joint: Joint, steps: Steps, t: int, weight: Floats, out: Floats) -> None:
-    """For each source, the probability that its draw at step t passed the limit."""
-    states = steps.lift.shape[2]
-    for j in range(len(out)):
-        limit, total = steps.limit[t, j], 0.0
+    """The probability that step t held a jump of the state, then an outlier in each series."""
+    states, sources = steps.lift.shape[2], steps.limit.shape[1]
+    moves, quiet = sources + 1 - len(out), joint.scratch
+    for j in range(sources):
+        if j == 0 or j >= moves:  # the state's sources count together
+            for i in range(len(weight)):
+                quiet[i] = 1.0
+        limit = steps.limit[t, j]
         for i in range(len(weight) if limit < math.inf else 0):
             size = abs(joint.column_mean[states + j, i])
             width = math.sqrt(2 * max(joint.column_var[states + j, i], 1e-12))
             if size + 3 * width > limit:  # otherwise the probability is below 2e-5
                 tails = math.erfc((limit - size) / width) + math.erfc((limit + size) / width)
-                total += weight[i] * tails / 2
-        out[j] = min(total, 1.0)
+                quiet[i] *= 1 - tails / 2
+        if j >= moves - 1:
+            total = 0.0
+            for i in range(len(weight)):
+                total += weight[i] * (1 - quiet[i])
+            out[j + 1 - moves] = min(total, 1.0)

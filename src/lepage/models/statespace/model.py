@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lepage.models.statespace.describe import Figures
 from lepage.models.statespace.noise import read_noises
-from lepage.models.statespace.observations import Observations, read_observations, read_times
+from lepage.models.statespace.observations import Observations, read_gaps, read_observations
 from lepage.models.statespace.online import OnlineFilter
 from lepage.models.statespace.passes import run_filter, run_smoother
 from lepage.models.statespace.states import States
@@ -95,7 +95,7 @@ class StateSpace:
 
     @staticmethod
     def local_level(state_noise: Any, observation_noise: Any, initial: Any = None) -> "StateSpace":
-        """A level that moves by ``state_noise`` at each step, seen through ``observation_noise``."""
+        """A level that moves by ``state_noise`` at each step, and is seen with noise."""
         return StateSpace(1.0, 1.0, state_noise, observation_noise, initial, names=["level"])
 
     @staticmethod
@@ -118,18 +118,17 @@ class StateSpace:
         """
         damping = check_number("damping", damping, 0, ends="[)")
         noises = state_noise, observation_noise, _first_state_mean(initial)
-        shape = {"loading": [[0], [1]], "names": ["position", "velocity"], "damping": damping}
-        return Langevin([[0, 1], [0, -damping]], [[1, 0]], *noises, **shape)  # type: ignore[arg-type]
+        drift, names = [[0, 1], [0, -damping]], ["position", "velocity"]
+        return Langevin(drift, [[1, 0]], *noises, loading=[[0], [1]], names=names, damping=damping)
 
     @property
     def params(self) -> pd.Series:
         """The noises' parameters, with S0 locations. A normal noise's scale is its sd."""
-        system, named = self._system, {}
+        system = self._system
+        named: dict[str, float] = {}
         own = system.names if self.loading is None else None
-        for kind, noises in (
-            ("state", system.state_noise),
-            ("observation", system.observation_noise),
-        ):
+        for kind in ("state", "observation"):
+            noises = getattr(system, f"{kind}_noise")
             for k, noise in enumerate(noises):
                 prefix = own[k] if own and kind == "state" else f"{kind}{k}"
                 named |= noise.params(prefix if len(noises) > 1 else kind)
@@ -201,7 +200,7 @@ class StateSpace:
         count = np.size(times) if steps is None and times is not None else steps
         count = check_count("steps", count, 1)
         check_memory(f"{count:,} steps", 16 * count * system.steps(np.ones(1), 1).loading.size)
-        gaps = read_times(np.arange(count) if times is None else times, count)[1]
+        gaps = read_gaps(np.arange(count) if times is None else times, count)[1]
         spread = np.sqrt(system.pivot) * (self.initial is not None)
         start = system.mean + system.factor @ generator.normal(0, spread)
         drawn = system.simulate(start[None], gaps, generator)

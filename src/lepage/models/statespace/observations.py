@@ -54,7 +54,7 @@ class Observations:
         return pd.Index(index[-1] + gap * pd.RangeIndex(1, steps + 1), name=index.name)
 
 
-def read_times(times: Any, count: int) -> tuple[pd.Index, Floats]:
+def read_gaps(times: Any, count: int) -> tuple[pd.Index, Floats]:
     """Numbers or dates as an index, and the gap before each; dates count in days."""
     index = pd.Index(times) if np.ndim(times) == 1 else None
     if index is None or len(index) != count:
@@ -99,7 +99,8 @@ def read_observations(y: Any, times: Any, series: int, continuous: bool) -> Obse
             "times needs the Langevin model: any other takes one step a row, with NaN for a "
             "missing value"
         )
-    labelled, notes = isinstance(y, pd.Series | pd.DataFrame), []
+    labelled = isinstance(y, pd.Series | pd.DataFrame)
+    notes: list[str] = []
     if labelled and times is None:
         y, notes = in_time_order(y, fill=not continuous)
         times = y.index if is_timed(y.index) or y.index.dtype.kind in "iufm" else None
@@ -108,7 +109,7 @@ def read_observations(y: Any, times: Any, series: int, continuous: bool) -> Obse
         raise ValueError("y is too short: it holds no observation")
     index, gaps = y.index if labelled else None, np.minimum(np.arange(float(len(values))), 1)
     if continuous:
-        index, gaps = read_times(np.arange(len(values)) if times is None else times, len(values))
+        index, gaps = read_gaps(np.arange(len(values)) if times is None else times, len(values))
     names = [f"y{k}" for k in range(series)] if series > 1 else ["y"]
     if labelled and getattr(y, "name", "") is not None:
         names = list(pd.DataFrame(y).columns)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lepage.models.statespace.describe import describe
-from lepage.models.statespace.observations import read_times, read_values
+from lepage.models.statespace.observations import read_gaps, read_values
 from lepage.models.statespace.sweep import Sweep
 
 
@@ -56,9 +56,9 @@ class OnlineFilter:
             raise ValueError("time must be given for the Langevin model, and for no other")
         gaps = np.array([float(sweep.n > 0)])
         if time is not None:
-            gaps = read_times([self._time if sweep.n else time, time], 2)[1][1:]
+            gaps = read_gaps([self._time if sweep.n else time, time], 2)[1][1:]
         self._sweep, stretch = sweep.advance(values, gaps, sweep.uniforms(1, self._rng))
         self._time = time
-        figures = describe(stretch.clouds, stretch.jumps, series, self._level)
+        figures = describe(stretch.clouds, stretch.jumps, self._level)
         row = (part.item() if part.size == 1 else part[0] for part in (*figures, stretch.loglik))
         return Update(*row)

@@ -21,7 +21,7 @@ def run_filter(
         for rows in sweep.stretches(len(data.gaps)):
             y = data.values[rows]
             sweep, stretch = sweep.advance(y, data.gaps[rows], sweep.uniforms(len(y), rng))
-            parts.append(describe(stretch.clouds, stretch.jumps, y.shape[1], level))
+            parts.append(describe(stretch.clouds, stretch.jumps, level))
             advance(len(y))
     return sweep, gather(parts)
 
@@ -34,7 +34,7 @@ def run_smoother(
     Only the first cloud of each stretch is kept. The stretch is filtered again on the way back,
     so that memory grows with the square root of the length.
     """
-    length, series = data.values.shape
+    length = len(data.gaps)
     stretches = sweep.stretches(length, least=int(length**0.5))
     size = sum(part.nbytes for part in sweep.cloud) * (len(stretches) + 3 * stretches[0].stop)
     check_memory(f"smoothing {length:,} steps with {sweep.particles:,} particles", size)
@@ -47,15 +47,12 @@ def run_smoother(
             advance(len(given[0]))
         walk = _Exact(sweep) if sweep.system.normal else _Paths(sweep, rng)
         for start, given in reversed(starts):
-            parts.append(describe(*walk.back(given[0], start.advance(*given)[1]), series, level))
+            parts.append(describe(*walk.back(given[0], start.advance(*given)[1]), level))
             advance(3 * len(given[0]))
     # A step back gives the step's jumps, but the state before it.
-    back, last = (
-        gather(parts[::-1]),
-        describe(sweep.cloud, np.zeros((1, series + 1)), series, level),
-    )
+    back, last = gather(parts[::-1]), describe(sweep.cloud, np.zeros((1, 1)), level)
     states = (np.concatenate([a[1:], b]) for a, b in zip(back[:-2], last, strict=False))
-    return sweep, Figures(*states, back.jump_probability, back.outlier_probability)
+    return sweep, Figures._make([*states, back.jump_probability, back.outlier_probability])
 
 
 def _with_old_state(steps: Steps, first_row: int) -> Steps:

@@ -45,7 +45,7 @@ def predict(
     rng: Seed,
 ) -> Forecast:
     """Simulate onward from the filters that ``ends`` gives, one for each draw of the parameters."""
-    steps, paths = check_count("steps", steps, 1), check_count("paths", paths, 1)
+    steps, paths = check_count("steps", steps, 1), check_count("paths", paths, 100)
     check_memory(f"{paths:,} paths of {steps:,} steps", 24 * steps * paths)
     names = list(data.frame.columns)
     column = names.index(series) if series in names else series

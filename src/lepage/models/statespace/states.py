@@ -10,7 +10,7 @@ import pandas as pd
 
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
-from lepage.models.dates import show_time
+from lepage.models.columns import show_time
 from lepage.models.forecast import Forecast
 from lepage.models.statespace.cells import MAX_SKEW
 from lepage.models.statespace.describe import Figures
@@ -150,7 +150,7 @@ class States(Result):
                 chances = events.iloc[:, :2].max(axis=1).round(2)
                 ranks = np.lexsort([events["change"].abs(), chances])
                 events = events.iloc[np.sort(ranks[-LISTED:])]
-            shown = events.round({name: 3 for name in events.columns[:2]})
+            shown = events.round(dict.fromkeys(events.columns[:2], 3))
             tables[caption] = shown.rename(index=show_time)
         return tables
 

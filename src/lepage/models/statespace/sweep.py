@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.inference.particles import lattice, new_classes
-from lepage.models.statespace.cells import NORMAL, REALISATIONS, Cells, join, stable_cells
+from lepage.models.statespace.cells import NORMAL, REACH, REALISATIONS, Cells, join, stable_cells
 from lepage.models.statespace.forward import forward
 from lepage.models.statespace.kalman import Clouds, Steps, new_clouds, new_joint
 from lepage.models.statespace.proposal import LABELS
 from lepage.models.statespace.system import System
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import blocks, checkpoint
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints
 
 MARGIN = 1e3  # cells this many spans wide add under 1e-3 of the density of a jump across the span
 STRETCH = 1 << 18  # numbers in the clouds of one call of a kernel: they stay in the cache
@@ -89,14 +89,22 @@ class Sweep:
     def advance(self, y: Floats, gaps: Floats, uniforms: Floats) -> tuple["Sweep", Stretch]:
         """The filter after the observations ``y`` (time, series), and the steps on the way."""
         checkpoint()
+        least = min(
+            (noise.scale for noise in self.system.sources if noise.alpha < 2), default=np.inf
+        )
+        if (far := np.abs(y) / least > REACH / MARGIN).any():
+            raise ValueError(
+                f"the value {y[far][0]:g} is too far out: the limit is {REACH / MARGIN:g} scales"
+            )
         steps, sources = self.system.steps(gaps, self.threshold), self.system.sources
+        steps.limit[:, -y.shape[1] :][np.isnan(y)] = np.inf  # a missing value is no outlier
         clouds = new_clouds(len(y) + 1, len(self.system.mean), len(sources), self.particles)
         for part, first in zip(clouds, self.cloud, strict=True):
             part[0] = first[0]
         stable = np.array([noise.alpha < 2 for noise in sources])
         strides = np.zeros(len(sources))
         strides[stable] = lattice(stable.sum())
-        loglik, jumps = np.zeros(len(y)), np.zeros((len(y), len(sources)))
+        loglik, jumps = np.zeros(len(y)), np.zeros((len(y), 1 + y.shape[1]))
         scratch = new_joint(steps, self.particles), new_classes(self.particles, LABELS)
         alpha = min(noise.alpha for noise in self.system.state_noise)
         forward(y, steps, self.cells, clouds, *scratch, alpha, strides, uniforms, loglik, jumps)
@@ -106,7 +114,7 @@ class Sweep:
                 "has overflowed: an observation needs some noise, and an explosive state must be "
                 "observed"
             )
-        last = Clouds(*(part[-1:].copy() for part in clouds))
+        last = Clouds._make(part[-1:].copy() for part in clouds)
         moved = replace(self, cloud=last, n=self.n + len(y), loglik=self.loglik + loglik.sum())
         return moved, Stretch(steps, clouds, loglik, jumps)
 
@@ -116,7 +124,7 @@ class Sweep:
             self, _ = self.advance(y[rows], gaps[rows], self.uniforms(len(y[rows]), rng))
         return self
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Floats]:
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Particles, in proportion to their weights, and a state (index, draw) from each."""
         weight, mean, _, factor, pivot, _, _ = (part[0] for part in self.cloud)
         places = (np.arange(size) + rng.random()) / size

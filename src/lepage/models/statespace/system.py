@@ -77,7 +77,7 @@ class System:
             limit,
             np.append(np.arange(len(sources)), np.arange(doubt.shape[2])),
         )
-        return Steps(*map(np.ascontiguousarray, steps))
+        return Steps._make(map(np.ascontiguousarray, steps))
 
     def simulate(
         self, start: Floats, gaps: Floats, rng: np.random.Generator

@@ -1,7 +1,7 @@
 """The parameters of a ready-made model: which are to be learned, and their priors."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from lepage.models.statespace.model import StateSpace
 from lepage.models.statespace.noise import Noise, read_noise
 from lepage.models.statespace.observations import Observations
 from lepage.numerics.checks import check_choice, check_number
+from lepage.numerics.types import Floats
 from lepage.stable.law import Stable
 
 SOURCES = {
@@ -35,9 +36,10 @@ class Unknowns:
     kind: str
     priors: dict[str, Prior]
     known: dict[str, float]
+    shown: list[str]  # the names that a fit reports
     initial: Any
 
-    def noises(self, values: Sequence[float]) -> tuple[list[Noise], float | None]:
+    def noises(self, values: Iterable[float]) -> tuple[list[Noise], float | None]:
         """The sources of noise, and the damping, at these values of the unknowns."""
         named = self.known | dict(zip(self.priors, values, strict=True))
         noises = [
@@ -46,7 +48,7 @@ class Unknowns:
         ]
         return noises, named.get("damping")
 
-    def model(self, values: Sequence[float]) -> StateSpace:
+    def model(self, values: Iterable[float]) -> StateSpace:
         noises, damping = self.noises(values)
         *moves, error = (
             Stable(a, b, loc, scale / (2**0.5 if a == 2 else 1)) if a < 2 or loc else scale
@@ -81,9 +83,7 @@ def read_unknowns(
     for name, value in fixed.items():
         ends = "()" if name.endswith("scale") else "[)" if name == "damping" else "[]"
         known[name] = check_number(name, value, *_range(name), ends)
-    names = [name for name in names if name not in fixed]
-    if not names:
-        raise ValueError("every parameter is known: use StateSpace and its filter instead")
+    shown, names = names, [name for name in names if name not in fixed]
 
     y = data.values[~np.isnan(data.values)]
     if len(y) < (least := ROWS_EACH * len(names) + 2):
@@ -92,7 +92,8 @@ def read_unknowns(
             f"at least {least}"
         )
     heavy = any(f"{s}_alpha" in names or known[f"{s}_alpha"] < 2 for s in SOURCES[kind])
-    unit, gap = _unit(y, 1 if kind == "local-level" else 2, heavy), data.usual_gap
+    unit = _unit(y, 1 if kind == "local-level" else 2, heavy) if names else 1.0
+    gap = data.usual_gap
     defaults = {
         "damping": log_normal(0.1 / gap, LOG_SD),
         "slope_scale": log_normal(unit / 30, LOG_SD),
@@ -108,14 +109,14 @@ def read_unknowns(
     if initial is None:
         sd = 10 * data.span
         initial = y[0], sd if kind == "local-level" else [sd, sd / gap]
-    return Unknowns(kind, chosen, known, initial)
+    return Unknowns(kind, chosen, known, shown, initial)
 
 
 def _range(name: str) -> tuple[float, float]:
     return RANGES.get(name.rpartition("_")[2], RANGES["scale"])
 
 
-def _unit(y: np.ndarray, order: int, heavy: bool) -> float:
+def _unit(y: Floats, order: int, heavy: bool) -> float:
     """The typical size of the differences that the noises must explain."""
     sizes = np.abs(np.diff(y, order))
     moved = sizes[sizes > 4 * np.finfo(float).eps * np.abs(y[order:])]

@@ -1,0 +1,81 @@
+"""The local level model solved by quadrature, from the stable density: no series, no particles."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+import lepage as lp
+
+
+def density(noise):
+    """The density of a ``Stable``, through a spline for speed, or of a normal law with this sd."""
+    if np.isscalar(noise):
+        return lambda x: np.exp(-((x / noise) ** 2) / 2) / (noise * np.sqrt(2 * np.pi))
+    u = np.linspace(-30, 30, 3001)
+    log = np.maximum(noise.logpdf(noise.loc + noise.scale * np.sinh(u)), -300)
+    spline = CubicSpline(u, log)
+    return lambda x: np.exp(spline(np.arcsinh((x - noise.loc) / noise.scale)))
+
+
+def nodes(y, spacing):
+    """Even near every observation, and wider by degrees away from them."""
+    seen = np.unique(y[np.isfinite(y)])
+    reach = 100 * (np.ptp(seen) + 100 * spacing)
+    points = [seen[0] - reach]
+    while points[-1] < seen[-1] + reach:
+        away = np.abs(seen - points[-1]).min() / spacing
+        points.append(points[-1] + spacing * np.hypot(1, 0.08 * max(away - 20, 0)))
+    return np.array(points)
+
+
+def grid_filter(y, state_noise, observation_noise, initial, spacing=0.5, threshold=5.0):
+    """The log-likelihood; and the filtered and smoothed mean, median and outlier probability."""
+    x = nodes(y, spacing)
+    width = np.gradient(x)
+    move = density(state_noise)(x[:, None] - x) * width[:, None]
+    move[np.diag_indices(len(x))] += 1 - move.sum(axis=0)  # wide cells do not resolve a small move
+    likelihood = density(observation_noise)(np.nan_to_num(y)[:, None] - x)
+    likelihood[np.isnan(y)] = 1
+    mass, loglik = density(initial[1])(x - initial[0]) * width, 0.0
+    filtered = np.empty((len(y), len(x)))
+    for t in range(len(y)):
+        mass = (move @ mass if t else mass) * likelihood[t]
+        loglik += np.log(mass.sum())
+        filtered[t] = mass = mass / mass.sum()
+
+    def describe(mass):
+        limit = threshold * getattr(observation_noise, "scale", np.inf)
+        outside = np.clip((np.abs(y[:, None] - x) - limit) / width + 0.5, 0, 1)
+        middle = np.cumsum(mass, axis=1) - mass / 2
+        mean = mass @ x
+        return SimpleNamespace(
+            mean=mean,
+            sd=np.sqrt(np.sum(mass * (x - mean[:, None]) ** 2, axis=1)),
+            median=np.array([np.interp(0.5, row, x) for row in middle]),
+            outlier=np.nansum(mass * outside, axis=1),
+        )
+
+    def smoothed():
+        future, mass = np.ones(len(x)), filtered.copy()
+        for t in range(len(y) - 2, -1, -1):
+            future = (future * likelihood[t + 1]) @ move
+            future /= future.max()
+            mass[t] *= future / (mass[t] @ future)
+        return describe(mass)
+
+    return SimpleNamespace(loglik=loglik, filtered=lambda: describe(filtered), smoothed=smoothed)
+
+
+def local_level_series(state_noise, observation_noise, n, seed, jumps=(), outliers=()):
+    """A series from the model, with jumps and outliers added as pairs (time, size)."""
+    rng = np.random.default_rng(seed)
+    moves, errors = (
+        noise.rvs(n, rng) if isinstance(noise, lp.Stable) else rng.normal(0, noise, n)
+        for noise in (state_noise, observation_noise)
+    )
+    moves[0] = 0
+    for noise, added in ((moves, jumps), (errors, outliers)):
+        for t, size in added:
+            noise[t] += size
+    return np.cumsum(moves) + errors

@@ -1,0 +1,142 @@
+"""With stable noise, the filter and the smoother agree with quadrature and with exact densities."""
+
+import numpy as np
+import pytest
+from grid_filter import grid_filter, local_level_series
+from scipy.integrate import quad_vec
+
+from lepage import Stable, StateSpace
+from lepage.models.statespace.cells import stable_cells
+
+INITIAL = 0.0, 10.0
+JUMP, IN_A_ROW = [(200, 3000)], [(200, 3000), (201, -3000), (202, 5000)]
+
+
+@pytest.mark.parametrize(
+    ("alpha", "beta"), [(0.5, 0), (1, 0.5), (1.2, -0.9), (1.2, 1), (1.5, 0), (1.99, 0.5)]
+)
+def test_cells_make_the_stable_density(alpha, beta):
+    x = np.sinh(np.linspace(-25, 25, 2000))
+    cells, exact = stable_cells(alpha, beta), Stable(alpha, beta).pdf(x)
+    normal = np.exp(-((x[:, None] - cells.mean) ** 2) / (2 * cells.var))
+    density = normal / np.sqrt(2 * np.pi * cells.var) @ cells.probability
+    divergence = exact * np.log(np.maximum(exact, 1e-300) / density) - exact + density
+    assert divergence @ np.gradient(x) < (5e-5 if beta == 1 else 1e-5)
+    assert density[-100:] == pytest.approx(exact[-100:], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("state", "observation", "jumps", "outliers", "missing"),
+    [
+        (Stable(1.2, 0.5), 1.0, JUMP, [], []),
+        (Stable(1.8), 1.0, IN_A_ROW, [], []),
+        (Stable(1.5, 1), 1.0, JUMP, [], []),
+        (Stable(1.4, -0.9), 1.0, JUMP, [], range(195, 205)),
+        (1.0, Stable(1.3, 0.5), [], IN_A_ROW, [50]),
+        (Stable(1.8), Stable(1.2, -0.5), JUMP, [(100, 3000)], []),
+    ],
+)
+def test_against_the_grid(state, observation, jumps, outliers, missing):
+    y = local_level_series(state, observation, 400, 0, jumps, outliers)
+    y[missing] = np.nan
+    model = StateSpace.local_level(state, observation, INITIAL)
+    grid = grid_filter(y, state, observation, INITIAL)
+    seen = ~np.isnan(y)
+    for method, exact in (model.filter, grid.filtered()), (model.smooth, grid.smoothed()):
+        result = method(y, rng=1)
+        assert abs(result.loglik - grid.loglik) < 1
+        # 1,000 independent draws would put the mean within 0.03 sd, and the median within 0.04.
+        assert np.max(np.abs(result.state_mean - exact.mean)[seen] / exact.sd[seen]) < 0.15
+        assert np.max(np.abs(result.state_median - exact.median)[seen] / exact.sd[seen]) < 0.25
+        assert np.median(np.abs(result.state_sd / exact.sd - 1)) < 0.02
+        assert result.outlier_probability == pytest.approx(exact.outlier, abs=0.07)
+
+
+def test_the_reported_error_is_the_spread_of_the_runs():
+    model = StateSpace.local_level(Stable(1.4), Stable(1.6), INITIAL)
+    y = model.simulate(100, rng=0).y
+    runs = [model.filter(y, 200, rng=seed) for seed in range(30)]
+    reported = np.sqrt(np.mean([run.loglik_stderr**2 for run in runs[:8]]))
+    assert reported == pytest.approx(np.std([run.loglik for run in runs]), rel=0.5)
+
+
+@pytest.mark.parametrize("size", [3000, -1e9])
+def test_an_outlier_does_not_move_a_normal_state(size):
+    model = StateSpace.local_level(1.0, Stable(1.5))
+    y = model.simulate(60, rng=2).y
+    wild, without = y.copy(), y.copy()
+    wild[30], without[30] = size, np.nan
+    result = model.filter(wild, rng=0)
+    assert result.state_mean == pytest.approx(model.filter(without, rng=1).state_mean, abs=0.1)
+    assert result.outlier_probability[30] > 0.999
+
+
+@pytest.mark.parametrize("lasts", [True, False])
+def test_both_explanations_live_until_the_next_observation_decides(lasts):
+    state, observation = Stable(1.8), Stable(1.2)
+    y = np.zeros(30)
+    y[20 : 30 if lasts else 21] = 1e6
+    model = StateSpace.local_level(state, observation, INITIAL)
+    filtered, smoothed = (run(y, threshold=1000, rng=0) for run in (model.filter, model.smooth))
+    odds = state.pdf(1e6) / observation.pdf(1e6)  # about 1e-4
+    assert filtered.jump_probability[20] == pytest.approx(odds, rel=0.4)
+    assert smoothed.jump_probability[20] == pytest.approx(float(lasts), abs=0.01)
+    assert smoothed.outlier_probability[20] == pytest.approx(1 - lasts, abs=0.01)
+    assert smoothed.state_median[20] == pytest.approx(1e6 * lasts, abs=3)
+
+
+def test_a_jump_in_the_slope_is_found_though_it_shows_a_step_late():
+    """Without other noise, the second differences are the slope's noise."""
+    noise = Stable(1.4, 0.3, loc=0.2, scale=2)
+    kicks = noise.rvs(100, rng=3)
+    kicks[50] = 6000
+    y = np.cumsum(np.cumsum(np.r_[0, 0, kicks]))
+    result = StateSpace.local_trend([0.0, noise], 0.0, (0, 1)).smooth(y, 4000, rng=0)
+    exact = noise.logpdf(kicks).sum() - np.log(2 * np.pi)
+    assert abs(result.loglik - exact) < min(4 * result.loglik_stderr + 0.05, 1)
+    assert result.jump_probability[1:-1] == pytest.approx(
+        1.0 * (np.abs(kicks - 0.2) > 10), abs=1e-3
+    )
+
+
+def langevin_position(noise, damping, time):
+    """The exact law of the position after a start at rest: ∫ g(u) dL is stable."""
+    alpha, beta, loc, scale = (
+        getattr(noise.to("S1"), k) for k in ("alpha", "beta", "loc", "scale")
+    )
+
+    def terms(u):
+        g = -np.expm1(-damping * u) / damping
+        return np.array([g, g**alpha, g * np.log(g)])
+
+    mean, power, entropy = quad_vec(terms, 0, time)[0]
+    shift = -2 / np.pi * beta * scale * entropy if alpha == 1 else 0
+    return Stable(alpha, beta, loc * mean + shift, scale * power ** (1 / alpha), "S1")
+
+
+@pytest.mark.parametrize(
+    ("noise", "damping", "time"),
+    [(Stable(1.3, 0.6, 0.5, 2), 0.5, 3), (Stable(1, -0.5), 2, 0.1), (Stable(0.8), 4, 20)],
+)
+def test_langevin_steps_have_the_exact_marginal_law(noise, damping, time):
+    law = langevin_position(noise, damping, time)
+    model = StateSpace.langevin(noise, 0.0, (0, 0), damping=damping)
+    for x in law.ppf([1e-5, 0.1, 0.5, 0.9]):
+        result = model.filter([np.nan, x], 30_000, times=[0, time], rng=0)
+        assert result.loglik == pytest.approx(law.logpdf(x), abs=0.1)
+    start, gaps = np.zeros((20_000, 2)), np.array([float(time)])
+    drawn = model._system.simulate(start, gaps, np.random.default_rng(0))[0].ravel()
+    levels = np.array([0.05, 0.3, 0.5, 0.7, 0.95])
+    assert law.cdf(np.quantile(drawn, levels)) == pytest.approx(levels, abs=0.015)
+
+
+def test_langevin_follows_a_huge_jump_between_observations():
+    times = np.cumsum(np.random.default_rng(0).exponential(1, 80))
+    model = StateSpace.langevin(Stable(1.5), 1.0, INITIAL, damping=0.2)
+    y, states = model.simulate(times=times, rng=1)
+    since = np.maximum(times - times[40:42].mean(), 0)
+    states += 3000 * np.c_[-np.expm1(-0.2 * since) / 0.2, (since > 0) * np.exp(-0.2 * since)]
+    result = model.smooth(y - 3000 * np.expm1(-0.2 * since) / 0.2, times=times, rng=2)
+    assert np.mean((result.state_low < states) & (states < result.state_high)) > 0.88
+    assert np.abs(result.state_median - states).max() < 15
+    assert result.jump_probability[41] > 0.99

@@ -217,6 +217,13 @@ def test_boundaries_are_reported():
     assert "boundary of 1" in fit.summary()
 
 
+def test_a_known_law_that_does_not_fit_is_pointed_out():
+    y, X = simulate(300, 1, 1.5)
+    for scale, wrong in ((1.0, False), (0.2, True)):
+        fit = lp.regress(y, X, noise=lp.Stable(1.5, scale=scale), method="ml")
+        assert ("do not follow the noise" in fit.summary()) == wrong
+
+
 def test_few_rows_have_a_posterior_but_maybe_no_maximum():
     y, X = simulate(60, 25, 1.2)
     with pytest.raises(ValueError, match="no interior maximum"):

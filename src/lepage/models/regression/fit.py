@@ -115,8 +115,8 @@ class RegressionFit(Fit):
     @cached_property
     def _remarks(self) -> list[str]:
         """What the data say against the model."""
-        found = remarks.smallest_alpha(self), remarks.student(self), remarks.clustering(self)
-        return [note for note in found if note]
+        checks = remarks.smallest_alpha, remarks.misfit, remarks.student, remarks.clustering
+        return [note for check in checks if (note := check(self))]
 
     def _facts(self) -> dict[str, object]:
         problem = self.problem

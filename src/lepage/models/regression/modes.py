@@ -22,6 +22,7 @@ ROUGH = 0.8  # α below which each row puts a bump in the likelihood
 SMOOTH = 20_000  # rows from which the bumps average out
 COOLING = 0.8
 MAX_MODES = 8
+APART = 0.1  # standard errors between distinct modes
 NEGLIGIBLE = 12.0  # log of the ratio to the best mode below which another is dropped
 PROMISING = 25.0  # the same for a start, which has yet to climb
 # A shape's standard error from one row, roughly, and the longest step that it takes.
@@ -180,7 +181,8 @@ class Search:
 
 
 def _is_new(point: Floats, modes: list[Maximum]) -> bool:
-    """Whether the point is more than a standard error from each mode."""
+    """Whether the point lies apart from each mode."""
     return all(
-        np.sum(np.linalg.lstsq(mode.root, point - mode.point, 1e-15)[0] ** 2) > 1 for mode in modes
+        np.sum(np.linalg.lstsq(mode.root, point - mode.point, 1e-15)[0] ** 2) > APART**2
+        for mode in modes
     )

@@ -11,6 +11,7 @@ from lepage.models.regression.density import Density
 from lepage.models.regression.linear import Linear
 from lepage.models.regression.modes import Search
 from lepage.models.regression.noise import ALPHA, BETA, DF, FAMILIES, NORMAL, SCALE, STABLE
+from lepage.models.regression.problem import thinned
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from lepage.models.regression.fit import RegressionFit
 
 CLEARLY = 3.0, 2.0  # a clear lead in log-likelihood: this much, and this many standard errors
+REJECTED = 1.95  # √n times Kolmogorov's distance, at the level 0.001
 CLUSTERED = 4.0  # standard errors of the rank autocorrelation
 
 
@@ -51,6 +53,22 @@ def smallest_alpha(fit: "RegressionFit") -> str:
     return (
         f"The posterior of α presses against the boundary of {MIN_ALPHA}, the least that can be "
         "fitted. The data may want a smaller α."
+    )
+
+
+def misfit(fit: "RegressionFit") -> str:
+    """Whether the residuals reject a noise that the user has fixed, by Kolmogorov's distance."""
+    problem = fit.problem
+    if not problem.fixed.keys() & problem.family.ranges or problem.design.weights is not None:
+        return ""
+    residuals, scales = problem.residuals(fit.theta)
+    cdf = problem.law(fit.theta).cdf(np.sort(thinned(residuals / scales)))
+    distance = np.abs(cdf - (np.arange(len(cdf)) + 0.5) / len(cdf)).max()
+    if distance < REJECTED / math.sqrt(len(cdf)):
+        return ""
+    return (
+        f"The residuals do not follow the noise as it was fixed: their distribution is up to "
+        f"{distance:.2f} away from its own. The estimates and their errors may both mislead."
     )
 
 

@@ -58,8 +58,8 @@ def test_pitman_yor_maximum_likelihood_equals_a_direct_search():
 
 def test_pitman_yor_posterior_and_forecast_equal_quadrature():
     n, k, m = sum(SIZES), len(SIZES), 200
-    root, log_scale = np.meshgrid((np.arange(150) + 0.5) / 150, np.linspace(-8, 5, 150))
-    alpha, scale = root.ravel() ** 2, np.exp(log_scale.ravel())
+    alpha, log_scale = np.meshgrid((np.arange(150) + 0.5) / 150, np.linspace(-8, 5, 150))
+    alpha, scale = alpha.ravel(), np.exp(log_scale.ravel())
     theta = scale - alpha
     weights = np.exp(log_eppf(alpha, theta) - scale / (10 * n**2)) * scale / (scale + 0.1)
     weights /= weights.sum()

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import exprel, gammaincinv
+from scipy.special import gammaincinv
 
 from lepage.models.species.model import Model, Particles, check_singletons, spread
 from lepage.numerics.types import Floats, Ints, Values
@@ -24,7 +24,7 @@ from lepage.numerics.types import Floats, Ints, Values
 RARE = 16  # frequencies above this would have next to no weight
 # These three come from the tuning sets of benchmarks/species_holdout.py. The optimum is flat.
 MISFIT = 0.015  # the model's relative error in f_r is about MISFIT · (r − 2)²
-BEND = (0.25, 1.25)  # the factor's range: mostly below 1, since real communities run out
+BEND = (0.2, 1.25)  # the factor's range: mostly below 1, since real communities run out
 FISHER = (4.0, 0.2)  # the height and width of the prior's bump at α = 0, Fisher's log-series
 HORIZON = 100.0  # the prior is inversely proportional to the richness at this t
 DEEP = 5.0  # the prior fades above this a, at which hardly a species is still unseen
@@ -42,7 +42,8 @@ def _profile(w: Floats, a: Floats, length: int) -> Floats:
 def _gain(w: Floats, a: Floats, t: Values) -> tuple[Floats, Floats]:
     """The new species by time t and the rate of discovery then, per unit of the present rate."""
     clock = np.log1p(w * t) / w
-    return clock * exprel((w - a) * clock), np.exp(-a * clock)
+    growth = np.where(w == a, 1e-100, w - a)  # this form never falls with t, even by rounding
+    return np.expm1(growth * clock) / growth, np.exp(-a * clock)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def check_singletons(fitted: Floats) -> Floats:
     if not fitted.max() <= 100 * MAX_SAMPLE:
         raise ValueError(
             "without the singletons, these counts set no bound on their number; "
-            "fit with them (singletons=True), or with method='bayes'"
+            "fit with them (singletons=True)"
         )
     return fitted
 

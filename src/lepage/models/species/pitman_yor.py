@@ -73,7 +73,7 @@ class _Futures(Particles):
 
 
 class PitmanYorModel(Model):
-    """The prior is Beta(½, 1) in α, and flat in log(θ + α) until no sample could tell the ends."""
+    """The prior is flat in α, and in log(θ + α) until no sample could tell the ends."""
 
     title = "Pitman–Yor"
     share_name = "alpha"
@@ -110,11 +110,7 @@ class PitmanYorModel(Model):
         return sizes + orders - np.log(n) + elementwise(_log_weights, share, theta, n, k)
 
     def log_prior(self, share: Floats, scale: Floats) -> Floats:
-        return (
-            -np.log(np.maximum(share, 1e-300)) / 2
-            - np.log1p(0.1 / scale)
-            - scale / (10.0 * self.counts.n**2)
-        )
+        return -np.log1p(0.1 / scale) - scale / (10.0 * self.counts.n**2)
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         theta, added = scale - share, np.zeros(1)

@@ -74,7 +74,8 @@ class SpeciesFit(Fit):
         """The law of the number of new species in ``m`` more draws. ``m`` may be an array."""
         draws = whole_numbers("m", m)[()]
         if self.method == "ml" and "theta" in self.params:
-            return self._process().new_blocks(draws, n=self.completed.n, k=self.completed.k)
+            process = PitmanYor(self.params.get("alpha", 0.0), self.params["theta"])
+            return process.new_blocks(draws, n=self.completed.n, k=self.completed.k)
         return NewSpecies(draws, self._particles)
 
     def discovery_probability(self, m: ArrayLike = 0) -> Values:
@@ -88,8 +89,8 @@ class SpeciesFit(Fit):
 
     def draws_for_coverage(self, coverage: float) -> float:
         """The further draws that bring the expected coverage to this; inf if 1e15 would not."""
-        rest = 1 - check_number("coverage", coverage, 0, 1)
-        return _least(lambda m: self.discovery_probability(m) <= rest)
+        wanted = check_number("coverage", coverage, 0, 1)
+        return _least(lambda m: self.coverage(m) >= wanted)
 
     def draws_for_species(self, new: float) -> float:
         """The further draws in which so many new species are expected; inf if 1e15 would not do."""
@@ -192,9 +193,6 @@ class SpeciesFit(Fit):
         if self.model != "pitman-yor":
             raise ValueError(f"a growth model needs model='pitman-yor', not {self.model!r}")
         return GrowthModel(self.params["alpha"], self.params["theta"], sigma, beta)
-
-    def _process(self) -> PitmanYor:
-        return PitmanYor(self.params.get("alpha", 0.0), self.params["theta"])
 
     @cached_property
     def _forecast(self) -> pd.DataFrame:

@@ -25,11 +25,11 @@ from lepage.models.mixture.components import (
     log_likelihood,
     swap,
 )
-from lepage.numerics.compile import kernel
+from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats
 
 
-@kernel
+@subroutine
 def birth_death(
     x: Floats,
     components: Components,

@@ -24,7 +24,8 @@ PRIOR_STEPS = 8  # Metropolis steps for α and θ in one iteration
 class Plan(NamedTuple):
     """The work of one iteration."""
 
-    points: int  # Gibbs updates
+    points: Ints  # these get Gibbs updates in every iteration
+    run: int  # and so do this many in a row, from a random start
     splits: int  # proposals to split or merge
     births: int  # proposals of a birth or a death
     reach: float  # leapfrog steps where no label is in doubt; 0 for no Hamiltonian move
@@ -91,7 +92,7 @@ def advance(
     differently, so every iteration starts the data, copied to ``x``, at a random point.
     """
     blocks, width, n = data.shape
-    labels = np.empty(n, np.int64)
+    labels, visits = np.empty(n, np.int64), np.empty(plan.run + len(plan.points), np.int64)
     build(clusters, base.kappa, data, partition, k)
     for row in range(len(trace)):
         if k + plan.births > len(components.rows):
@@ -111,7 +112,9 @@ def advance(
             draw_labels(components, k, labels, rng)
             build(clusters, base.kappa, x, labels, k)
         k = split_merge(x, labels, clusters, k, base, alpha, theta, plan.splits, rng)
-        k = gibbs(x, labels, clusters, k, base, alpha, theta, plan.points, rng)
+        for i in range(len(visits)):
+            visits[i] = i if i < plan.run else (plan.points[i - plan.run] - shift) % n
+        k = gibbs(x, labels, clusters, k, base, alpha, theta, visits, rng)
         alpha, theta, density = _learn(clusters.sizes[:k], alpha, theta, plan.learned, rng)
         for j in range(k):
             density += log_marginal(base, clusters.sizes[j], clusters.log_dets[j])

@@ -35,7 +35,7 @@ def whitened_base(kappa: float, df: float, x: Floats) -> Base:
     blocks, d, n = x.shape[0], x.shape[1] - 1, np.arange(x.shape[2] + 1)
     steps = gammaln((df + n + 1) / 2) - gammaln((df + n + 1 - d) / 2)
     steps += d / 2 * np.log((kappa + n) / (kappa + n + 1) / math.pi)
-    return Base(kappa, df, np.append(0.0, np.cumsum(blocks * steps)))
+    return Base(float(kappa), float(df), np.append(0.0, np.cumsum(blocks * steps)))
 
 
 class Clusters(NamedTuple):

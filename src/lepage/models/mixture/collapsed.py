@@ -46,14 +46,14 @@ def gibbs(
     base: Base,
     alpha: float,
     theta: float,
-    count: int,
+    points: Ints,
     rng: np.random.Generator,
 ) -> int:
-    """Draw the labels of the first ``count`` points in turn, each given all the others."""
+    """Draw the labels of some points in turn, each given all the others."""
     factors, sizes, log_dets = clusters
-    weights = np.empty(k + count + 1)
+    weights = np.empty(k + len(points) + 1)
     clear(clusters, k, base.kappa)
-    for i in range(count):
+    for i in points:
         own, labels[i] = labels[i], -1
         if own >= 0:
             sizes[own] -= 1
@@ -153,7 +153,7 @@ def _partner(x: Floats, first: int, candidates: int, rng: np.random.Generator) -
     return best
 
 
-@kernel
+@subroutine
 def split_merge(
     x: Floats,
     labels: Ints,

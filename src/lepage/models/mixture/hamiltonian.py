@@ -23,7 +23,7 @@ from lepage.models.mixture.components import (
     log_likelihood,
     swap,
 )
-from lepage.numerics.compile import kernel, subroutine, summing_subroutine
+from lepage.numerics.compile import subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 
 # A component anchored after this share of the points is small, mixes well, and stays put.
@@ -110,7 +110,7 @@ def _mean_leaps(components: Components, moving: int, reach: float) -> float:
     return reach * math.sqrt(1 + doubt)
 
 
-@kernel
+@subroutine
 def hamiltonian(
     x: Floats,
     components: Components,

@@ -21,12 +21,13 @@ GROWTH = 4  # and takes in so many times more at each stage of the warm-up
 FIRST_CLUSTERS = 40  # too many, because merges are found more easily than splits
 ROUND = 10  # iterations between adjustments of the plan
 ROUNDS = 12  # on the first points; later stages start near equilibrium and get a third as many
+LARGE = 0.01  # the share of the points that makes a cluster large
 ACCEPTANCE = 0.7  # of Hamiltonian paths
 CALL_COST = 2e8  # work in one call of the kernel, so that Ctrl-C is heard
 
 # The mix of moves gave the most effective draws a second on normal, skewed and heavy-tailed
-# clusters in one to five dimensions. Halving or doubling any one changes little.
-MIN_POINTS, MAX_POINTS = 100, 20_000
+# clusters in one to five dimensions, among those tried.
+MIN_RUN, MAX_RUN, MAX_OUTLIERS = 100, 5000, 3000
 SPLITS = 4  # or the effective number of clusters, if that is more
 BIRTHS = 60
 REACH = 0.7
@@ -57,6 +58,7 @@ class Chain:
         self.clusters = empty_clusters(len(self.order) + 3, model.x)
         self.step, self.reach, self.splits = 0.5, REACH, SPLITS
         self.rows = 0.0  # those of a mean Hamiltonian path
+        self.outliers = np.empty(0, np.int64)
         self.kept: list[tuple[np.ndarray, float, float]] = []
         self._take(FIRST_POINTS)
         self._scatter()
@@ -92,7 +94,8 @@ class Chain:
         blocks, width, n = self.data.shape
         d, moves = blocks * (width - 1), self.model.moves
         return Plan(
-            points=min(n, max(MIN_POINTS, n * d // 10), MAX_POINTS) * ("gibbs" in moves),
+            points=self.outliers[: min(n * d // 50, MAX_OUTLIERS) * ("gibbs" in moves)],
+            run=min(n, max(MIN_RUN, n * d // 20), MAX_RUN) * ("gibbs" in moves),
             splits=self.splits * ("split-merge" in moves),
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
             reach=self.reach * ("hamiltonian" in moves),
@@ -109,7 +112,7 @@ class Chain:
     def cost(self) -> float:
         """The work of one iteration, in about nanoseconds. A clock would not be reproducible."""
         plan, (row, visit) = self.plan(), self._unit_costs()
-        visits = len(self.labels) * (1 + SPLITS / 2) + plan.points * (self.k + 4)
+        visits = len(self.labels) * (1 + SPLITS / 2) + (plan.run + len(plan.points)) * (self.k + 4)
         return (self.k + self.rows + plan.births / 3) * row + visits * visit
 
     def _limit_paths(self) -> None:
@@ -145,6 +148,7 @@ class Chain:
                 self.splits = max(SPLITS, round(1 / float(shares @ shares)))
                 report((len(self.labels) / n - reported) / rounds)
             if len(self.labels) == n:
+                self._rank_outliers()
                 return
             reported = len(self.labels) / n
             self._take(GROWTH * len(self.labels))
@@ -152,6 +156,16 @@ class Chain:
             self.rows *= math.sqrt(GROWTH)
             self._limit_paths()
             rounds = ROUNDS // 3
+
+    def _rank_outliers(self) -> None:
+        """Order the points from the furthest outside all large clusters: those open small ones."""
+        factors, sizes, _ = self.clusters
+        nearest = np.full(len(self.labels), np.inf)
+        for j in np.flatnonzero(sizes[: self.k] >= LARGE * len(self.labels)):
+            residuals = (np.tril(factors[j], -1) + np.eye(factors.shape[2])) @ self.data
+            scales = sizes[j] * np.diagonal(factors[j], axis1=1, axis2=2)
+            nearest = np.minimum(nearest, np.einsum("gr,gri->i", scales, residuals**2))
+        self.outliers = np.argsort(-nearest, kind="stable")
 
     def _seat(self) -> None:
         """Put the points that have no label yet at the front, and draw their labels."""
@@ -161,7 +175,7 @@ class Chain:
         self.labels = np.append(np.full(new, -1), self.labels)
         build(self.clusters, self.base.kappa, self.data, self.labels, self.k)
         state = self.labels, self.clusters, self.k, self.base
-        self.k = gibbs(self.data, *state, self.alpha, self.theta, new, self.rng)
+        self.k = gibbs(self.data, *state, self.alpha, self.theta, np.arange(new), self.rng)
 
     def partition(self) -> np.ndarray:
         """The labels in the data's order, in the smallest type that holds them."""

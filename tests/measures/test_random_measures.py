@@ -149,6 +149,14 @@ def test_draws_from_a_realisation_follow_it():
     assert draw.plot().axes[0].lines
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_rate_zero_is_the_stable_measure(method):
+    measure = lp.GeneralizedGammaMeasure(0.6, 2, 0)
+    assert measure.laplace(3) == pytest.approx(np.exp(-2 * 3**0.6))
+    stable = lp.StableMeasure(0.6, 2).sample(method=method, rng=0)
+    np.testing.assert_array_equal(measure.sample(method=method, rng=0).weights, stable.weights)
+
+
 def test_discrete_and_multivariate_bases():
     counts = lp.StableMeasure(0.8, base=stats.poisson(3)).sample(rng=6)
     assert counts(1, 2) == pytest.approx(counts(lambda k: k == 2), rel=1e-12)
@@ -163,6 +171,8 @@ def test_discrete_and_multivariate_bases():
     [
         (lambda: lp.StableMeasure(1.0), "alpha must be in"),
         (lambda: lp.GammaMeasure(1, 0), "rate must be in"),
+        (lambda: lp.GammaMeasure(fixed=[0.5]), "fixed must map"),
+        (lambda: lp.GammaMeasure().sample().integrate(lambda x: x * np.nan), "not NaN"),
         (lambda: lp.GammaMeasure(base="normal"), "expected a law"),
         (lambda: lp.GammaMeasure(1, lambda x: x - 0.5).sample(), "rate must be in"),
         (lambda: lp.GammaMeasure().sample(method="x"), "method must be one of"),

@@ -8,6 +8,7 @@ import pytest
 from conformance import check_law
 from scipy import stats
 
+import lepage as lp
 from lepage.numerics.law import ContinuousLaw, DiscreteLaw
 
 
@@ -81,3 +82,21 @@ def test_discrete_quantiles_and_shortest_interval(peer):
     order = np.argsort(-pmf)
     kept = order[: np.searchsorted(np.cumsum(pmf[order]), 0.9) + 1]
     assert law.hpd(0.9) == (kept.min(), kept.max())
+
+
+def test_every_sampler_reads_size_alike():
+    samplers = [
+        lp.PositiveTemperedStable(0.5),
+        lp.GeneralizedMittagLeffler(0.5, 1),
+        lp.PoissonSeries(lp.Stable(1.5)),
+        lp.GammaMeasure().sample(rng=0),
+        lp.GrowthModel(0.5, 1, 0.75, 1).new_limit(n=10, k=4),
+    ]
+    for sampler in samplers:
+        assert sampler.rvs(1e1).shape == (10,) and sampler.rvs((2, 0)).shape == (2, 0)
+        assert np.isscalar(sampler.rvs())
+        for size, message in [(-1, "size must be"), (2.5, "size must be"), (1e12, "GB of memory")]:
+            with pytest.raises(ValueError, match=message):
+                sampler.rvs(size)
+    with pytest.raises(ValueError, match=r"does not hold parameters of shape \(2,\)"):
+        lp.PositiveTemperedStable([0.3, 0.6]).rvs(3)

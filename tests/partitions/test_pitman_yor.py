@@ -162,6 +162,16 @@ def test_sticks():
     assert lp.DirichletProcess(1e-9).stick_weights(5, rng)[0] == 1
 
 
+def test_a_measure_reports_the_squares_of_its_omitted_sticks():
+    process, rng = lp.PitmanYor(0.7, 2), np.random.default_rng(4)
+    measures = [process.sample_measure(3, rng) for _ in range(2000)]
+    assert_mean(np.array([mu.shares @ mu.shares + mu.error**2 for mu in measures]), 0.3 / 3)
+
+
+def test_the_zeroth_moment_of_a_count_is_one():
+    assert list(lp.PitmanYor(0.5, 1).new_blocks([0, 5], n=3, k=2).moment(0)) == [1, 1]
+
+
 def test_posterior_measure():
     process, rng = lp.PitmanYor(0.5, 1), np.random.default_rng(3)
     base, seen = stats.norm(), [7.0, 7.0, 7.0, 9.0]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lepage.measures.base import Base
-from lepage.numerics.checks import as_floats, check_memory
+from lepage.numerics.checks import as_floats
+from lepage.numerics.law import draw_shape
 from lepage.numerics.types import Floats, Seed, Size, Values
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ def evaluate(name: str, function: PointFunction | float, points: NDArray[Any]) -
         raise ValueError(
             f"{name} must give one value for each of {len(points)} points, not shape {values.shape}"
         )
+    if np.isnan(values).any():
+        where = points[np.argmax(np.isnan(values))]
+        raise ValueError(f"{name} must give numbers, not NaN as it does at {where}")
     return np.broadcast_to(values, len(points))
 
 
@@ -45,7 +49,8 @@ class AtomicMeasure:
     log_total
         The logarithm of the total mass, which may lie outside the range of floats.
     error
-        The standard deviation of the mass that the omitted atoms would have had, over the total.
+        The root of the expected sum of the omitted atoms' squared shares. It bounds the standard
+        deviation of the error in any set's mass, as a fraction of the total.
     """
 
     atoms: NDArray[Any]
@@ -117,8 +122,7 @@ class AtomicMeasure:
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Draws from the normalised measure. Each one from the omitted mass is a fresh point."""
         rng = np.random.default_rng(rng)
-        shape = () if size is None else np.broadcast_shapes(size)
-        check_memory("these draws", 32.0 * np.prod(shape + self.atoms.shape[1:], dtype=float))
+        shape = draw_shape(size, each=32.0 * np.prod(self.atoms.shape[1:]))
         shares = np.append(self.shares, self.omitted_share)
         picks = rng.choice(len(shares), shape, p=shares).ravel()
         fresh = np.flatnonzero(picks == len(self.atoms))

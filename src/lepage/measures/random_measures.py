@@ -52,7 +52,11 @@ class RandomMeasure:
     def __post_init__(self) -> None:
         for name, high in self._ranges.items():
             if not callable(value := getattr(self, name)):
-                object.__setattr__(self, name, check_number(name, value, 0, high))
+                # Without a rate, a measure that has an α is the stable one.
+                ends = "[)" if name == "rate" and "alpha" in self._ranges else "()"
+                object.__setattr__(self, name, check_number(name, value, 0, high, ends))
+        if not hasattr(self.fixed, "items"):
+            raise ValueError(f"fixed must map each location to its mass, not be {self.fixed!r}")
         object.__setattr__(self, "fixed", dict(self.fixed))
         self._base, self._fixed_laws  # noqa: B018 (each checks its arguments)
 
@@ -224,7 +228,8 @@ class GeneralizedGammaMeasure(RandomMeasure):
 
     Its Laplace exponent is mass·((λ + rate)^α − rate^α), and its total mass is
     ``PositiveTemperedStable(alpha, mass, rate)``. Many texts leave out the leading α of ρ; their
-    mass is α times ours. The parameters are as for ``GammaMeasure``.
+    mass is α times ours. The parameters are as for ``GammaMeasure``; a rate of 0 gives the stable
+    measure.
     """
 
     alpha: Parameter

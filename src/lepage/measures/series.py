@@ -20,6 +20,7 @@ from lepage.measures import weights as formulas
 from lepage.measures.arrivals import draw_arrival_sets
 from lepage.measures.base import Base
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
+from lepage.numerics.law import draw_shape
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Seed, Size, Values
@@ -226,9 +227,8 @@ class PoissonSeries:
 
     def draw_arrivals(self, size: Size = None, rng: Seed = None) -> Floats:
         """Sets of arrivals below the cutoff, each sorted along the last axis and padded with ∞."""
-        shape = () if size is None else np.broadcast_shapes(size)
+        shape = draw_shape(size, each=(self.cutoff + 2) * 2 * BYTES_PER_ARRIVAL)
         count = math.prod(shape)
-        check_memory("these arrivals", count * (self.cutoff + 2) * 2 * BYTES_PER_ARRIVAL)
         times, owners = draw_arrival_sets(0.0, self.cutoff, count, np.random.default_rng(rng))
         counts = np.bincount(owners, minlength=count)
         table = np.full((count, counts.max(initial=0)), np.inf)
@@ -249,8 +249,7 @@ class PoissonSeries:
         self, low: float, high: float, shift: float, var: float, size: Size, rng: Seed
     ) -> Values:
         """Draws of N(shift, var) plus the terms between two times."""
-        shape = () if size is None else np.broadcast_shapes(size)
-        terms = high - low + 1
+        shape, terms = draw_shape(size, each=8.0), high - low + 1
         job = f"{math.prod(shape):,} draws of {high - low:.3g} terms"
         check_memory(job, 8.0 * math.prod(shape) + terms * BYTES_PER_ARRIVAL)
         if (total := math.prod(shape) * terms) > MAX_TERMS:
@@ -259,6 +258,7 @@ class PoissonSeries:
         parts = blocks(len(out), math.ceil(ARRIVALS_PER_TASK / terms))
         root = int(np.random.default_rng(rng).integers(2**63))
 
+        @np.errstate(over="ignore")  # as for ``Stable``, a draw too large for a float is infinite
         def fill(task: int) -> None:
             stream, part = np.random.default_rng([root, task]), out[parts[task]]
             times, owners = draw_arrival_sets(low, high, len(part), stream)

@@ -10,8 +10,8 @@ from scipy import special
 from lepage.measures.jumps import Intensity
 from lepage.measures.tempered_integral import tempered_logs
 from lepage.measures.tempered_sampler import draw_tempered
-from lepage.numerics.checks import as_floats, check_count, check_memory, check_range
-from lepage.numerics.law import ContinuousLaw
+from lepage.numerics.checks import as_floats, check_count, check_range
+from lepage.numerics.law import ContinuousLaw, draw_shape
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Seed, Size, Values
 
@@ -120,9 +120,8 @@ class PositiveTemperedStable(ContinuousLaw):
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Exact independent draws, at a cost that is bounded over all parameters."""
         rows = self._rows()
-        shape = rows.shape[:-1] if size is None else np.broadcast_shapes(size)
         shared = rows.ndim == 1
-        check_memory("these draws", (8.0 if shared else 32.0) * math.prod(shape))
+        shape = draw_shape(size, rows.shape[:-1], 8.0 if shared else 32.0)
         rows = np.array(rows if shared else np.broadcast_to(rows, (*shape, 3))).reshape(-1, 3)
         out = np.empty(math.prod(shape))
         parts = blocks(len(out), DRAWS_PER_TASK)

@@ -4,14 +4,15 @@ A law is a frozen dataclass. It supplies the log-density, both log tails, its su
 draws, and overrides whatever else it can do faster.
 """
 
+import math
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics import quantiles
-from lepage.numerics.checks import as_floats, check_number, check_range
+from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
 from lepage.numerics.types import Floats, Seed, Size, Values
 
 if TYPE_CHECKING:
@@ -94,6 +95,15 @@ class Law(ABC):
 
         return plot_law(self)
 
+    def to_scipy(self) -> Any:
+        """This law as one of SciPy's new distributions, like ``scipy.stats.Normal()``.
+
+        If it has a density, it can be truncated, transformed and mixed with SciPy's own.
+        """
+        from lepage.interop.scipy_laws import to_scipy
+
+        return to_scipy(self)
+
 
 class ContinuousLaw(Law):
     """A law with a density."""
@@ -147,6 +157,16 @@ class DiscreteLaw(Law):
     def _bracket(self, p: Floats, upper: bool) -> tuple[Values, Values]:
         """Whole numbers that enclose the quantile. The first is finite."""
         return self.support()
+
+
+def draw_shape(size: Size, own: tuple[int, ...] = (), each: float = 24.0) -> tuple[int, ...]:
+    """The shape of ``size`` draws of ``each`` bytes, from parameters of the shape ``own``."""
+    shape = own if size is None else tuple(check_count("size", n) for n in np.atleast_1d(size))
+    pairs = zip(reversed(own), reversed(shape), strict=False)
+    if len(own) > len(shape) or any(have not in (1, need) for have, need in pairs):
+        raise ValueError(f"size {shape} does not hold parameters of shape {own}")
+    check_memory(f"{math.prod(shape):,} draws", each * math.prod(shape))
+    return shape
 
 
 def _probabilities(p: ArrayLike) -> Floats:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.numerics.checks import as_floats, check_count, check_memory, check_range
-from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
+from lepage.numerics.checks import as_floats, check_range
+from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law, draw_shape
 from lepage.numerics.table import DEPTH, LogMass, Table, tabulate
 from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats, Seed, Size, Values
@@ -60,13 +60,7 @@ class MemberwiseLaw(Law):
 
     def _draw_shape(self, size: Size) -> tuple[int, ...]:
         """The shape of ``size`` draws, which the parameters must broadcast to."""
-        if size is None:
-            return self._members.shape
-        shape = tuple(check_count("size", count) for count in np.atleast_1d(size))
-        if np.broadcast_shapes(shape, self._members.shape) != shape:
-            raise ValueError(f"size {shape} is smaller than the parameters' {self._members.shape}")
-        check_memory("the draws", 24.0 * np.prod(shape, dtype=float))
-        return shape
+        return draw_shape(size, self._members.shape)
 
 
 @np.errstate(all="ignore")
@@ -153,13 +147,13 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
         return self._each(lambda law, x: law._table.draw(x.size, rng), slots).astype(np.int64)
 
     def moment(self, order: float) -> Values:
-        """E X^order, for a law without negative values and a positive order."""
-        return self._each(TabulatedLaw._moments, check_range("order", order, 0))
+        """E X^order, for a law without negative values and an order of at least 0."""
+        return self._each(TabulatedLaw._moments, check_range("order", order, 0, ends="[)"))
 
     def _moments(self, orders: Floats) -> Floats:
         first, last = self.support()
         if last == 0:
-            return np.zeros(orders.size)
+            return 0.0**orders
 
         def log_total(order: float) -> float:
             def weighted(k: Floats) -> Floats:
@@ -167,7 +161,8 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
 
             return tabulate(weighted, max(first, 1), last, self.mean(), self.std(), 1).log_total
 
-        return np.exp(np.array([log_total(order) for order in orders]) - self._table.log_total)
+        whole = self._table.log_total
+        return np.exp([log_total(order) - whole if order else 0.0 for order in orders])
 
     def _quantile(self, p: Floats, upper: bool) -> Values:
         return self._each(lambda law, p: DiscreteLaw._quantile(law, p, upper), p)

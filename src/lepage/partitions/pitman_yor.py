@@ -262,7 +262,10 @@ class PitmanYor:
         shares, left = self._break_sticks(count, sizes, rng)
         atoms = base.draw(shares.size - sizes.size, rng)
         atoms = np.concatenate([seen, atoms]) if sizes.size else atoms
-        return AtomicMeasure(atoms, shares, left, base)
+        # The later sticks share what is left as a process with concentration θ + (sticks so far)·α.
+        later, _ = state.weights(self.alpha, self.theta, 0, shares.size)
+        error = left * math.sqrt((1 - self.alpha) / (1 + later))
+        return AtomicMeasure(atoms, shares, left, base, error=error)
 
 
 @dataclass(frozen=True)

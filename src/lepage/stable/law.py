@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import as_floats, check_choice, check_count, check_range
-from lepage.numerics.law import ContinuousLaw
+from lepage.numerics.law import ContinuousLaw, draw_shape
 from lepage.numerics.types import Floats, Seed, Size, Values
 from lepage.stable import forms, functionals
 from lepage.stable.contour import MIN_ALPHA
@@ -168,10 +168,7 @@ class Stable(ContinuousLaw):
 
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Exact independent draws. One too large for a float is infinite."""
-        own = np.broadcast(*self._form, self.loc, self.scale).shape
-        shape = own if size is None else tuple(check_count("size", n) for n in np.atleast_1d(size))
-        if own and (len(own) > len(shape) or np.broadcast_shapes(own, shape) != shape):
-            raise ValueError(f"size {shape} does not hold parameters of shape {own}")
+        shape = draw_shape(size, np.broadcast(*self._form, self.loc, self.scale).shape, 8.0)
         with np.errstate(over="ignore"):
             draws = forms.restore(standard_draws(*self._form, shape, rng), self._origin, self.scale)
         if np.count_nonzero((self.alpha < 1) & (abs(self.beta) == 1)):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from lepage.numerics.checks import as_floats
-from lepage.numerics.law import ContinuousLaw
+from lepage.numerics.law import ContinuousLaw, draw_shape
 from lepage.numerics.special import LOG_2PI, stirling_error
 from lepage.numerics.table import Table, tabulate
 from lepage.numerics.types import Floats, Seed, Size, Values
@@ -87,7 +87,7 @@ class ScaledBeta(ContinuousLaw):
 
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Independent draws."""
-        return self.scale * np.random.default_rng(rng).beta(self.a, self.b, size)
+        return self.scale * np.random.default_rng(rng).beta(self.a, self.b, draw_shape(size))
 
 
 @dataclass(frozen=True)

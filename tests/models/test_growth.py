@@ -56,7 +56,7 @@ def test_output_is_a_shifted_count():
 
 
 @pytest.mark.parametrize(
-    ("alpha", "theta", "state"), [(0.5, 1, STATE), (-1, 6, STATE), (0.4, -0.3, {"n": 0, "k": 0})]
+    ("alpha", "theta", "state"), [(0.5, 1, STATE), (-1, 6, STATE), (0.4, -0.3, {"n": 1, "k": 1})]
 )
 def test_exact_law_of_new_output(alpha, theta, state):
     law = lp.GrowthModel(alpha, theta, 0.6, 2).new_output(200, **state)
@@ -77,6 +77,25 @@ def test_intervals_at_a_huge_size_are_those_of_the_limit(sigma):
     expected = np.sqrt(0.025 * 0.975 / law.draws) / limit.pdf(limit.interval()) * m**model.exponent
     np.testing.assert_allclose(law.interval_error(), expected, 5 / np.sqrt(90))  # from 90 spacings
     assert law.cv() == pytest.approx(limit.cv(), rel=1e-5)
+
+
+def test_new_output_from_nothing_is_exact_at_any_size():
+    law = MODEL.new_output(1e9, n=0, k=0)
+    sectors = MODEL.process.n_blocks(1e9).interval(1 - 1e-9)
+    np.testing.assert_allclose(law.interval(1 - 1e-9), np.add(sectors, 0.1 * 1e9**0.5))
+
+
+def test_a_tail_beyond_the_draws_is_refused():
+    law = MODEL.new_output(2000, **STATE, draws=1000)
+    assert law.ppf(0) < law.ppf(1e-3) < law.isf(1e-3) < law.isf(0)
+    for call in (law.ppf, law.isf, law.interval, law.hpd):
+        with pytest.raises(ValueError, match="beyond the 1,000 draws"):
+            call(0.9999)
+
+
+def test_rounding_does_not_choose_the_regime():
+    model = lp.GrowthModel(0.3, 1, 1 - 0.7, 2)
+    assert model.regime == "alpha = sigma" and model.limit().support()[0] == 2
 
 
 def test_balanced_limit_against_quadrature():
@@ -153,7 +172,7 @@ def test_cv_curve_of_the_poisson_example():
 
 def test_forecast_says_what_to_trust():
     assert "far from" not in MODEL.forecast(1000).summary()
-    assert "far from the exponential model by 10,000" in MODEL.forecast(1e5).summary()
+    assert "far from the exponential model once there are 10,000" in MODEL.forecast(1e5).summary()
     result = lp.GrowthModel(0.5, 10, 0.5, 0.1).forecast(3000, n=1000, k=180, draws=1000, rng=0)
     assert "holds 0% of the law" in result.summary() and "1,000 exact draws" in result.summary()
     assert list(result.table().index) == [10, 100, 1000, 3000]
@@ -165,7 +184,8 @@ def test_command(capsys, tmp_path):
     printed = json.loads(capsys.readouterr().out)
     assert printed["params"] == {"alpha": 0.5, "theta": 1, "sigma": 0.5, "beta": 0.1}
     assert printed["mean"] == pytest.approx(72.554000265877) and (tmp_path / "fan.png").exists()
-    for arguments, message in [("--sigma 1", "sigma"), ("--n 3 --k 4", "k = 4"), ("--k 4", "--n")]:
+    refusals = {"--sigma 1": "sigma", "--n 3 --k 4": "k = 4", "--k 4": "--n", "--n 0": "n must"}
+    for arguments, message in refusals.items():
         with pytest.raises(SystemExit) as end:
             main(["growth", *arguments.split()])
         assert end.value.code == 2 and message in capsys.readouterr().err

@@ -45,11 +45,13 @@ def growth(
         Draws behind the intervals of a given economy, where they are not exact.
     """
     from lepage.models.growth.model import GrowthModel
+    from lepage.numerics.checks import check_count
+    from lepage.partitions.state import MAX_COUNT
 
     if k is None:
         if m is not None and n is not None:
             raise ValueError("--m continues an economy of --n innovations, so it needs --k sectors")
-        m, n, k = n if m is None else m, 0, 0
+        m, n, k = m if n is None else check_count("n", n, 1, MAX_COUNT), 0, 0
     elif n is None:
         raise ValueError("--k needs --n, the number of innovations in those sectors")
     model = GrowthModel(alpha, theta, sigma, beta)

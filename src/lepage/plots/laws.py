@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
+from lepage.numerics.law import DiscreteLaw, Law
 from lepage.plots.figure import BLUE, Figure, new_figure
 
 POINTS = 400
@@ -22,7 +22,7 @@ def plot_law(law: Law) -> Figure:
         x = np.unique(np.round(x))
         ax.vlines(x, 0, law.pmf(x), color=BLUE)
         ax.set_ylabel("probability")
-    elif isinstance(law, ContinuousLaw):
+    elif hasattr(law, "pdf"):
         ax.plot(x, law.pdf(x))
         ax.set_ylabel("density")
     else:

@@ -64,7 +64,7 @@ class GrowthForecast(Result):
         n, k = self.start
         facts = {name.replace("_", " "): value for name, value in self._facts().items()}
         facts["self averaging"] = "yes" if facts["self averaging"] else "no"
-        title = f"output of new sectors, after {n:,} innovations in {k:,}" if n else "output"
+        title = f"new sectors' output, after {n:,} innovations in {k:,} sectors" if n else "output"
         checks = ["asymptotic_low", "asymptotic_high", "coverage", "exponential_mean"]
         tables = {
             f"Linear model, with {100 * self.level:g}% intervals": self.rows.drop(columns=checks),
@@ -74,11 +74,9 @@ class GrowthForecast(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints; the figures at the top level are those of the last row."""
-        extra = {"m": self.m, "k": self.start[1], "level": self.level} | self.rows.iloc[
-            -1
-        ].to_dict()
-        table = self.rows.reset_index().to_dict("records")
-        return super().to_dict() | self._facts() | extra | {"table": table}
+        given = {"m": self.m, "k": self.start[1], "level": self.level}
+        last, table = self.rows.iloc[-1].to_dict(), self.rows.reset_index().to_dict("records")
+        return super().to_dict() | self._facts() | given | last | {"table": table}
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         return {"fan": self._fan, "cv": self._cv}
@@ -89,7 +87,8 @@ class GrowthForecast(Result):
         n, k = self.start
         # Output rises fastest at first, so the points are closer there.
         steps = np.unique(np.round(self.m * np.linspace(0, 1, FAN_POINTS) ** 2))
-        law = _law(self.model, steps, n, k, FAN_DRAWS, self.seed)
+        draws = max(FAN_DRAWS, math.ceil(4 / (1 - self.level)))
+        law = self.model.new_output(steps, n=n, k=k, draws=draws, rng=self.seed)
         levels = [*(level for level in FAN_LEVELS if level < self.level), self.level]
         bands = {level: law.interval(level) for level in levels}
         paths = self.model.sample_paths(steps, FAN_PATHS, self.seed, n=n, k=k)
@@ -100,12 +99,8 @@ class GrowthForecast(Result):
         from lepage.plots.growth import plot_cv
 
         steps = np.unique(np.round(np.geomspace(1, self.m, 100)))
-        law = _law(self.model, steps, *self.start, FAN_DRAWS, self.seed)
+        law = self.model.new_output(steps, n=self.start[0], k=self.start[1])
         return plot_cv(steps, law.cv(), self._facts()["limit_cv"])
-
-
-def _law(model: GrowthModel, m: Any, n: int, k: int, draws: int, rng: Seed) -> Any:
-    return model.new_output(m, n=n, k=k, draws=draws, rng=rng) if n else model.output(m)
 
 
 def forecast(
@@ -119,7 +114,7 @@ def forecast(
     rows = []
     with progress("Forecasting", steps.size) as advance:
         for step, start, end in zip(steps, first, last, strict=True):
-            law = _law(model, step, n, k, draws, rng)
+            law = model.new_output(step, n=n, k=k, draws=draws, rng=rng)
             low, high = law.interval(level)
             row = {"mean": law.mean(), "sd": law.std(), "cv": law.cv(), "low": low, "high": high}
             if isinstance(law, NewOutput):
@@ -152,23 +147,23 @@ def _notes(
         digits = model.exponential_mean(m, n=n, k=k, log=True) / math.log(10)
         mean = show(last["exponential_mean"]) if digits < 15 else f"about 10^{digits:,.0f}"
         notes.append(
-            f"The linear form is far from the exponential model by {far.idxmax():,} innovations. "
-            f"At {m:,} the exponential mean is {mean}, against {show(last['mean'])}. The "
-            "intervals and the limit describe only the linear form."
+            f"The linear form is far from the exponential model once there are {far.idxmax():,} "
+            f"innovations. At {m:,} the exponential mean is {mean}, against {show(last['mean'])}. "
+            "The intervals and the limit describe only the linear form."
         )
     if last["coverage"] < level - POOR_COVERAGE:
         notes.append(
             f"At {m:,} innovations the asymptotic interval holds {last['coverage']:.0%} of the "
             f"law, not {100 * level:g}%. Use low and high."
         )
-    if n and not model.new_output(m, n=n, k=k).exact:
+    if n and m > EXACT_UP_TO:
         notes.append(
             f"The moments are exact. Past {EXACT_UP_TO:,} innovations, the intervals and coverage "
             f"come from {draws:,} exact draws; low_error and high_error are the standard errors."
         )
     if not model.is_self_averaging(n=n, k=k):
         notes.append(
-            "Output is not self-averaging: its spread stays in proportion to its mean, so the mean "
-            "says little about any one economy."
+            "Output is not self-averaging: however many innovations follow, economies differ. Its "
+            f"standard deviation tends to {model.new_limit(n=n, k=k).cv():.2g} of its mean."
         )
     return notes

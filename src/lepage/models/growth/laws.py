@@ -200,7 +200,18 @@ class NewOutput(MemberwiseLaw):
         """log P(X > x)."""
         return self._each(lambda law, x: law._tail(x, True), x)
 
+    def _check_reach(self, p: Values) -> None:
+        """Refuse a tail that the draws do not reach: its quantile would be their extreme."""
+        tail = np.minimum(p, 1 - p)
+        least = np.min(tail, where=tail > 0, initial=1.0)
+        if not self.exact and least * self.draws < 1 - 1e-9:
+            raise ValueError(
+                f"a tail of {least:.3g} is beyond the {self.draws:,} draws that stand for the law "
+                f"past m = {EXACT_UP_TO:,}; set draws to {10 / least:.0e} or more"
+            )
+
     def _search(self, p: Floats, upper: bool) -> Floats:
+        self._check_reach(p)
         values, below, above = self._atoms
         index = np.searchsorted(-above[1:], -p) if upper else np.searchsorted(below[1:], p)
         found = np.where(np.isnan(p), np.nan, values[np.minimum(index, values.size - 1)])
@@ -211,6 +222,7 @@ class NewOutput(MemberwiseLaw):
         return self._each(lambda law, p: law._search(p, upper), p)
 
     def _shortest(self, level: float) -> tuple[float, float]:
+        self._check_reach(level)
         values, below, _ = self._atoms
         last = np.searchsorted(below[1:], below[:-1] + level * (1 - ROUNDING))
         last = last[last < values.size]
@@ -228,8 +240,7 @@ class NewOutput(MemberwiseLaw):
         """The Monte Carlo standard errors of the ends of ``interval(level)``; 0 if it is exact."""
         tail = (1 - check_number("level", level, 0, 1)) / 2
         reach = 2 * np.sqrt(tail * (1 - tail) / self.draws)  # two errors of the tail's mass
-        inner, outer = tail + reach, max(tail - reach, 0.5 / self.draws)
+        inner, outer = tail + reach, max(tail - reach, min(tail, 1 / self.draws))
         scale = (self.m > EXACT_UP_TO) * reach / 2 / (inner - outer)
-        return (self.ppf(inner) - self.ppf(outer)) * scale, (
-            self.isf(outer) - self.isf(inner)
-        ) * scale
+        low, high = self.ppf(inner) - self.ppf(outer), self.isf(outer) - self.isf(inner)
+        return low * scale, high * scale

@@ -52,7 +52,10 @@ class GrowthModel:
     def __post_init__(self) -> None:
         object.__setattr__(self, "alpha", self.process.alpha)
         object.__setattr__(self, "theta", self.process.theta)
-        object.__setattr__(self, "sigma", check_number("sigma", self.sigma, 0, 1))
+        sigma = check_number("sigma", self.sigma, 0, 1)
+        # Rounding must not choose the regime: 1 − 0.7 is meant to equal 0.3.
+        balanced = math.isclose(sigma, self.alpha, rel_tol=1e-14)
+        object.__setattr__(self, "sigma", self.alpha if balanced else sigma)
         object.__setattr__(self, "beta", check_number("beta", self.beta, 0))
 
     @cached_property
@@ -85,14 +88,16 @@ class GrowthModel:
 
     def new_output(
         self, m: ArrayLike, *, n: ArrayLike, k: ArrayLike, draws: int = DRAWS, rng: Seed = 0
-    ) -> NewOutput:
+    ) -> NewOutput | Shifted:
         """The law of the new sectors' output after ``m`` more innovations.
 
         Its moments are exact. Past m = 1,500 its probabilities and intervals come from ``draws``
         exact draws seeded by ``rng``, and its ``interval_error`` gives their standard error.
+        With n = 0 it is ``output(m)``, exact at any size.
         """
         m, seed = check_counts("m", m), int(np.random.default_rng(rng).integers(2**63))
-        return NewOutput(self.process, self._slope(m), m, n, k, draws, seed)
+        law = NewOutput(self.process, self._slope(m), m, n, k, draws, seed)
+        return self.output(m) if np.ndim(n) == np.ndim(k) == 0 and n == 0 else law
 
     def limit(self) -> Law:
         """The limit law of output over n^v: Z if α > σ, Z + β if α = σ, and β if α < σ."""

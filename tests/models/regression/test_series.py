@@ -8,6 +8,7 @@ from scipy import signal, stats
 
 import lepage as lp
 from lepage.inference.priors import Prior, tabulate
+from lepage.models.regression.series import _choose_cutoff
 from lepage.models.regression.series_arrivals import FAR, REACH, Terms
 from lepage.models.regression.series_chains import SeriesChains
 from lepage.models.regression.series_sweep import Model, _update_coefficients, run_sweeps
@@ -108,12 +109,13 @@ def test_location_matches_quadrature(law, options):
     [
         {"noise": lp.Stable(1.3, 0.4), "fixed": {"x1": 1}},
         {},
+        {"fixed": {"noise_alpha": 1.3}},
         {
             "fixed": {"noise_beta": 0},
             "priors": {"noise_alpha": (1.2, 0.02), "x0": stats.t(3, 1, 0.05)},
         },
     ],
-    ids=["known", "learned", "priors"],
+    ids=["known", "learned", "alpha known", "priors"],
 )
 def test_matches_the_default_method(options):
     y, X = sample_with_outlier(lp.Stable(1.3, 0.4), 150, 2, seed=2)
@@ -133,6 +135,20 @@ def test_autoregression_matches_the_default_method():
         ess = exact.diagnostics["ess"][name]
         assert_matches(fit, name, exact.params[name], exact.stderr[name], ess)
     assert fit.converged and fit.series.acceptance.min() > 0.2
+
+
+@pytest.mark.parametrize("n", [100, 4000])
+@pytest.mark.parametrize(("alpha", "beta"), [(0.9, 0.9), (1.2, 0.99), (1.5, 0.9), (1.8, 0.5)])
+def test_the_default_cutoff_moves_no_estimate_far(alpha, beta, n):
+    """To first order the move is the inverse information times ∫ score·(cut density − true one)."""
+    law, points, step = lp.Stable(alpha, beta), 2**13, 0.05
+    series = lp.PoissonSeries(law, _choose_cutoff(law, n, None, None))
+    t, x = 2 * np.pi * np.fft.rfftfreq(points, step), np.fft.fftfreq(points) * points * step
+    excess = law.cf(t) * np.expm1(-series.xi(t * series.residual_var**0.5))
+    masses, body = np.fft.irfft(excess.conj()), np.abs(x) < 15
+    covariance = np.linalg.inv(law.fisher_information())
+    moves = covariance @ (masses[body] @ law.score(x[body])) / np.sqrt(np.diag(covariance) / n)
+    assert np.abs(moves).max() < (0.12 if beta > 0.9 else 0.07)
 
 
 def test_tolerance_and_seed(monkeypatch):

@@ -34,7 +34,7 @@ class Arrivals(NamedTuple):
     times: Floats
     owners: Ints  # the row of each time
     work: Floats  # as long as ``times``
-    sums: Floats  # (span, power, 2n): ΣΓ^(−1/α) and ΣΓ^(−2/α)
+    sums: Floats  # (span, kind, 2n), as ``add_sums`` makes them
     accepted: Floats  # each row's accepted proposals in the first span
 
 
@@ -49,12 +49,25 @@ class Terms(NamedTuple):
 
 
 @subroutine
-def fill_powers(times: Floats, power: float, logs: Floats, out: Floats) -> None:
-    """log Γ and Γ^(−power) of each time."""
+def add_sums(state: Arrivals, begin: int, end: int, power: float, sums: Floats) -> None:
+    """Add these entries' Γ^(−power) and its square to their rows' ``sums``.
+
+    Where there are four kinds of sum, the last two are the slopes of the first two in the power.
+    """
+    times, owners, terms = state.times[begin:end], state.owners[begin:end], state.work[begin:end]
+    logs = np.empty(len(times))
     for j in range(len(times)):
         logs[j] = log(times[j])
     for j in range(len(times)):
-        out[j] = exp(-power * logs[j])
+        terms[j] = exp(-power * logs[j])
+    slopes = len(sums) == 4
+    for j in range(len(times)):
+        row, term = np.uint64(owners[j]), terms[j]
+        sums[0, row] += term
+        sums[1, row] += term * term
+        if slopes:
+            sums[2, row] -= logs[j] * term
+            sums[3, row] -= 2 * logs[j] * term * term
 
 
 @subroutine
@@ -117,15 +130,14 @@ def update_span(
     end = _propose(state, span, n, rng)
     if mixture:
         end = _add_outliers(state, end, v, terms, rng, odds)
-    first, second = state.sums[span, 0], state.sums[span, 1]
-    for i in range(n):
-        first[n + i] = second[n + i] = 0.0
-    powers, owners = state.work[begin:end], state.owners[begin:end]
-    fill_powers(state.times[begin:end], terms.power, np.empty(end - begin), powers)
-    for j in range(len(powers)):
-        first[np.uint64(owners[j])] += powers[j]
-        second[np.uint64(owners[j])] += powers[j] * powers[j]
+    sums = state.sums[span]
+    for kind in range(len(sums)):
+        proposed = sums[kind, n:]
+        for i in range(n):
+            proposed[i] = 0.0
+    add_sums(state, begin, end, terms.power, sums)
 
+    first, second = sums[0], sums[1]
     other_first, other_second = state.sums[1 - span, 0], state.sums[1 - span, 1]
     for i in range(n):
         miss = v[i] - terms.centre - terms.mean * other_first[i]
@@ -139,8 +151,11 @@ def update_span(
         ratio[i] *= odds[i] / odds[n + i]
     for i in range(n):
         take = np.int64(rng.random() < ratio[i])
-        first[i], second[i] = first[np.uint64(i + n * take)], second[np.uint64(i + n * take)]
         taken[i], taken[n + i] = 1 - take, take
+    for kind in range(len(sums)):
+        held, proposed, takes = sums[kind, :n], sums[kind, n:], taken[n:]
+        for i in range(n):
+            held[i] = proposed[i] if takes[i] else held[i]
     for i in range(n if span == 0 else 0):
         state.accepted[i] += taken[n + i]
 

@@ -30,7 +30,7 @@ class SeriesChains:
         expected = n * np.diff(edges)
         room = 2 * (expected + 20 * np.sqrt(expected) + 50) + 3 * n
         job = f"{len(points)} chains of {n:,} rows at a cutoff of {edges[2]:.3g}"
-        check_memory(job, len(points) * (BYTES_PER_ENTRY * room.sum() + 8 * n * (p + 30)))
+        check_memory(job, len(points) * (BYTES_PER_ENTRY * room.sum() + 8 * n * (p + 50)))
         self.model, self.edges, self.points, self.rngs = model, edges, points, rngs
         self.starts = np.append(0, np.cumsum(room)).astype(np.int64)
         self.batch = math.ceil(WORK_PER_CALL / (2000 + n * (edges[2] + 10 + p * p / 100)))
@@ -41,15 +41,17 @@ class SeriesChains:
         """Draw a chain's arrivals from their prior, let them settle, and run its first draws."""
         alpha = constrained(self.model.priors, self.points[chain])[-2]
         n, size = len(self.model.y), self.starts[2]
-        times, owners, sums = np.empty(size), np.empty(size, np.int64), np.zeros((2, 2, 2 * n))
-        ends = self.starts[:2].copy()
+        times, owners, ends = np.empty(size), np.empty(size, np.int64), self.starts[:2].copy()
+        sums = np.zeros((2, 4 if self.model.learns else 2, 2 * n))
         for span in range(2):
             low, high = self.edges[span : span + 2]
             drawn, rows = draw_arrival_sets(low, high, n, self.rngs[chain])
             ends[span] += len(drawn)
             entries = slice(self.starts[span], ends[span])
             times[entries], owners[entries] = drawn, rows
-            sums[span] = [np.bincount(rows, drawn ** (-k / alpha), 2 * n) for k in (1, 2)]
+            terms = [drawn ** (-k / alpha) for k in (1, 2)]
+            terms += [-k * np.log(drawn) * terms[k - 1] for k in (1, 2) if self.model.learns]
+            sums[span] = [np.bincount(rows, term, 2 * n) for term in terms]
         self.states[chain] = Arrivals(
             self.edges, self.starts, ends, times, owners, np.empty(size), sums, np.zeros(n)
         )

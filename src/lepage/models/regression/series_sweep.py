@@ -12,7 +12,7 @@ import numpy as np
 
 from lepage.inference.priors import constrain, log_prior
 from lepage.measures.weights import series_terms
-from lepage.models.regression.series_arrivals import Arrivals, Terms, fill_powers, update_span
+from lepage.models.regression.series_arrivals import Arrivals, Terms, add_sums, update_span
 from lepage.numerics.compile import kernel, subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import log
@@ -123,28 +123,10 @@ def _terms(priors: Floats, u: Floats, cutoff: float) -> Terms:
 
 @subroutine
 def _score(
-    priors: Floats, state: Arrivals, v: Floats, u: Floats, sums: Floats, system: Floats
+    priors: Floats, cutoff: float, v: Floats, u: Floats, sums: Floats, system: Floats
 ) -> float:
-    """The log-density of the noise's parameters u. Fills their ``sums`` and factorised system."""
-    n, cutoff = len(v), state.edges[2]
-    terms = _terms(priors, u, cutoff)
-    slopes = np.empty((2, n))  # of the sums, in the power
-    for i in range(n):
-        slopes[0, i] = slopes[1, i] = 0.0
-    for span in range(2):
-        for i in range(n):
-            sums[span, 0, i] = sums[span, 1, i] = 0.0
-        entries = slice(state.starts[span], state.ends[span])
-        times, owners, powers = state.times[entries], state.owners[entries], state.work[entries]
-        logs = np.empty(len(times))
-        fill_powers(times, terms.power, logs, powers)
-        for j in range(len(times)):
-            row, term = np.uint64(owners[j]), powers[j]
-            sums[span, 0, row] += term
-            sums[span, 1, row] += term * term
-            slopes[0, row] -= logs[j] * term
-            slopes[1, row] -= 2 * logs[j] * term * term
-
+    """The log-density of the noise's parameters u, given their sums. Fills a factorised system."""
+    n, terms = len(v), _terms(priors, u, cutoff)
     # A row's mean and its variance each give one observation of a least-squares problem.
     rows, weight, density = np.empty((4, 2 * n)), np.empty(n), np.empty(n)
     for i in range(n):
@@ -161,11 +143,13 @@ def _score(
         u[k], power = here, moved.power - terms.power
         for i in range(n):
             change = (moved.mean - terms.mean) * (sums[0, 0, i] + sums[1, 0, i])
-            change += moved.centre - terms.centre + terms.mean * power * slopes[0, i]
+            change += terms.mean * power * (sums[0, 2, i] + sums[1, 2, i])
+            change += moved.centre - terms.centre
             rows[k, i] = change * weight[i] * (1 / DIFFERENCE)
         for i in range(n):
             change = (moved.var - terms.var) * (sums[0, 1, i] + sums[1, 1, i])
-            change += moved.rest - terms.rest + terms.var * power * slopes[1, i]
+            change += terms.var * power * (sums[0, 3, i] + sums[1, 3, i])
+            change += moved.rest - terms.rest
             rows[k, n + i] = change * weight[i] ** 2 * (math.sqrt(0.5) / DIFFERENCE)
     _gram(rows, system)
 
@@ -192,13 +176,17 @@ def _score(
 def _update_noise(
     priors: Floats, state: Arrivals, v: Floats, rng: np.random.Generator, u: Floats
 ) -> None:
-    sums, system = np.empty((2, 2, 2 * len(v))), np.empty((4, 4))
-    step, proposal = np.empty(3), np.empty(3)
+    sums, cutoff = state.sums, state.edges[2]
+    system, step, proposal = np.empty((4, 4)), np.empty(3), np.empty(3)
     memory = MEMORY[0] + (MEMORY[1] - MEMORY[0]) * rng.random() ** 3
-    log_ratio = -_score(priors, state, v, u, sums, system) - _step(system, memory, rng, step)
+    log_ratio = -_score(priors, cutoff, v, u, sums, system) - _step(system, memory, rng, step)
     for k in range(3):
         proposal[k] = u[k] + step[k]
-    log_ratio += _score(priors, state, v, proposal, sums, system)
+    if priors[1, 0] < priors[1, 1]:  # only α changes the sums
+        sums, power = np.zeros(sums.shape), _terms(priors, proposal, cutoff).power
+        for span in range(2):
+            add_sums(state, state.starts[span], state.ends[span], power, sums[span])
+    log_ratio += _score(priors, cutoff, v, proposal, sums, system)
     for j in range(3):  # the density of the step back
         back = (1 - memory) * system[3, j]
         for k in range(j, 3):

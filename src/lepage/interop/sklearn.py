@@ -4,25 +4,34 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.fit import fit_mixture
+from lepage.models.regression.design import check_size
+from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
+from lepage.models.regression.regress import MAX_CHAINS, regress
+from lepage.numerics.checks import check_choice, check_count, check_number
 from lepage.numerics.extras import require
 from lepage.numerics.types import Floats, Ints
 from lepage.partitions.pitman_yor import PitmanYor
+from lepage.stable.law import Stable
 
 require("sklearn", extra="sklearn")
 
-from sklearn.base import BaseEstimator, DensityMixin  # noqa: E402
+from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin  # noqa: E402
 from sklearn.exceptions import ConvergenceWarning  # noqa: E402
+from sklearn.linear_model import QuantileRegressor  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     check_is_fitted,
     check_random_state,
     validate_data,
 )
 
-__all__ = ["PitmanYorMixture"]
+__all__ = ["PitmanYorMixture", "StableRegressor"]
+
+COLLINEAR = 1e-5  # share of a column's length that must be its own; ``regress`` asks for less
 
 
 def _generator(random_state: Any) -> np.random.Generator:
@@ -118,3 +127,101 @@ class PitmanYorMixture(DensityMixin, BaseEstimator):
         rng = _generator(self.random_state)
         rows = self.result_.rvs(n_samples, rng)
         return rows, rng.multinomial(1, self.result_.predict_proba(rows)).argmax(axis=1)
+
+
+class StableRegressor(RegressorMixin, BaseEstimator):
+    """Linear regression with stable noise, which outliers in the response barely move.
+
+    A column that the earlier ones and the intercept determine, as the last one of a one-hot code,
+    gets the coefficient 0. Where no stable law can be fitted (many tied responses, an exact fit,
+    too few rows), ``fit`` gives the reason in a ``ConvergenceWarning`` and fits the median instead.
+
+    Parameters
+    ----------
+    method
+        ``"ml"`` for maximum likelihood, or ``"bayes"`` for the posterior mean.
+    noise_alpha, noise_beta
+        The noise's tail index and skew, if they are known.
+    draws, chains, random_state
+        For ``"bayes"``: the draws of each chain, and a seed, a RandomState or a Generator.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The plane through the noise's S0 location, which is near its mode.
+    noise_, result_
+        The noise's ``lepage.Stable`` law, and the fit of ``lepage.regress`` on the independent
+        columns. Both are None if the median was fitted.
+    """
+
+    def __init__(
+        self,
+        method: str = "ml",
+        *,
+        noise_alpha: float | None = None,
+        noise_beta: float | None = None,
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.noise_alpha = noise_alpha
+        self.noise_beta = noise_beta
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+
+    def _options(self) -> dict[str, Any]:
+        """The keywords of ``regress``, checked, so that any error from it is about the data."""
+        ranges, given = FAMILIES["stable"].ranges, {ALPHA: self.noise_alpha, BETA: self.noise_beta}
+        return {
+            "method": check_choice("method", self.method, ("ml", "bayes")),
+            "fixed": {
+                name: check_number(name, value, *ranges[name], "[]")
+                for name, value in given.items()
+                if value is not None
+            },
+            "draws": check_count("draws", self.draws, 8),
+            "chains": check_count("chains", self.chains, 1, MAX_CHAINS),
+            "rng": _generator(self.random_state),
+        }
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the plane and the noise's law together."""
+        options = self._options()
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        kept = _independent_columns(X)
+        check_size(len(X), 1 + len(kept))
+        self.coef_, self.noise_, self.result_ = np.zeros(self.n_features_in_), None, None
+        names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+        try:
+            fit = regress(y, pd.DataFrame(X[:, kept], columns=names[kept]), **options)
+        except ValueError as error:
+            warnings.warn(f"The median was fitted, as {error}", ConvergenceWarning, stacklevel=2)
+            median = QuantileRegressor(alpha=0).fit(X, y)
+            self.intercept_, self.coef_ = median.intercept_, median.coef_
+            return self
+        self.intercept_, self.coef_[kept] = fit.params.iloc[0], fit.params.iloc[1 : 1 + len(kept)]
+        self.noise_ = Stable(fit.params[ALPHA], fit.params[BETA], 0.0, fit.params[SCALE])
+        self.result_ = fit
+        if not fit.converged:
+            warnings.warn(fit.summary().notes[0], ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The centre of the response. Add ``noise_.ppf(p)`` for its p-quantile."""
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_ + self.intercept_
+
+
+def _independent_columns(X: Floats) -> Ints:
+    """The columns that are no combination of a constant and the earlier ones."""
+    centred = X - X[0]  # exactly 0 in a constant column
+    centred -= centred.mean(axis=0)
+    rest = np.linalg.qr(centred, mode="r")  # the same lengths and angles, in fewer rows
+    lengths, kept = np.linalg.norm(rest, axis=0), []
+    for j, column in enumerate(rest.T):
+        if (left := np.linalg.norm(column)) > COLLINEAR * lengths[j]:
+            rest -= np.outer(column / left, column / left @ rest)
+            kept.append(j)
+    return np.array(kept, np.int64)

@@ -22,7 +22,8 @@ _BLOCK = 65536  # draws from one stream
 
 
 @inline
-def _draw(alpha: float, shift: float, s1: bool, uniform: float, exponential: float) -> float:
+def one_draw(alpha: float, shift: float, s1: bool, uniform: float, exponential: float) -> float:
+    """The standard draw from its two ingredients. ``shift`` is b; ``s1`` is false at α = 1."""
     bend, centred = bend_of(alpha), uniform - 0.5 + 2.0**-54  # symmetric, and never at an end
     cos = sin(math.pi * (0.5 - abs(centred)))
     turn, half = sin(math.pi * bend * centred), sin(math.pi / 2 * bend * centred)
@@ -39,14 +40,14 @@ def _draw(alpha: float, shift: float, s1: bool, uniform: float, exponential: flo
 def _draw_alike(alpha: float, beta: float, s1: bool, out: Floats, exponential: Floats) -> None:
     shift, s1 = beta * tan_half_pi(alpha), s1 and alpha != 1
     for i in range(len(out)):
-        out[i] = _draw(alpha, shift, s1, out[i], exponential[i])
+        out[i] = one_draw(alpha, shift, s1, out[i], exponential[i])
 
 
 @kernel
 def _draw_each(alpha: Floats, beta: Floats, s1: bool, out: Floats, exponential: Floats) -> None:
     for i in range(len(out)):
         shift = beta[i] * tan_half_pi(alpha[i])
-        out[i] = _draw(alpha[i], shift, s1 and alpha[i] != 1, out[i], exponential[i])
+        out[i] = one_draw(alpha[i], shift, s1 and alpha[i] != 1, out[i], exponential[i])
 
 
 def standard_draws(

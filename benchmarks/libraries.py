@@ -1,0 +1,129 @@
+"""The stable law in NumPyro, PyMC and SciPy's interface, beside levy-stable-jax and SciPy.
+
+levy-stable-jax needs NumPy 1, and so an environment of its own, whose interpreter is ``--peer``:
+
+    python -m venv peer && peer/bin/pip install "numpy<2" levy-stable-jax numpyro arch arviz-stats
+
+Run this under ``taskset -c 0``: JAX's idle threads spin, which would count as CPU time.
+"""
+
+import argparse
+import subprocess
+import time
+from functools import partial
+
+import numpy as np
+from harness import cpu_seconds, duration, heading, row
+from peers import index_returns, nuts_rate
+from scipy import stats
+
+LEAST_ALPHA = 1.1  # levy-stable-jax is wrong below it
+
+
+def numpyro_sampler(logpdf):
+    from numpyro import distributions as dist
+    from numpyro import factor, sample
+    from numpyro.infer import MCMC, NUTS
+
+    def model(y, x):
+        centre = sample("Intercept", dist.Normal(0, 5)) + sample("x0", dist.Normal(0, 5)) * x
+        alpha = sample("noise_alpha", dist.Uniform(LEAST_ALPHA, 2))
+        beta = sample("noise_beta", dist.Uniform(-1, 1))
+        scale = sample("noise_scale", dist.HalfNormal(5))
+        factor("y", logpdf(y, alpha, beta, centre, scale).sum())
+
+    return MCMC(NUTS(model), num_warmup=500, num_samples=4000, progress_bar=False)
+
+
+def pymc_draws(y, x):
+    """Four thousand draws, and the CPU seconds from the first to the last of them."""
+    import pymc as pm
+
+    from lepage.interop.pymc import Stable
+
+    times = []
+    with pm.Model():
+        centre = pm.Normal("Intercept", 0, 5) + pm.Normal("x0", 0, 5) * x
+        alpha, beta = pm.Uniform("noise_alpha", LEAST_ALPHA, 2), pm.Uniform("noise_beta", -1, 1)
+        Stable("y", alpha, beta, centre, pm.HalfNormal("noise_scale", 5), observed=y)
+        trace = pm.sample(
+            4000,
+            tune=500,
+            chains=1,
+            random_seed=0,
+            quiet=True,
+            callback=lambda **_: times.append(time.process_time()),
+        )
+    return {name: v.to_numpy() for name, v in trace.posterior.items()}, times[-1] - times[-4001]
+
+
+def samplers(y, x, peer):
+    import jax
+    from arviz_stats.base import array_stats
+
+    import lepage as lp
+    from lepage.interop.numpyro import Stable
+
+    priors = {
+        "Intercept": (0, 5),
+        "x0": (0, 5),
+        "noise_alpha": stats.uniform(LEAST_ALPHA, 2 - LEAST_ALPHA),
+        "noise_beta": stats.uniform(-1, 2),
+        "noise_scale": stats.halfnorm(scale=5),
+    }
+    fit = lp.regress(y, x, priors=priors, draws=10_000, rng=0)
+
+    def match(name, draws):
+        gaps = [
+            abs(np.mean(v, dtype=float) - fit.params[k]) / fit.stderr[k] for k, v in draws.items()
+        ]
+        job = f"{name}: largest gap to lp.regress in a mean, in posterior sd"
+        row(job, "", "", max(gaps), at_most=0.1)
+
+    mcmc = numpyro_sampler(lambda y, *parameters: Stable(*parameters).log_prob(y))
+    ours, job = nuts_rate(mcmc, y, x), "NumPyro: effective draws per CPU second"
+    if peer:
+        theirs = float(subprocess.check_output([peer, __file__, "--as-peer"]))
+        row(job, f"{ours:,.0f}", f"levy-stable-jax: {theirs:,.0f}", ours / theirs, at_least=3)
+    else:
+        row(job, f"{ours:,.0f}", "levy-stable-jax: needs --peer", ours)
+    mcmc.run(jax.random.key(1), y, x)
+    match("NumPyro", {name: np.asarray(v) for name, v in mcmc.get_samples().items()})
+
+    draws, seconds = pymc_draws(y, x)
+    rate = min(array_stats.ess(values) for values in draws.values()) / seconds
+    row("PyMC: effective draws per CPU second", f"{rate:,.0f}", "", rate)
+    match("PyMC", draws)
+
+
+def drop_in(x):
+    from lepage.interop.scipy import levy_stable
+
+    jobs = {
+        "pdf at one point": lambda law, i: law.pdf(x[i], 1.5 + i / 99, 0.2),
+        "pdf at 100 points": lambda law, i: law.pdf(x[:100], 1.5 + i / 99, 0.2),
+        "kstest of 1,000 points": lambda law, i: stats.kstest(
+            x[:1000], law.cdf, (1.5 + i / 99, 0.2)
+        ),
+    }
+    for name, job in jobs.items():
+        ours, theirs = (
+            cpu_seconds(partial(job, law), 3) for law in (levy_stable, stats.levy_stable)
+        )
+        row(f"levy_stable: {name}", duration(ours), f"SciPy: {duration(theirs)}", theirs / ours)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--peer", help="a Python interpreter that has levy-stable-jax")
+    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_known_args()[0]  # the other benchmarks' options have no use here
+    y, x = index_returns().to_numpy().T
+    if arguments.as_peer:
+        from levy_stable_jax import logpdf
+
+        print(nuts_rate(numpyro_sampler(logpdf), y, x, draws=2000))
+    else:
+        heading("Other libraries, on the NASDAQ and the S&P 500")
+        samplers(y, x, arguments.peer)
+        drop_in(x)

@@ -39,7 +39,7 @@ def fit_mixture(
     covariance: str | None = None,
     draws: int | None = None,
     chains: int = 4,
-    moves: Collection[str] = MOVES,
+    moves: Collection[str] | str = MOVES,
     rng: Seed = None,
 ) -> MixtureFit:
     """Cluster the rows of X and estimate their density, with no fixed number of clusters.
@@ -83,7 +83,7 @@ def fit_mixture(
             "prior must be a PitmanYor, a DirichletProcess, 'pitman-yor' or 'dirichlet', "
             f"not {prior!r}"
         )
-    moves = [moves] if isinstance(moves, str) else moves
+    moves = moves if isinstance(moves, list | tuple | set) else [moves]
     moves = {check_choice("moves", move, MOVES) for move in moves}
     if moves <= {"hamiltonian"}:
         raise ValueError("moves must include one that can change the number of clusters")

@@ -253,11 +253,9 @@ class MixtureFit(Fit):
             rows = order[np.linspace(0, self.n - 1, min(self.n, SHOWN_POINTS)).astype(int)]
             return plots.plot_coclustering(self.coclustering(rows), self.labels[rows], self.n)
 
-        first = {"density": density} if len(names) == 1 else {}
-        return first | {
-            "clusters": clusters,
-            "density": density,
-            "n_clusters": lambda: plots.plot_counts(self.n_clusters, self.labels.max() + 1),
-            "coclustering": coclustering,
-            "trace": lambda: plot_trace(self.draws),
-        }
+        kinds: dict[str, Callable[..., Figure]] = {"density": density} if len(names) == 1 else {}
+        kinds |= {"clusters": clusters, "density": density, "coclustering": coclustering}
+        kinds["n_clusters"] = lambda: plots.plot_counts(self.n_clusters, self.labels.max() + 1)
+        if any(np.ptp(values) for values in self.draws.values()):
+            kinds["trace"] = lambda: plot_trace(self.draws)
+        return kinds

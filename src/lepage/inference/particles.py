@@ -92,7 +92,7 @@ def resample(weight: Floats, classes: Classes, u: float, parent: Ints, kept: Flo
     claims, placed = 0.0, 0
     for c in range(low, high + 1):
         if worth[c] > 1:  # it could take over: past that, more worth earns little
-            worth[c] = 1 + math.log(worth[c]) / 5
+            worth[c] = 1 + min(math.log(worth[c]) / 5, 4.0)
         claims += worth[c]
         start[c], placed = placed, placed + start[c]
     rate = RESERVE / max(claims, 2.0)

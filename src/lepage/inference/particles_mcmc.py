@@ -22,7 +22,7 @@ from lepage.numerics.types import Floats
 
 F = TypeVar("F", bound=Fit)
 
-NOISE = 0.5  # the sd of the log-likelihood that costs the least for an effective draw
+NOISE = 0.5  # the log-likelihood's sd to aim for: more makes chains stick, less costs particles
 MOST_PARTICLES = 2000
 PILOT_POINTS = 16
 NUDGE = 1e-5  # moves a point's seed, and next to nothing else
@@ -44,6 +44,7 @@ class Marginal:
     particles: int
     cost = 0.01  # seconds for a value; the filter itself looks out for Ctrl-C
 
+    @np.errstate(all="ignore")  # the proposal's heavy tails reach absurd parameters
     def value(self, point: Floats) -> float:
         parameters, total = [], 0.0
         for prior, u in zip(self.priors, point, strict=True):
@@ -52,9 +53,9 @@ class Marginal:
                 return -math.inf
             parameters.append(float(x))
             total += log_prior(prior, x)[0] + math.log(stretch)
-        # Single precision, so that rounding errors, as from a change of unit, keep the seed.
-        rng = np.random.default_rng(point.astype(np.float32).view(np.uint32))
-        return total + self.loglik(parameters, self.particles, rng)
+        rng = np.random.default_rng(np.array(point).view(np.uint32))
+        total += self.loglik(parameters, self.particles, rng)
+        return total if math.isfinite(total) else -math.inf
 
     def values(self, points: Floats) -> Floats:
         return np.array(thread_map(self.value, points))

@@ -71,6 +71,20 @@ def test_an_outlier_does_not_move_a_normal_state(size):
     assert result.outlier_probability[30] > 0.999
 
 
+def test_a_normal_state_recovers_from_outliers_at_the_start():
+    y = local_level_series(1.0, Stable(1.5), 40, 0, outliers=[(0, 3000), (1, 3000)])
+    result = StateSpace.local_level(1.0, Stable(1.5)).smooth(y, rng=0)
+    assert np.abs(result.state_median).max() < 20
+
+
+def test_a_jump_of_a_trillion_scales_leaves_the_later_states_as_they_were():
+    model = StateSpace.local_level(Stable(1.5), 1.0, INITIAL)
+    y, after = model.simulate(40, rng=0).y, np.arange(40) >= 20
+    small, huge = (model.smooth(y + size * after, rng=0) for size in (1e4, 1e12))
+    assert huge.state_mean - 1e12 * after == pytest.approx(small.state_mean - 1e4 * after, abs=0.1)
+    assert huge.loglik - small.loglik == pytest.approx(-2.5 * np.log(1e8), abs=0.3)
+
+
 @pytest.mark.parametrize("lasts", [True, False])
 def test_both_explanations_live_until_the_next_observation_decides(lasts):
     state, observation = Stable(1.8), Stable(1.2)

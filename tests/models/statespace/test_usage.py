@@ -109,6 +109,7 @@ def test_doubtful_models_are_pointed_out():
         (lambda: StateSpace.local_level("stable", 1), "must be a Stable or a standard deviation"),
         (lambda: StateSpace.local_level(Stable(0.1), 1), r"alpha of state_noise must be in \[0.3"),
         (lambda: StateSpace.local_level(0, 0, (0, 1)).filter([1, 2]), "at observation 2"),
+        (lambda: StateSpace(9, 1, Stable(1.5), 1).filter([1] + [np.nan] * 400), "explosive"),
         (lambda: MODEL.filter([]), "too short"),
         (lambda: MODEL.filter([np.nan]), "too short"),
         (lambda: MODEL.filter([1, np.inf]), "infinite at position 1"),

@@ -20,6 +20,8 @@ from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp
 
+LARGEST = 1e300  # of a state's second moment
+
 
 @kernel
 def forward(
@@ -37,7 +39,7 @@ def forward(
 ) -> None:
     """Fill cloud t + 1 from cloud t and y[t], with the step's ``loglik`` and ``jumps``.
 
-    The log-likelihood is NaN where the model leaves an observation no variance.
+    The log-likelihood is NaN where the model leaves an observation no variance, or overflows.
     """
     sources, n = clouds.cell.shape[1:]
     rows = y.shape[1]
@@ -84,9 +86,13 @@ def forward(
         for i in range(n):
             weight[i] /= total
         loglik[t] = peak + math.log(total)
+        sound = True
         for r in range(rows):
-            if not math.isnan(y[t, r]) and joint.pivot[r, 0] == 0:
-                loglik[t] = math.nan
-        if not math.isfinite(loglik[t]):
+            sound &= math.isnan(y[t, r]) or joint.pivot[r, 0] > 0
+        for k in range(clouds.mean.shape[1]):
+            for i in range(n):
+                sound &= clouds.var[t + 1, k, i] + clouds.mean[t + 1, k, i] ** 2 < LARGEST
+        if not (sound and math.isfinite(loglik[t])):
+            loglik[t] = math.nan
             return
         jump_probability(joint, steps, t, weight, jumps[t])

@@ -118,7 +118,7 @@ class StateSpace:
         """
         damping = check_number("damping", damping, 0, ends="[)")
         noises = state_noise, observation_noise, _first_state_mean(initial)
-        drift, names = [[0, 1], [0, -damping]], ["position", "velocity"]
+        drift, names = np.array([[0, 1], [0, -damping]]), ["position", "velocity"]
         return Langevin(drift, [[1, 0]], *noises, loading=[[0], [1]], names=names, damping=damping)
 
     @property

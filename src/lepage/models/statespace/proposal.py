@@ -15,6 +15,7 @@ FOCUS, BLIND, UNSEEN = 2.0, 0.1, 0.5
 # The posterior of a jump's cell, by octave, from two octaves below the surprise.
 NEAR = (0.12, 0.33, 0.33, 0.16, 0.06)
 BLIND_OCTAVES = 14.0  # blind proposals are even up to this octave, and thin out beyond
+MOST_GAIN = 650.0  # in logarithms: enough to make up for the least weight that a float holds
 SCOUTS = 64  # most particles whose surprise is measured
 WIDTHS, SIDE = 48, 24  # classes by variance, and by distance on each side of the centre
 LABELS = WIDTHS * 2 * SIDE
@@ -26,7 +27,7 @@ def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, alpha: floa
 
     A particle that is w times as wide as the narrowest, and z of its own widths away, would spare
     the others a jump of z·w if the next observations fell on it. That gains it z^(1+α)·w^α, where
-    ``alpha`` is the least α of the state's noises.
+    ``alpha`` is the least α of the state's noises; a normal state would pay about exp(z²w²/2).
     """
     _, states, n = clouds.mean.shape
     skip = steps.lift.shape[1] - states
@@ -50,12 +51,13 @@ def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, alpha: floa
             square = gap * abs(gap) / var
             distance[i] = square if abs(square) > abs(distance[i]) else distance[i]
     for i in range(n):
-        z = math.sqrt(abs(distance[i]))
+        z = math.sqrt(min(abs(distance[i]), 1e300))
         log_z, log_w = log(max(z, 1.0)), log(width[i]) / 2
         ring = int(min(log_w / math.log(2), WIDTHS - 1))
         place = int(min(8 * z / (1 + z) + log_z, SIDE - 1))  # finest near the centre
         classes.label[i] = 2 * SIDE * ring + SIDE + (place if distance[i] > 0 else -1 - place)
-        width[i] = exp(log_z + alpha * (log_z + log_w))
+        spared = alpha * (log_z + log_w) if alpha < 2 else max(z * z, 1.0) * width[i] / 2 - 0.5
+        width[i] = exp(min(log_z + spared, MOST_GAIN))
 
 
 @subroutine

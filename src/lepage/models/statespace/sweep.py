@@ -93,7 +93,7 @@ class Sweep:
             (noise.scale for noise in self.system.sources if noise.alpha < 2), default=np.inf
         )
         if (far := np.abs(y) / least > REACH / MARGIN).any():
-            raise ValueError(
+            raise Unexplained(
                 f"the value {y[far][0]:g} is too far out: the limit is {REACH / MARGIN:g} scales"
             )
         steps, sources = self.system.steps(gaps, self.threshold), self.system.sources

@@ -96,6 +96,21 @@ def test_netcdf(lepage):
     assert float(draws.mean()) == pytest.approx(record["params"]["y"])
 
 
+def test_netcdf_keeps_the_draws_when_the_log_likelihoods_are_too_large(lepage, monkeypatch):
+    az = pytest.importorskip("arviz")
+    monkeypatch.setattr("lepage.cli.runner.NETCDF_TERMS", 5000)
+    assert "without the rows' log-likelihoods" in lepage("mean", "in.csv", "--netcdf", "d.nc").err
+    data = az.from_netcdf("d.nc")
+    assert data.posterior["y"].shape == (4, 500)
+    assert not hasattr(data, "log_likelihood")
+
+
+def test_groups_are_labelled_as_in_the_file(lepage):
+    Path("in.csv").write_text("g,y\n1,1\n1,2\n,3\n,5\n")
+    run = lepage("mean", "in.csv", "--by", "g", "--by", "G", "--json")
+    assert list(strict(run.out)["params"]) == ["1", "(missing)"]
+
+
 def test_by_gives_a_row_for_each_group(lepage):
     run = lepage("mean", "in.csv", "--by", "g", "--csv", "o.csv", "--plot", "o.png", "--seed", "1")
     assert run.status == 0
@@ -131,6 +146,8 @@ def test_all_columns(lepage):
         ("mean absent.csv", "cannot read absent.csv"),
         ("mean .", "cannot read ."),
         ("mean in.csv --column z", "no column 'z'"),
+        ("mean in.csv --column title", "give --header"),
+        ("mean in.csv --report -", "only --csv"),
         ("mean in.csv --by y --column y", "every fit failed"),
         ("mean in.csv --scheduler tcp://127.0.0.1:1", "needs --by"),
         ("mean in.csv --csv ./in.csv", "it is the input"),
@@ -148,6 +165,11 @@ def test_bad_input_is_one_line_and_status_2(lepage, arguments, cause):
     assert cause in run.err
     assert os.listdir() == ["in.csv"]
     assert Path("in.csv").read_text() == TABLE
+
+
+def test_an_input_under_the_home_folder_is_not_overwritten(lepage, monkeypatch):
+    monkeypatch.setenv("HOME", os.getcwd())
+    assert "it is the input" in lepage("mean", "~/in.csv", "--csv", "in.csv").err
 
 
 def test_a_missing_extra_names_its_install_command(lepage, monkeypatch):
@@ -190,6 +212,14 @@ def test_a_closed_pipe_is_silent():
     run = subprocess.run(command, stdout=write, stderr=subprocess.PIPE)
     os.close(write)
     assert run.stderr == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_under_standard_output_is_one_line():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "lepage", "--version"]
+        run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    assert (run.returncode, run.stderr.count(b"\n")) == (2, 1)
 
 
 def test_help_imports_nothing_heavy():

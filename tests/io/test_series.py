@@ -90,3 +90,25 @@ def test_a_sample_needs_no_dates():
 def test_refusals(text, options, message):
     with pytest.raises(ValueError, match=message):
         take(text, **options)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"unix": [1704326400, 1704240000, 1704153600]},
+        {"Year": [2024, 2024, 2023], "Month": ["Feb", "January", "Dec"]},
+        {"Year": [2024, 2024, 2023], "Quarter": ["Q2", "Q1", "Q4"]},
+        {"year": [2024, 2024, 2023], "quarter": [2, 1, 4]},
+    ],
+)
+def test_other_ways_to_give_the_time_are_put_in_order(times):
+    assert lp.take_series(times | {"y": [7.5, 2.5, 4.0]}).values.tolist() == [4, 2.5, 7.5]
+
+
+def test_a_month_that_cannot_be_read_is_named():
+    with pytest.raises(ValueError, match="'Mai' is not a month"):
+        lp.take_series({"Year": [2020, 2020], "Month": ["Apr", "Mai"], "y": [1.5, 2.5]})
+
+
+def test_nameless_row_labels_are_no_series():
+    assert lp.take_series({"column1": [0, 2, 7], "y": [1.5, 0.5, 2.5]}).facts["column"] == "y"

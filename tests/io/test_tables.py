@@ -74,6 +74,17 @@ SAVED = {
     "subtotal": CLEAN.replace("Oslo", "Subtotal,1.375,1214.25\nOslo", 1),
     "comment among the values": CLEAN.replace("Oslo", "# recalibrated\nOslo", 1),
     "footnote": CLEAN + "\nSource: the city offices\n",
+    "title with a year": "Sales, Europe, 2024\n" + CLEAN,
+    "year as a title": "2024\n" + CLEAN,
+    "details under a title": "Series,Sales,EU\nUnit:,1,1\nID:,a,b\n" + CLEAN,
+    "statistics": CLEAN + "\nMean,0.3,247257\nStd Dev,2,551000\nMax,2.25,1234567.75\n",
+    "group totals": CLEAN.replace("Oslo", "West Total,1.375,1214.25\nOslo", 1)
+    + "East Total,0,1235070.75\nGrand Total,1.375,1236285\n",
+    "total in words": CLEAN + "All cities,0.275,1236285\n",
+    "short footnote": CLEAN + "\n* provisional\n",
+    "footnote with commas": CLEAN + "Source: Offices, Annex B, Tables, 2024\n",
+    "end-of-file mark": CLEAN + "\x1a",
+    "header again": CLEAN.replace("Oslo", f"{HEADER}\nOslo", 1),
     "code fence": f"```csv\n{CLEAN}```\n",
     "empty last column": save(end=",\n"),
     "separator after the values only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
@@ -161,13 +172,24 @@ def test_standard_input(monkeypatch):
         ("word,n\nthe,9\ntotal,1\n", {"word": ["the", "total"], "n": [9, 1]}),
         ('n,x\n"12,34,567",1.5\n"1,234",2\n', {"n": [1234567, 1234], "x": [1.5, 2]}),
         ('"a\nb",y\n1,2\n', {"a b": [1], "y": [2]}),
+        ("#,y\n1,2\n2,4\n", {"#": [1, 2], "y": [2, 4]}),
+        ("g,y\n# 1,2\n# 2,4\n", {"g": ["# 1", "# 2"], "y": [2, 4]}),
+        ("g,2019,2020,y\na,1,2,3\n", {"g": ["a"], "2019": [1], "2020": [2], "y": [3]}),
+        ("g,2024-01\na,1\nb,2\n", {"g": ["a", "b"], "2024-01": [1, 2]}),
+        ("0,1\n1,0.5\n2,0.25\n", {"column1": [0, 1, 2], "column2": [1, 0.5, 0.25]}),
+        ("Rows,2\ng,y\na,1\nb,2\n", {"g": ["a", "b"], "y": [1, 2]}),
+        ("x,y\nPart A,\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("who,y\nAl,1\nMax,3\n\nSD,4\n", {"who": ["Al", "Max", "SD"], "y": [1, 3, 4]}),
+        ("g,y\na,1\nb,2\nAll Saints,4\n", {"g": ["a", "b", "All Saints"], "y": [1, 2, 4]}),
+        ("g,h\na,oak\n\nb,elm\n", {"g": ["a", "b"], "h": ["oak", "elm"]}),
+        ("y\n1\n2\n\nSource: my own\n", {"y": [1, 2]}),
     ],
 )
 def test_small_tables(text, expected):
     assert read(text).to_dict("list") == expected
 
 
-@pytest.mark.parametrize("mark", ["", ".", "null", "NA", "#N/A", "n/a", "-", " NaN "])
+@pytest.mark.parametrize("mark", ["", ".", "null", "NA", "#N/A", "n/a", "-", ":", " NaN "])
 def test_missing_marks_are_never_zero(mark):
     for text in (f"g,y\na,{mark}\nb,2.5\nc,1\n", f"y\n{mark}\n2.5\n1\n"):
         np.testing.assert_array_equal(read(text)["y"], [np.nan, 2.5, 1])
@@ -196,6 +218,8 @@ def test_a_row_of_sums_needs_no_label():
         ("x,y\n1,#DIV/0!\n3,4\n4,5\n", "row 2, column 'y': '#DIV/0!'"),
         ("g,y\na,oops\nb,4\nc,5\n", "row 2, column 'y': 'oops'"),
         ("y\nn.d.\n" + "n.d.\n" * 5 + "4.5\n5.5\n", "row 2, column 'y': 'n.d.'"),
+        ("x,y\n#DIV/0!,#DIV/0!\n3,4\n4,5\n", "row 2, column 'y': '#DIV/0!'"),
+        ("y\n1\n2\n3\nNA\n4..5\n", "row 6, column 'y': '4..5'"),
         ("y\noops\n4\n5\n", "row 2, column 'y': 'oops'"),
         ("y\n1\n4\noops\n", "row 4, column 'y': 'oops'"),
         ("x;y\n1;2,5\n2;3.5\n3;4,5\n", "row 3, column 'y': '3.5"),
@@ -245,6 +269,27 @@ def test_options_settle_what_the_file_leaves_open():
         "7": [4],
     }
     assert read("город,y\nОмск,1\n".encode("cp1251"), encoding="cp1251").iloc[0, 0] == "Омск"
+
+
+def test_an_empty_cell_shifts_no_name_and_makes_no_header():
+    from_r = read("x\ty\na\t1\t2\nb\t3\t\nc\t5\t6\n")
+    np.testing.assert_array_equal(from_r[["x", "y"]], [[1, 2], [3, np.nan], [5, 6]])
+    assert read(",1.5\n0.5,2.5\n1.5,3.5\n")["column2"].tolist() == [1.5, 2.5, 3.5]
+
+
+def test_totals_that_may_be_a_group_are_kept_with_a_note():
+    frame = read("sex,n\nm,1\nf,2\nTotal,3\nm,4\nf,5\nTotal,9\n")
+    assert len(frame) == 6
+    assert "Kept 2 rows of totals" in frame.attrs["notes"][0]
+
+
+def test_rows_joined_by_ditto_marks_are_noted():
+    assert "Row 3 has a lone quote" in read('g,y\na,1\n",2\nb,3\n",4\nc,5\n').attrs["notes"][0]
+    assert not read('g,y\n"",1\n"b,",2\n",c",3\n"d\n",4\n').attrs["notes"]
+
+
+def test_a_footnote_with_commas_ends_a_long_table():
+    assert read("x,y\n" + "1,2\n" * 400 + "Source: a, b, c\n").shape == (400, 2)
 
 
 def test_a_short_row_is_noted():

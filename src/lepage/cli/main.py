@@ -63,10 +63,12 @@ def main(arguments: list[str] | None = None) -> None:
         _stop("this job needs more memory than the machine has", BAD_INPUT)
     except KeyboardInterrupt:
         _stop("interrupted", INTERRUPTED)
-    except BrokenPipeError:
-        # The reader has what it wanted. Python flushes once more on exit, so aim that elsewhere.
+    except OSError as error:  # from a standard stream; files are reported where they are opened
+        # Python flushes once more on exit, so aim that elsewhere.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(BROKEN_PIPE)
+        if isinstance(error, BrokenPipeError):  # the reader has what it wanted
+            sys.exit(BROKEN_PIPE)
+        _stop(str(error), BAD_INPUT)
 
 
 def _say(message: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lepage.inference.results import Result
 from lepage.inference.summary import WIDTH, Summary
-from lepage.models.columns import counted, listing
+from lepage.models.columns import counted, listing, show_time
 from lepage.models.many import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -120,8 +120,9 @@ class ManyFits(Result):
         return figures[[name for name in figures if not str(name).endswith("_stderr")]]
 
     def _labels(self) -> pd.Index:
-        keys = self.rows.index.to_frame().astype(object).fillna("(missing)")
-        labels = [", ".join(map(str, key)) for key in keys.itertuples(index=False)]
+        # A missing key has turned whole numbers into floats.
+        keys = self.rows.index.to_frame().convert_dtypes().astype(object).fillna("(missing)")
+        labels = [", ".join(map(show_time, key)) for key in keys.itertuples(index=False)]
         return pd.Index(labels, name=", ".join(map(str, keys.columns)))
 
     def _remarks(self, column: str, prefix: str) -> list[str]:
@@ -141,7 +142,8 @@ class ManyFits(Result):
         def estimates() -> "Figure":
             from lepage.plots.many import plot_estimates
 
-            figures = self._figures().drop(columns="n", errors="ignore").iloc[:, :PLOTTED_COLUMNS]
+            figures = self._figures().drop(columns=["n", "dropped", "loglik"], errors="ignore")
+            figures = figures.iloc[:, :PLOTTED_COLUMNS]
             stderr = self.rows.reindex(columns=[f"{name}_stderr" for name in figures])
             return plot_estimates(
                 list(figures.index),

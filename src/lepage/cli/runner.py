@@ -17,13 +17,14 @@ from lepage.inference.results import Fit, Result
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
 from lepage.io.series import series_columns, take_series, with_dates
 from lepage.io.tables import read_table
-from lepage.models.columns import find_column
+from lepage.models.columns import MissingColumn, find_column
 from lepage.models.many import fit_many
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.extras import require
 from lepage.numerics.types import Seed
 
 SEED_BITS = 30  # few enough digits to type again
+NETCDF_TERMS = 5e6  # of the log-likelihood: 40 MB, about what can still be sent by mail
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
 Fitter = Callable[..., Result]
@@ -102,7 +103,12 @@ def _run(file: str, options: Options, fit: Callable[[pd.DataFrame, int], Result]
     def compute(seed: int) -> Result:
         frame = read_table(file, **asdict(options.reading))
         notes = frame.attrs.pop("notes")
-        return annotate(fit(frame, seed), notes)
+        try:
+            return annotate(fit(frame, seed), notes)
+        except MissingColumn as error:
+            if not notes or frame.index[0] == 2:  # no row above the values was passed over
+                raise
+            raise ValueError(f"{error}; if the names are in another row, give --header") from None
 
     present(compute, options.output, [file])
 
@@ -156,10 +162,12 @@ def _write(result: Annotated, output: Output, csv: Path | None, seed: int) -> No
         command = command_line() + ("" if output.seed is not None else f" --seed {seed}")
         page = report_page(annotate(result, seed=str(seed)), {"command": command})
         write_whole(output.report, lambda path: path.write_text(page, "utf-8"))
-    if output.plot is not None:
-        write_whole(output.plot, result.plot(output.plot_kind).savefig)
     if output.netcdf is not None:
+        from lepage.interop.arviz import to_arviz
+
         if not isinstance(result.result, Fit):
             raise ValueError("this result has no posterior draws for --netcdf")
-        draws = result.result.to_arviz()
+        draws = to_arviz(result.result, NETCDF_TERMS)
         write_whole(output.netcdf, lambda path: draws.to_netcdf(str(path), engine="h5netcdf"))
+    if output.plot is not None:  # last, since only now can a wrong --plot-kind be told
+        write_whole(output.plot, result.plot(output.plot_kind).savefig)

@@ -22,7 +22,7 @@ class Layout:
 
     separator: str
     names: list[str]  # empty strings where the file has none
-    cells: int  # in the longest row
+    cells: int  # in the longest of the first rows
     labels: list[int]  # the columns of text
     codes: list[int]  # those of digits with leading zeros, such as 00501
     decimal: str | None
@@ -54,10 +54,10 @@ def find_layout(head: str, separator: str | None, header: int | None) -> Layout:
         rows[top + 1 : skip], "below the header"
     )
     body = rows[skip:]
-    if separator == SPACES and names[:1] == ["#"]:  # as numpy.savetxt writes it
-        names = names[1:]
-    if names and len(names) == width - 1 and all(row[-1] for row in body if len(row) == width):
-        names = ["", *names]  # R gives its row names no heading
+    if separator == SPACES and names:  # numpy.savetxt writes the names as a comment
+        names = [names[0].removeprefix("# "), *names[1:]]
+    if names and len(names) == width - 1 and _has_row_names(body, width):
+        names = ["", *names]
     if separator == SPACES and names and len(names) != width:
         raise ValueError(
             f"row {top + 1} has {counted(len(names), 'name')} for {counted(width, 'column')}; "
@@ -85,6 +85,14 @@ def find_layout(head: str, separator: str | None, header: int | None) -> Layout:
     )
 
 
+def _has_row_names(body: list[Row], width: int) -> bool:
+    """Whether the cell that has no heading is the first, as R writes it, rather than the last."""
+    rows = [row for row in body if len(row) == width]
+    filled = sum(bool(row[-1]) for row in rows)
+    distinct = len({row[0] for row in rows}) == len(rows)
+    return filled == len(rows) or (distinct and 2 * filled > len(rows))
+
+
 def _may_be_whole(cells: list[str]) -> bool:
     """Whether a column is like 567, 1.234, 89."""
     return any(map(DOUBTFUL_POINT.fullmatch, cells)) and any(map(str.isdecimal, cells))
@@ -106,6 +114,8 @@ def split_rows(
     rows, offsets = [], [0]
     try:
         for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), limit):
+            if separator == SPACES and row[:1] == ["#"]:  # a comment's sign is no cell
+                row[:2] = [" ".join(row[:2])]
             rows.append([cell.strip() for cell in row])
             offsets.append(stream.tell())
     except csv.Error:  # a cell of over 128 kB: the wrong separator, or a quote left open

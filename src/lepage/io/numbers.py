@@ -44,9 +44,7 @@ class Number(NamedTuple):
 
 def read_number(text: str) -> Number | None:
     """The readings of a cell, or None if it is no number."""
-    if _PLAIN_NUMBER.fullmatch(text) and not DOUBTFUL_POINT.fullmatch(
-        text
-    ):  # the usual case, quickly
+    if _PLAIN_NUMBER.fullmatch(text) and not DOUBTFUL_POINT.fullmatch(text):  # the usual case
         return Number(float(text), None if "." in text else float(text), "")
     if not text.isascii():
         if not all(c.isdecimal() or not c.isnumeric() for c in text):  # 10² is not 102

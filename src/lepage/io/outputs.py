@@ -61,12 +61,15 @@ def _as_text(cell: object) -> object:
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any work, a path that cannot be written or that is an input."""
-    read = [os.fstat(0) if str(p) == "-" else os.stat(p) for p in inputs if _exists(p)]
+    paths = [os.path.expanduser(path) for path in inputs]  # as the reader takes them
+    read = [os.fstat(0) if p == "-" else os.stat(p) for p in paths if p == "-" or os.path.exists(p)]
     seen = set()
     for path in outputs:
         try:
             if _is_stream(path):
                 continue
+            if str(path) == "-":
+                raise ValueError("only --csv can write to standard output; give a file's name")
             if path.is_dir():
                 raise ValueError(f"cannot write {path}: it is a folder")
             if path.exists() and any(os.path.samestat(path.stat(), stat) for stat in read):
@@ -79,10 +82,6 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path] = ()) ->
             tempfile.TemporaryFile(dir=target.parent).close()
         except OSError as error:
             raise ValueError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _exists(path: str | Path) -> bool:
-    return str(path) == "-" or os.path.exists(path)
 
 
 def _is_stream(path: Path) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from lepage.io.layout import SPACES, Layout, split_rows
+from lepage.io.margins import FOOTER_ROWS
 from lepage.io.sources import Text
 from lepage.models.columns import MISSING_MARKS, counted
 
@@ -16,8 +17,9 @@ NO_MARK = "\x1e"  # as a decimal mark: leaves every cell that has a point or a c
 
 
 def parse(text: Text, layout: Layout, decimal: str | None) -> pd.DataFrame:
-    """The cells under the header, indexed by the file's row numbers."""
-    columns = range(layout.cells)
+    """The cells under the header, indexed by the file's row numbers, with any beyond its width."""
+    footer = "\n".join(text.tail.rsplit("\n", FOOTER_ROWS)[1:])
+    columns = range(max([layout.cells, *map(len, split_rows(footer, layout.separator)[0])]))
     options: dict[str, Any] = {
         "sep": r"\s+" if layout.separator == SPACES else layout.separator,
         "names": columns,
@@ -41,17 +43,37 @@ def parse(text: Text, layout: Layout, decimal: str | None) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         raise ValueError(_complaint(str(error), text, layout)) from None
     except UnicodeError:
-        raise ValueError("the file mixes UTF-8 with another encoding") from None
+        raise ValueError(
+            "the file starts as UTF-8 but does not go on so; name its --encoding"
+        ) from None
     frame.index = pd.RangeIndex(layout.skip + 1, layout.skip + 1 + len(frame), name="row")
-    width = len(layout.names)
-    if layout.cells > width:
-        beyond = frame.iloc[:, width:].replace(r"^\s*$", None, regex=True).notna().any(axis=1)
-        if beyond.any():
-            raise ValueError(_too_long(beyond.idxmax(), layout))
-        frame = frame.iloc[:, :width]
     ending = text.tail[len(text.tail.rstrip(" \t\r\n" + layout.separator)) :]
     blank_rows = len(ending.splitlines()[1:])
     return frame.iloc[:-blank_rows].copy(deep=False) if blank_rows else frame
+
+
+def within_width(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """The table's own columns. A value beyond them is an error."""
+    width = len(layout.names)
+    if frame.shape[1] == width:
+        return frame
+    beyond = frame.iloc[:, width:].replace(r"^\s*$", None, regex=True).notna().any(axis=1)
+    if beyond.any():
+        raise ValueError(_too_long(beyond.idxmax(), layout))
+    return frame.iloc[:, :width]
+
+
+def joined_rows(head: str, layout: Layout) -> list[str]:
+    """A note on a cell of ``head`` that starts with the rest of a row, as after a ditto mark."""
+    separator = re.escape(layout.separator)
+    ditto = re.search(rf'"(?<=[\n{separator}]"){separator}[^"\n]*\n', head)
+    # An odd number of quotes before it makes it the end of a cell.
+    if ditto is None or head.count('"', 0, ditto.start()) % 2:
+        return []
+    row = head.count("\n", 0, ditto.start()) + 1
+    return [
+        f"Row {row} has a lone quote, which joins the lines up to the next quote into one cell."
+    ]
 
 
 def short_rows(head: str, layout: Layout, frame: pd.DataFrame) -> list[str]:

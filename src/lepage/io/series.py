@@ -33,6 +33,7 @@ from lepage.models.dates import (
 
 # The column to take from a price history, best first.
 PRICES = ("adj close", "adj. close", "adjusted close", "adjclose", "close", "close/last", "price")
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 # A random walk of n steps has a lag-one correlation of about 1 − 5/n, and seldom below 1 − 20/n.
 WALK_REACH = 20
 WALK_CORRELATION = 0.8
@@ -152,12 +153,17 @@ def series_columns(frame: pd.DataFrame, taken: Sequence[Hashable] = ()) -> list[
         and column.count()
         and not holds_dates(column)
     ]
-    measured = [name for name in numeric if not _counts_rows(frame[name])]
+    measured = [name for name in numeric if not _counts_rows(frame, name)]
     return [name for name in measured if fold(name) not in TIME_NAMES] or measured or numeric
 
 
-def _counts_rows(column: pd.Series) -> bool:
-    return column.dtype.kind in "iu" and len(column) > 2 and (column.diff().iloc[1:] == 1).all()
+def _counts_rows(frame: pd.DataFrame, name: Hashable) -> bool:
+    column = frame[name]
+    if column.dtype.kind not in "iu" or len(column) <= 2:
+        return False
+    if name == "column1" and "column2" not in frame:  # the nameless row labels of pandas and R
+        return column.is_unique
+    return bool((column.diff().iloc[1:] == 1).all())
 
 
 def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashable]:
@@ -168,8 +174,10 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
         clocks = [name for name in free.values() if _holds_clock_times(frame[name])]
         return dates[:1] + (clocks[:1] if frame[dates[0]].dtype.kind == "O" else [])
     numeric = {key: name for key, name in free.items() if holds_numbers(frame[name])}
-    if {"year", "month"} <= numeric.keys():
-        return [numeric[part] for part in ("year", "month", "day") if part in numeric]
+    for part in ("month", "quarter"):
+        if "year" in numeric and part in free and _months(frame[free[part]]).count():
+            day = [numeric["day"]] if "day" in numeric else []
+            return [numeric["year"], free[part], *day]
     named = [name for key, name in free.items() if key in TIME_NAMES]
     if len(named) == 1 and named[0] not in numeric.values():
         # Dates that cannot be read must be refused: their order is unknown.
@@ -179,8 +187,9 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
         return []
     column = pd.to_numeric(frame[candidates[0]], errors="coerce").dropna()
     in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
-    if not named:  # only 202401 and its like are times by their values alone
-        possible = in_order and len(column) > 2 and column.between(1e5, 1e8).all()
+    if not named:  # without a hint in the name, only 202401 and its like are times
+        hinted = re.search("date|epoch|time|unix", fold(candidates[0]))
+        possible = in_order and len(column) > 2 and (hinted or column.between(1e5, 1e8).all())
         return candidates if possible and read_times(column)[0].dtype.kind == "M" else []
     # A column called "time" may be what was measured.
     return named if len(column) and (in_order or fold(named[0]) not in ("t", "time")) else []
@@ -191,6 +200,16 @@ def _holds_clock_times(column: pd.Series) -> bool:
     return bool(cells) and all(re.fullmatch(r"\d\d?:\d\d[\d:.]*( ?[AP]M)?", c) for c in cells)
 
 
+def _months(column: pd.Series) -> pd.Series:
+    """Months from their numbers or English names; for a column of quarters, the first of each."""
+    if fold(column.name) == "quarter":
+        return 3 * column.astype(str).str.extract(r"^[Qq]?([1-4])(?:\.0)?$")[0].astype(float) - 2
+    if holds_numbers(column):
+        return pd.to_numeric(column, errors="coerce")
+    by_name = {name: float(number) for number, name in enumerate(MONTHS.split(), 1)}
+    return column.astype(str).str[:3].str.lower().map(by_name)
+
+
 def _joined(parts: pd.DataFrame) -> pd.Series:
     """The columns of ``_time_columns`` as one."""
     first, *rest = (column for _, column in parts.items())
@@ -198,8 +217,12 @@ def _joined(parts: pd.DataFrame) -> pd.Series:
         return first
     if holds_dates(first):
         return (first + " " + rest[0]).rename(first.name)
-    year, month, day, *_ = *(pd.Series(numbers(c), parts.index) for c in (first, *rest)), 1
-    text = (year * 10_000 + month * 100 + day).map("{:.0f}".format, na_action="ignore")
+    month, day = _months(rest[0]), numbers(rest[1]) if rest[1:] else 1
+    if (unread := month.isna() & rest[0].notna()).any():
+        fault = f"is not a {fold(rest[0].name)}; write its number, or give --date none"
+        raise wrong_cell(rest[0], unread, fault)
+    digits = numbers(first) * 10_000 + month * 100 + day
+    text = digits.map("{:.0f}".format, na_action="ignore")
     return text.astype(object).str.replace(r"(\d\d)(\d\d)$", r"-\1-\2", regex=True).rename("date")
 
 

@@ -98,20 +98,12 @@ def long_text(source: Source) -> Text | None:
         return None
     with path.open("rb") as file:
         head = file.read(BLOCK) + file.readline(BLOCK)
-        if b"\0" in head or not head.endswith(b"\n"):  # packed, UTF-16, or no ordinary lines
-            return None
-        block = head
-        while block and block.isascii():
-            block = file.read(BLOCK // 8) + file.readline()
-        if block and _encoding(block) != "utf_8":
-            return None
         file.seek(-BLOCK // 8, os.SEEK_END)
-        return Text(decode(head, "utf-8"), file.read().decode(errors="ignore"), path)
-
-
-def read_text(source: Source, encoding: str | None = None) -> str:
-    """The text of a path, an open file or ``"-"``."""
-    return decode(read_bytes(source), encoding)
+        tail = file.read().partition(b"\n")[2]
+    # A NUL shows a packed file or UTF-16.
+    if b"\0" in head or not head.endswith(b"\n") or _encoding(head + tail) != "utf_8":
+        return None
+    return Text(decode(head, "utf-8"), tail.decode(), path)
 
 
 def sheet_as_csv(data: bytes, sheet: str | int | None) -> tuple[str, list[str]]:
@@ -132,7 +124,8 @@ def sheet_as_csv(data: bytes, sheet: str | int | None) -> tuple[str, list[str]]:
             if is_table:
                 break
     except CalamineError as error:
-        raise ValueError(f"the file is not a workbook that can be read: {error}") from None
+        fault = f"the file is not a workbook that can be read ({error})"
+        raise ValueError(f"{fault}; if it is a zip archive, unpack it first") from None
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)
     note = f"Read the sheet {name!r}; --sheet chooses among {listing(names)}."

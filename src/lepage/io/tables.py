@@ -9,9 +9,15 @@ import numpy as np
 import pandas as pd
 
 from lepage.io.layout import NO_SEPARATOR, SPACES, find_layout
-from lepage.io.margins import drop_empty_rows, drop_footer, drop_interludes, drop_sum_row
+from lepage.io.margins import (
+    drop_empty_rows,
+    drop_footer,
+    drop_group_totals,
+    drop_interludes,
+    drop_sum_row,
+)
 from lepage.io.numbers import read_numbers
-from lepage.io.parse import parse, short_rows
+from lepage.io.parse import joined_rows, parse, short_rows, within_width
 from lepage.io.sources import (
     WORKBOOK_SIGNATURES,
     Source,
@@ -124,13 +130,14 @@ def _read_text(
     layout = find_layout(text.head, separator, header)
     # A workbook's own numbers have points, whatever its text cells have.
     frame = parse(text, layout, "." if workbook else decimal or layout.decimal)
+    frame, footer = drop_footer(frame)
+    frame = within_width(frame, layout)
     names = _distinct(layout.names)
     codes = [names[j] for j in layout.codes]
     nameless = [name for name, given in zip(names, layout.names, strict=True) if not given]
     frame.columns = names
     if empty := [name for name in nameless if not frame[name].count()]:
         frame = frame.drop(columns=empty)
-    frame, footer = drop_footer(frame)
     frame, interludes = drop_interludes(frame)
     readings = []
     for name, dtype in frame.dtypes.items():
@@ -143,9 +150,11 @@ def _read_text(
         else:
             frame[name] = _labels(column)
     frame, blanks = drop_empty_rows(frame)
-    blanks += short_rows(text.head, layout, frame)
+    ragged = short_rows(text.head, layout, frame) + joined_rows(text.head, layout)
+    frame, totals = drop_group_totals(frame)
     frame, sums = drop_sum_row(frame)
-    return frame, layout.notes + interludes + blanks + sums + footer + readings[:SHOWN_READINGS]
+    notes = layout.notes + interludes + blanks + ragged + totals + sums + footer
+    return frame, notes + readings[:SHOWN_READINGS]
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -19,12 +19,16 @@ LISTED = 12  # names that a message lists
 MISSING_MARKS = frozenset(
     spelling
     for mark in (
-        *("", ".", "..", "...", "-", "--", "–", "—", "?"),
+        *("", ".", "..", "...", "-", "--", "–", "—", "?", ":"),
         *("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "Null", "None", "Missing"),
     )
     for spelling in (mark, mark.lower(), mark.upper())
 )
 _LOOKS_NUMERIC = re.compile(r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%$€£¥\s]*")
+
+
+class MissingColumn(ValueError):
+    """The table has no column of the name asked for."""
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -75,7 +79,7 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable:
     folded = {fold(label): label for label in labels}
     close = difflib.get_close_matches(fold(name), folded, n=1)
     hint = f"did you mean {folded[close[0]]!r}? The" if close else "the"
-    raise ValueError(f"there is no column {name!r}; {hint} columns are {listing(labels)}")
+    raise MissingColumn(f"there is no column {name!r}; {hint} columns are {listing(labels)}")
 
 
 def show_time(time: object) -> str:

@@ -88,7 +88,8 @@ def fit_many(
 def _split(data: Any, by: Any, column: Hashable | None) -> tuple[pd.Index, Sequence[Any]]:
     if by is not None:
         frame = as_frame(data)
-        keys = [find_column(frame, name) for name in (by if isinstance(by, list) else [by])]
+        names = by if isinstance(by, list) else [by]
+        keys = list(dict.fromkeys(find_column(frame, name) for name in names))
         groups = frame.groupby(keys, sort=False, dropna=False, observed=True).ngroup()
         source = frame if column is None else frame[find_column(frame, column)]
         members = list(groups.groupby(groups.to_numpy()).indices.values())

@@ -6,24 +6,31 @@ release the GIL, divide by zero as NumPy does, and keep NaN and infinity meaning
 
 Numba's own cache goes stale when a callee in another file changes. Ours lives in a folder named
 by a hash of the module's source and of every lepage module that it imports at its top, directly
-or not. Without a writable folder, kernels are compiled in each process.
+or not. Without a writable folder, kernels are compiled in each process; damaged files
+are replaced.
 """
 
 import hashlib
 import os
+import pickle
 import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 import numba
+import numpy as np
 import platformdirs
-from numba.core import caching
+from numba.core import caching, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from lepage.numerics.interrupts import guarded
 from lepage.numerics.progress import announce_compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,6 +41,14 @@ _BOUNDS_CHECK = bool(numba.config.BOUNDSCHECK)
 _EXACT = {"error_model": "numpy", "fastmath": {"contract"}}
 # Sums vectorise only if they may be reordered, which would undo compensated arithmetic.
 _REORDERED = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+# A fork waits for any thread that is compiling: the child would inherit a lock that nobody frees.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @cache
@@ -74,6 +89,16 @@ class _Locator(caching.InTreeCacheLocator):
 class _Storage(caching.CompileResultCacheImpl):
     _locator_classes = (_Locator,)
 
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        data = serialize.dumps(super().reduce(compiled))
+        return zlib.crc32(data), data
+
+    def rebuild(self, target_context: Any, payload: tuple[int, bytes]) -> Any:
+        checksum, data = payload
+        if zlib.crc32(data) != checksum:
+            raise ValueError("the cached machine code is damaged")
+        return super().rebuild(target_context, pickle.loads(data))
+
 
 class _Cache(caching.FunctionCache):
     _impl_class = _Storage
@@ -82,20 +107,38 @@ class _Cache(caching.FunctionCache):
         # Numba would first import all its lowering rules and SciPy's BLAS, which takes longer
         # than the rest of our start-up. Finished machine code needs only the allocator.
         rtsys.initialize(target_context)
-        with suppress(OSError):
+        try:
             if (found := self._load_overload(sig, target_context)) is not None:
                 return found
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
         announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
+        with suppress(Exception):  # no room, no permission, or a damaged index that must stay
             super().save_overload(sig, data)
+
+
+class _Kernel(CPUDispatcher):
+    def compile(self, sig: Any) -> Any:
+        return guarded(super().compile, sig)
+
+
+class _GuardedKernel(_Kernel):
+    """One that takes a Generator or returns a tuple: see ``interrupts``."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        return guarded(super().__call__, *arguments)
 
 
 def _compile(function: Any, options: dict[str, Any]) -> Any:
     compiled = numba.njit(function, **{"nogil": True, "no_cfunc_wrapper": True} | options)
     if not numba.config.DISABLE_JIT:
+        kinds = function.__annotations__
+        fragile = np.random.Generator in kinds.values() or get_origin(kinds.get("return")) is tuple
+        compiled.__class__ = _GuardedKernel if fragile else _Kernel
         compiled._cache = _Cache(function)
     return compiled
 
@@ -123,7 +166,7 @@ def call_with(caller: Any, function: Any, *arguments: Any) -> Any:
     if not numba.config.DISABLE_JIT:
         pointer = numba.types.FunctionType(function.nopython_signatures[0])
         caller = caller.compile((pointer, *map(numba.typeof, arguments)))
-    return caller(function, *arguments)
+    return guarded(caller, function, *arguments)
 
 
 def subroutine(function: F) -> F:

@@ -6,8 +6,10 @@ with ``checkpoint()`` between the calls.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,6 +20,19 @@ _local = threading.local()  # ``stop`` is set while this thread works for a ``th
 
 class _Abandoned(BaseException):
     """Another task of the same ``thread_map`` failed, or the user pressed Ctrl-C."""
+
+
+def _unlock_properties() -> None:
+    """In Python 3.11 each ``cached_property`` has a lock, which a fork can leave held for good."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("lepage.")]
+    for kind in {v for module in modules for v in vars(module).values() if isinstance(v, type)}:
+        for member in vars(kind).values():
+            if isinstance(member, cached_property):
+                vars(member)["lock"] = threading.RLock()
+
+
+if sys.version_info < (3, 12) and hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_properties)
 
 
 def thread_count() -> int:

@@ -1,0 +1,39 @@
+"""Ctrl-C at the moments when Numba cannot take it.
+
+Python raises KeyboardInterrupt in whichever Python code runs next. If Numba's or LLVM's machine
+code called that code, the exception is not passed on: unpacking a Generator crashes the process,
+packing a tuple of arrays raises SystemError, and the compiler prints a traceback and carries on.
+"""
+
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+_CALLED_BACK = ("ctypes", "llvmlite.binding.executionengine", "numba.core.serialize")
+
+
+def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
+    """``function(*arguments)``. A Ctrl-C that lands in such code waits until it returns."""
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)  # only the main thread sees signals
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler):
+        return function(*arguments)
+    waiting = False
+
+    def hold(number: int, frame: FrameType | None) -> None:
+        nonlocal waiting
+        if frame is not None and frame.f_globals.get("__name__") in _CALLED_BACK:
+            waiting = True
+        else:
+            handler(number, frame)
+
+    try:
+        signal.signal(signal.SIGINT, hold)
+        return function(*arguments)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if waiting:
+            handler(signal.SIGINT, None)

@@ -83,8 +83,8 @@ def fit_mixture(
             "prior must be a PitmanYor, a DirichletProcess, 'pitman-yor' or 'dirichlet', "
             f"not {prior!r}"
         )
-    moves = moves if isinstance(moves, list | tuple | set) else [moves]
-    moves = {check_choice("moves", move, MOVES) for move in moves}
+    listed = moves if isinstance(moves, list | tuple | set) else [moves]
+    moves = {check_choice("moves", move, MOVES) for move in listed}
     if moves <= {"hamiltonian"}:
         raise ValueError("moves must include one that can change the number of clusters")
     chains = check_count("chains", chains, 1, 1000)

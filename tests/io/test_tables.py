@@ -89,6 +89,7 @@ SAVED = {
     "empty last column": save(end=",\n"),
     "separator after the values only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308", 1),
+    "no-break space": CLEAN.replace("New York", "New\xa0York"),
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
     "utf-16": save(separator="\t", end="\r\n").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),

@@ -93,7 +93,10 @@ def short_rows(head: str, layout: Layout, frame: pd.DataFrame) -> list[str]:
 
 
 def _by_path(text: Text, layout: Layout) -> bool:
-    """Whether pandas can be left to skip the preamble, which it does line by line."""
+    """Whether pandas can be left to skip the preamble, which it does line by line.
+
+    It would lose a row of values after lines that end in a bare carriage return.
+    """
     plain = layout.preamble.count("\n") == layout.skip and layout.preamble.count('"') % 2 == 0
     return isinstance(text.content, Path) and plain
 

@@ -171,8 +171,8 @@ def _labels(column: pd.Series) -> pd.Series:
 
 
 def _clean(text: str) -> str:
-    """Text without padding, NULs or a terminal's colour codes, and with accents composed."""
-    return unicodedata.normalize("NFC", _UNSEEN.sub("", text)).strip()
+    """Text without padding, NULs or colour codes, with plain spaces and accents composed."""
+    return unicodedata.normalize("NFC", _UNSEEN.sub("", text)).replace("\xa0", " ").strip()
 
 
 def _distinct(names: list[str]) -> list[str]:

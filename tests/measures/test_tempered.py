@@ -92,3 +92,14 @@ def test_moments_and_broadcasting():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [(0.6, 3, 1), (0.05, 1, 1), (0.99, 1, 0), (0.3, 1e6, 2), (0.001, 0.01, 1), (0.5, 1e-9, 1)],
+)
+def test_tables_change_values_only_within_the_tolerance(parameters):
+    law = lp.PositiveTemperedStable(*parameters)
+    x = np.r_[law.rvs(4000, rng=0), 0, -1, np.inf, np.nan, np.geomspace(1e-9, 1e9, 96)]
+    for method in (law.logpdf, law.logcdf, law.logsf):
+        np.testing.assert_allclose(method(x)[-500:], method(x[-500:]), rtol=1e-12, atol=1e-12)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,17 @@ from lepage.measures.tempered_integral import tempered_logs
 from lepage.measures.tempered_sampler import draw_tempered
 from lepage.numerics.checks import as_floats, check_count, check_range
 from lepage.numerics.law import ContinuousLaw, draw_shape
+from lepage.numerics.piecewise import Piecewise, Span
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Seed, Size, Values
 
 POINTS_PER_TASK = 512
 DRAWS_PER_TASK = 2**18
+DENSITY, ODDS = range(2)  # the log-density, and the log of cdf/sf
+MIN_TABLE = 4000  # points; about twice what the tables take to build
+SPAN = Span(1.0, 7, 5)  # 127 widths above the median, and 31 below
+TOLERANCE = 3e-13
+DEEPEST = 200.0  # larger logarithms change too fast to be worth a table
 ONE_JUMP = 1e-17  # below this mass·x^(−α), the density is that of a single jump
 
 
@@ -72,17 +79,50 @@ class PositiveTemperedStable(ContinuousLaw):
         logs[inside & ~far] = found
         return logs.T.reshape(3, *table.shape[:-1])
 
+    def _exact(self, x: ArrayLike, quantity: int) -> Values:
+        density, below, above = self._logs(x)
+        return density if quantity == DENSITY else below - above
+
+    @cached_property
+    def _tables(self) -> tuple[float, float, list[Piecewise]]:
+        """A centre, a width, and a table of each quantity against log(x/centre)/width."""
+        centre = float(self.median())
+        width = float(np.log(self.isf(0.25) / centre))
+
+        def table(quantity: int) -> Piecewise:
+            def function(z: Floats) -> Floats:
+                values = self._exact(centre * np.exp(width * z), quantity)
+                return np.where(np.abs(values) < DEEPEST, values, np.nan)
+
+            return Piecewise(
+                function, SPAN, lambda _, value, slope: TOLERANCE * np.maximum(value, 1)
+            )
+
+        return centre, width, [table(DENSITY), table(ODDS)]
+
+    @np.errstate(all="ignore")
+    def _value(self, x: ArrayLike, quantity: int) -> Values:
+        """From a table, where one law has many points and the table has a piece for them."""
+        x = as_floats("x", x)
+        if x.size < MIN_TABLE or self._rows().ndim > 1:
+            return self._exact(x, quantity)
+        centre, width, tables = self._tables
+        values = np.log(x.ravel() / centre) / width
+        holes = tables[quantity].look_up(values, 0.0)
+        values[holes] = self._exact(x.ravel()[holes], quantity)
+        return values.reshape(x.shape)
+
     def logpdf(self, x: ArrayLike) -> Values:
         """The log-density."""
-        return self._logs(x)[0]
+        return self._value(x, DENSITY)
 
     def logcdf(self, x: ArrayLike) -> Values:
         """log P(X ≤ x)."""
-        return self._logs(x)[1]
+        return -_softplus(-self._value(x, ODDS))
 
     def logsf(self, x: ArrayLike) -> Values:
         """log P(X > x)."""
-        return self._logs(x)[2]
+        return -_softplus(self._value(x, ODDS))
 
     def support(self) -> tuple[Values, Values]:
         """0 and infinity."""
@@ -133,6 +173,11 @@ class PositiveTemperedStable(ContinuousLaw):
 
         thread_map(fill, range(len(parts)))
         return out.reshape(shape)[()]
+
+
+@np.errstate(invalid="ignore")
+def _softplus(odds: Values) -> Values:
+    return np.logaddexp(0, odds)
 
 
 def _single_jump(alpha: Floats, mass: Floats, rate: Floats, x: Floats) -> Floats:

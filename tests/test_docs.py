@@ -37,3 +37,15 @@ def test_example_runs(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [script.name])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out or any(tmp_path.iterdir())
+
+
+def test_the_api_reference_matches_the_docstrings():
+    api = runpy.run_path(str(ROOT / "docs/api.py"))
+    assert api["page"]() == api["PAGE"].read_text(encoding="utf-8"), "run python docs/api.py"
+
+
+def test_the_tests_named_for_the_papers_exist():
+    named = re.findall(r"`(\S+\.py)::(\w+)`", (ROOT / "docs/papers.md").read_text(encoding="utf-8"))
+    assert len(named) > 20
+    for file, test in named:
+        assert f"def {test}(" in (ROOT / "tests" / file).read_text(encoding="utf-8")

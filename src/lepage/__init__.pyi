@@ -37,3 +37,4 @@ from .models.autoregression.fit import AutoregressionFit as AutoregressionFit
 from .models.autoregression.model import autoregress as autoregress
 from .models.stable_fit.model import fit_stable as fit_stable
 from .models.stable_fit.result import StableFit as StableFit
+from .models.regression.fit import RegressionFit as RegressionFit

@@ -1,0 +1,50 @@
+"""Runs the speed benchmarks and rewrites docs/performance.md. Run it while nothing else does.
+
+Names on the command line, such as ``regression``, run only those and keep the page's other parts.
+"""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs/performance.md"
+SCRIPTS = (
+    *("stable", "fitting", "regression", "autoregression", "series", "statespace"),
+    *("partitions", "species", "mixture", "files", "libraries", "sweep"),
+)
+INTRODUCTION = """# Performance
+
+`make benchmark` measures all of this and rewrites the page; `python benchmarks/NAME.py` prints one
+part. Times are CPU time over all threads, in a warm process, unless a row is about a whole command.
+A target is a ratio to a yardstick from the same run, since times move between machines.
+
+Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numba {numba}.
+"""
+
+
+def run(name):
+    print(name, file=sys.stderr)
+    command = [sys.executable, HERE / f"{name}.py"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+if __name__ == "__main__":
+    old = PAGE.read_text(encoding="utf-8") if PAGE.exists() else ""
+    parts = dict(re.findall(r"<!-- (\w+) -->\n(.*?)(?=\n<!-- |\Z)", old, re.S))
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    head = INTRODUCTION.format(
+        processor=processor[1] if processor else platform.machine(),
+        cores=len(os.sched_getaffinity(0)),
+        python=platform.python_version(),
+        numpy=version("numpy"),
+        numba=version("numba"),
+    )
+    for name in sys.argv[1:] or SCRIPTS:
+        parts[name] = run(name).replace("\n### ", "\n## ")
+        body = [f"<!-- {script} -->\n{parts[script]}" for script in SCRIPTS if script in parts]
+        PAGE.write_text("\n".join([head, *body]), encoding="utf-8")

@@ -1,0 +1,247 @@
+"""Every public function and command at a small size, the usual size and ten times that.
+
+A function runs once on a fresh input in a warm process: CPU time and the memory that it adds. A
+command is a whole process: wall time and peak memory. Needs Linux.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import duration, options
+from scipy.signal import lfilter
+
+import lepage as lp
+
+LEPAGE = str(Path(sys.executable).with_name("lepage"))
+rng = np.random.default_rng(options().seed)
+
+
+def stable():
+    return lp.Stable(rng.uniform(1.3, 1.7), rng.uniform(-0.6, 0.6))
+
+
+def table(n):
+    X = rng.standard_normal((n, 4))
+    return pd.DataFrame(X, columns=list("abcd")).assign(y=X.sum(axis=1) + stable().rvs(n, rng))
+
+
+def series(n):
+    return lfilter([1], [1, -0.5, 0.2], stable().rvs(n, rng))
+
+
+def level(n):
+    return np.cumsum(stable().rvs(n, rng)) + rng.standard_normal(n)
+
+
+def points(n):
+    return 5 * rng.integers(2, size=(n, 2)) + rng.standard_normal((n, 2))
+
+
+def abundances(n):
+    shares = rng.lognormal(0, 2, 20 * int(n**0.6))
+    return rng.multinomial(n, shares / shares.sum())
+
+
+def method(make, name, argument):
+    """The job of calling one method of ``make()`` on ``argument(n)``."""
+    return lambda n: (getattr(make(), name), argument(n))
+
+
+def of_fit(fit, call):
+    return lambda n: (call, fit(n))
+
+
+def regression(n, **keywords):
+    return lp.regress("y ~ a + b + c + d", table(n), rng=rng, **keywords)
+
+
+def on_table(**keywords):
+    return lambda n: (lambda data: lp.regress("y ~ .", data, rng=0, **keywords), table(n))
+
+
+def on_sample(name):
+    return lambda n: (lambda x: lp.fit_stable(x, name, rng=0), stable().rvs(n, rng))
+
+
+def written(frame):
+    frame.to_csv(path := f"{folder}/{rng.integers(1e9)}.csv", index=False)
+    return path
+
+
+def tempered():
+    return lp.PositiveTemperedStable(0.6, 3.0)
+
+
+def mittag_leffler():
+    return lp.GeneralizedMittagLeffler(0.6, 2.0)
+
+
+def draws(make):
+    return lambda n: make().rvs(n, rng)
+
+
+def uniform(n):
+    return rng.random(n)
+
+
+py, growth = lp.PitmanYor(0.5, 2.0), lp.GrowthModel(0.5, 1.0, 0.5, 0.1)
+model = lp.StateSpace.local_level(lp.Stable(1.5), 1.0, initial=(0.0, 10.0))
+MILLION, ROWS, STEPS = (100, 10**6), (100, 5000), (50, 500)
+
+# name: (small and usual size, the function and its argument for a size)
+FUNCTIONS = {
+    **{f"Stable.{f}": (MILLION, method(stable, f, draws(stable))) for f in ("pdf", "cdf")},
+    "Stable.ppf": (MILLION, method(stable, "ppf", uniform)),
+    "Stable.rvs": (MILLION, method(stable, "rvs", int)),
+    "Stable.cf": (MILLION, method(stable, "cf", uniform)),
+    "Stable.score": ((100, 10**5), method(stable, "score", draws(stable))),
+    "Stable.expected_shortfall": ((1, 100), method(stable, "expected_shortfall", uniform)),
+    "Stable.pdf, an α for each point": (
+        (100, 10**4),
+        lambda n: (lp.Stable(rng.uniform(0.5, 2, n), 0.3).pdf, uniform(n)),
+    ),
+    **{
+        f"{name}.{f}": (MILLION if f == "rvs" else (100, 10**4), method(make, f, argument))
+        for name, make in (
+            ("PositiveTemperedStable", tempered),
+            ("GeneralizedMittagLeffler", mittag_leffler),
+        )
+        for f, argument in (
+            ("pdf", draws(make)),
+            ("cdf", draws(make)),
+            ("ppf", uniform),
+            ("rvs", int),
+        )
+    },
+    "PoissonSeries.rvs": ((100, 10**5), method(lambda: lp.PoissonSeries(stable()), "rvs", int)),
+    **{
+        f"{name}.sample, by mass": ((1, 100), lambda n, m=make: (lambda mu: mu.sample(rng=0), m(n)))
+        for name, make in (
+            ("GammaMeasure", lambda n: lp.GammaMeasure(n, 1.0)),
+            ("StableMeasure", lambda n: lp.StableMeasure(0.5, n)),
+            ("GeneralizedGammaMeasure", lambda n: lp.GeneralizedGammaMeasure(0.5, n, 1.0)),
+        )
+    },
+    "regress": (ROWS, on_table()),
+    "regress, ML": (ROWS, on_table(method="ml")),
+    "regress, series, known law": ((100, 500), on_table(method="series", noise=lp.Stable(1.5))),
+    "regress: predict": (ROWS, of_fit(regression, lambda fit: fit.predict())),
+    "compare": (ROWS, of_fit(regression, lambda fit: lp.compare({"a": fit}))),
+    **{f"fit_stable, {m}": (ROWS, on_sample(m)) for m in ("ml", "bayes", "quantile", "ecf")},
+    "autoregress": (ROWS, lambda n: (lambda y: lp.autoregress(y, rng=0), series(n))),
+    **{
+        f"autoregress: {name}": (ROWS, of_fit(lambda n: lp.autoregress(series(n), 2, rng=0), call))
+        for name, call in (
+            ("forecast", lambda fit: fit.forecast(10, rng=0).table()),
+            ("backtest", lambda fit: fit.backtest()),
+        )
+    },
+    **{f"StateSpace.{f}": (STEPS, method(lambda: model, f, level)) for f in ("filter", "smooth")},
+    "fit_state_space": ((20, 100), lambda n: (lambda y: lp.fit_state_space(y, rng=0), level(n))),
+    "PitmanYor.sample_partition": (MILLION, method(lambda: py, "sample_partition", int)),
+    "PitmanYor.new_blocks: interval": (
+        MILLION,
+        lambda n: (lambda m: py.new_blocks(m, n=100, k=20).interval(), n),
+    ),
+    "log_stirling": ((10, 1000), lambda n: (lambda k: lp.log_stirling(n, k), np.arange(1, n + 1))),
+    "GrowthModel.forecast": (MILLION, method(lambda: growth, "forecast", int)),
+    "GrowthModel.new_output: interval": (
+        MILLION,
+        lambda n: (lambda m: growth.new_output(m, n=100, k=20).interval(), n),
+    ),
+    "fit_species: interval": (
+        MILLION,
+        lambda n: (lambda x: lp.fit_species(x).new_species(n).interval(), abundances(n)),
+    ),
+    "fit_species: backtest": (
+        MILLION,
+        of_fit(lambda n: lp.fit_species(abundances(n)), lambda fit: fit.backtest(rng=0)),
+    ),
+    "fit_mixture": ((100, 1000), lambda n: (lambda X: lp.fit_mixture(X, rng=0), points(n))),
+    "fit_many, by series of 1,000": (
+        (5, 50),
+        lambda n: (
+            lambda data: lp.fit_many(lp.fit_stable, data),
+            list(stable().rvs((n, 1000), rng)),
+        ),
+    ),
+    "read_table": ((100, 10**5), lambda n: (lp.read_table, written(table(n)))),
+    "read_counts": (
+        MILLION,
+        lambda n: (lp.read_counts, written(pd.DataFrame({"count": abundances(n)}))),
+    ),
+}
+
+# name: (small and usual size, the arguments for a size)
+COMMANDS = {
+    "regress": (ROWS, lambda n: [written(table(n)), "y ~ a + b + c + d"]),
+    "fit": (ROWS, lambda n: [written(table(n)[["y"]])]),
+    "forecast": (ROWS, lambda n: [written(pd.DataFrame({"y": series(n)}))]),
+    "filter": ((20, 100), lambda n: [written(pd.DataFrame({"y": level(n)}))]),
+    "species": (MILLION, lambda n: [written(pd.DataFrame({"count": abundances(n)}))]),
+    "cluster": ((100, 1000), lambda n: [written(pd.DataFrame(points(n), columns=["a", "b"]))]),
+    "growth": (MILLION, lambda n: ["--n", str(n)]),
+}
+
+
+def memory(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def one_call(job, n):
+    """CPU seconds, and the bytes added to the resident memory."""
+    function, argument = job(n)
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    resident, start = memory("VmRSS"), time.process_time()
+    function(argument)
+    return time.process_time() - start, memory("VmHWM") - resident
+
+
+def whole_process(command):
+    """Wall seconds and peak bytes. A launcher measures them, since a fork of us would be large."""
+    launcher = (
+        "import resource as r, subprocess as s, sys, time; t = time.perf_counter();"
+        "s.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(time.perf_counter() - t, 1024 * r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return tuple(
+        map(float, subprocess.check_output([sys.executable, "-c", launcher, *command]).split())
+    )
+
+
+def line(name, sizes, measure):
+    cells = [(n, *measure(n)) for n in (*sizes, 10 * sizes[1])]
+    shown = [f"{n:,}: {duration(seconds)}, {size / 1e6:.0f} MB" for n, seconds, size in cells]
+    print(f"| {name} | {' | '.join(shown)} |", flush=True)
+
+
+def title(text):
+    print(f"\n### {text}\n\n| Job | Small | Usual | Ten times that |\n|---|---|---|---|")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        title("Every function: size, CPU time and added memory")
+        for name, (sizes, job) in FUNCTIONS.items():
+            for n in sizes[0], min(sizes[1], 40 * sizes[0]):  # imports, kernels and tiles
+                function, argument = job(n)
+                function(argument)
+            line(f"`{name}`", sizes, lambda n, job=job: one_call(job, n))
+        title("Every command: size, wall time and peak memory")
+        reader = [sys.executable, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])"]
+        line(
+            "floor: `pandas.read_csv`", ROWS, lambda n: whole_process([*reader, written(table(n))])
+        )
+        for name, (sizes, arguments) in COMMANDS.items():
+            whole_process([LEPAGE, name, *arguments(sizes[0])])
+            line(
+                f"`lepage {name}`",
+                sizes,
+                lambda n, a=arguments, c=name: whole_process([LEPAGE, c, *a(n)]),
+            )

@@ -72,6 +72,15 @@ def test_gradient_of_a_censored_law():
     assert_allclose(pt.grad(logp, parameters).eval({parameters: point}), differences, rtol=1e-6)
 
 
+def test_truncated():
+    law, cut = (
+        lp.Stable(1.4, 0.3, 0, 1, "S1"),
+        pm.Truncated.dist(Stable.dist(1.4, 0.3, 0, 1, "S1"), 2, shape=500),
+    )
+    assert_allclose(pm.logp(cut, 3).eval(), law.logpdf(3) - law.logsf(2))
+    assert stats.kstest(law.sf(pm.draw(cut, random_seed=0)) / law.sf(2), "uniform").pvalue > 1e-3
+
+
 def test_single_precision():
     with pytensor.config.change_flags(floatX="float32"):
         alpha = pt.scalar()

@@ -66,21 +66,28 @@ class Standard(Op):
 
 
 class StableRV(RandomVariable):
-    """origin + scale·Z, given α, β, the origin, the scale, and 0 or 1 for Z in S0 or in S1."""
+    """origin + scale·Z for a standard Z in S0, given α, β, the origin and the scale."""
 
+    s1 = False
     name = "stable"
-    signature = "(),(),(),(),()->()"
+    signature = "(),(),(),()->()"
     dtype = "floatX"
     _print_name = ("Stable", "\\operatorname{Stable}")
 
     @classmethod
-    def rng_fn(
-        cls, rng: Any, alpha: Any, beta: Any, origin: Any, scale: Any, s1: Any, size: Any
-    ) -> Floats:
+    def rng_fn(cls, rng: Any, alpha: Any, beta: Any, origin: Any, scale: Any, size: Any) -> Floats:
         if not np.all(_is_valid(alpha, beta, scale)):
             raise ValueError(_DOMAIN)
         shape = np.broadcast(alpha, beta, origin, scale).shape if size is None else size
-        return origin + scale * slopes.draws(alpha, beta, bool(np.any(s1)), shape, rng)
+        return origin + scale * slopes.draws(alpha, beta, cls.s1, shape, rng)
+
+
+class StableS1RV(StableRV):
+    """The same with Z in S1."""
+
+    s1 = True
+    name = "stable_s1"
+    _print_name = ("StableS1", "\\operatorname{StableS1}")
 
 
 @subroutine
@@ -105,13 +112,15 @@ def _standard_for_numba(op: Standard, node: Apply, **_: Any) -> Any:
 
 @numba_core_rv_funcify.register(StableRV)
 def _draw_for_numba(op: StableRV, node: Apply) -> Any:
+    s1 = op.s1
+
     @numba.njit
-    def draw(rng: Any, alpha: float, beta: float, origin: float, scale: float, s1: int) -> float:
+    def draw(rng: Any, alpha: float, beta: float, origin: float, scale: float) -> float:
         if not _is_valid(alpha, beta, scale):
             raise ValueError(_DOMAIN)
         alpha = np.float64(alpha)
         shift, uniform = beta * tan_half_pi(alpha), rng.random()
-        z = one_draw(alpha, shift, s1 == 1 and alpha != 1, uniform, rng.standard_exponential())
+        z = one_draw(alpha, shift, s1 and alpha != 1, uniform, rng.standard_exponential())
         return origin + scale * z
 
     return draw, None  # PyTensor's cache would not notice a change in lepage
@@ -136,20 +145,15 @@ def _register_for_jax() -> None:
 
     @jax_sample_fn.register(StableRV)
     def _(op: StableRV, node: Apply) -> Any:
-        form = "S1" if is_s1(node.inputs[-1]) else "S0"
+        form = "S1" if op.s1 else "S0"
 
         def draw(key: Any, size: Any, dtype: str, *values: Any) -> Any:
-            alpha, beta, origin, scale, _ = values
+            alpha, beta, origin, scale = values
             shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else size
             z = jax.sample(key, alpha, beta, parameterization=form, shape=tuple(map(int, shape)))
             return (origin + scale * z).astype(dtype)
 
         return draw
-
-
-def is_s1(flag: Any) -> bool:
-    """Read the last parameter of a ``StableRV``."""
-    return bool(pt.get_underlying_scalar_constant_value(flag))
 
 
 optdb.register("lepage_for_jax", in2out(_on_compiling_for_jax), "jax", overwrite_existing=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from lepage.numerics.types import Values
+from lepage.numerics.types import Bools, Floats, Values
 from lepage.stable import forms, tiles
 from lepage.stable.contour import MIN_ALPHA
 from lepage.stable.law import Stable
@@ -75,12 +75,14 @@ class LevyStable(type(stats.levy_stable)):  # type: ignore[misc]
     def _apply(self, function: Callable[[Stable], Values], *parameters: ArrayLike) -> Values:
         """A function of the law, or ``badvalue`` where the parameters are not those of a law."""
         alpha, beta, loc, scale = given = [np.asarray(value, float) for value in parameters]
-        valid = super()._argcheck(alpha, beta) & np.isfinite(loc) & (scale > 0) & (scale < np.inf)
+        valid: Bools = (
+            super()._argcheck(alpha, beta) & np.isfinite(loc) & (scale > 0) & (scale < np.inf)
+        )
         if valid.all():
             return function(Stable(alpha, beta, loc, scale, self._parameterization()))
         alpha, beta, loc, scale = (np.where(valid, value, 1.0) for value in given)
-        values = function(Stable(alpha, beta, loc, scale, self._parameterization()))
-        return np.where(valid, values, self.badvalue)[()]
+        values: Floats = function(Stable(alpha, beta, loc, scale, self._parameterization()))
+        return np.where(valid, values, float(self.badvalue))[()]
 
     def _origin(self, alpha: Values, beta: Values, loc: Values, scale: Values) -> Values:
         """Where the standard law's 0 lies."""

@@ -186,7 +186,7 @@ class StableRegressor(RegressorMixin, BaseEstimator):
             "rng": _generator(self.random_state),
         }
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fit the plane and the noise's law together."""
         options = self._options()
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
@@ -218,7 +218,7 @@ def _independent_columns(X: Floats) -> Ints:
     """The columns that are no combination of a constant and the earlier ones."""
     centred = X - X[0]  # exactly 0 in a constant column
     centred -= centred.mean(axis=0)
-    rest = np.linalg.qr(centred, mode="r")  # the same lengths and angles, in fewer rows
+    rest: Any = np.linalg.qr(centred, mode="r")  # the same lengths and angles, in fewer rows
     lengths, kept = np.linalg.norm(rest, axis=0), []
     for j, column in enumerate(rest.T):
         if (left := np.linalg.norm(column)) > COLLINEAR * lengths[j]:

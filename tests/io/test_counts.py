@@ -35,6 +35,8 @@ def read(text, *arguments, **options):
         "species\noak\noak\nash\noak\noak\nelm\noak\n",
         "ash\noak\noak\noak\noak\nelm\noak\n",
         "Buffalo buffalo, buffalo now buffalo\nbuffalo again.\n",
+        "# Now\nBuffalo buffalo, buffalo buffalo buffalo again.\n",
+        "# Trees of the north wood, as counted by the school\n# in the spring of the year\n5\n1\n1\n",
     ],
 )
 def test_one_sample(text):
@@ -51,6 +53,7 @@ def test_one_sample(text):
         "site,year,x,y,z,total\na,2020,5,1,1,7\nb,2021,0,2,3,5\n",
         "species,a,b\nx,5,\ny,1,2\nz,1,3\n",
         "label\tGroup\tnumOtus\tOtu1\tOtu2\tOtu3\n0.03\ta\t3\t5\t1\t1\n0.03\tb\t2\t2\t3\n",
+        "Otu1,Otu2,Otu3,Num Otus,Group\n5,1,1,3,a\n0,2,3,3,b\n",
         "site,species,count\na,x,5\na,y,1\na,z,1\nb,x,2\nb,y,3\n",
         "site,species\n" + "a,x\n" * 5 + "a,y\na,z\n" + "b,x\n" * 2 + "b,y\n" * 3,
     ],
@@ -72,6 +75,26 @@ def test_what_cannot_be_told_is_asked_for():
     with pytest.raises(ValueError, match="--by"):
         read(visits)
     assert read(visits, by="observer") == {"a": A, "b": B}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Constructed from biom file\n#OTU ID\ta\tb\tc\ttaxonomy\n",
+        "label\tGroup\tnumOtus\tOtu1\tOtu2\n",
+    ],
+)
+def test_a_header_alone_is_not_prose(text):
+    with pytest.raises(ValueError, match="no rows of values"):
+        read(text)
+
+
+def test_row_numbers_without_a_heading_are_not_counts():
+    assert read("Otu1,Otu2,Otu3,\n5,1,1,11\n0,2,3,12\n") == {11: A, 12: B}
+
+
+def test_a_faulty_cell_of_a_row_is_named_by_its_column():
+    assert "column 'y'" in str(read("site,x,y\na,0,-1\nb,2,3\n")["a"])
 
 
 def test_airr():

@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8, BOM_UTF16
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -18,6 +19,7 @@ from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
 HEAD = 50_000  # bytes that tell prose from a table
+COMMENT = re.compile(rb"#.*\s")  # or a banner or QIIME's header, but not a hashtag
 
 
 def read_counts(
@@ -61,23 +63,32 @@ def read_counts(
     data, name = read_bytes(source), source_name(source)
     given = {option for option, value in reading.items() if value is not None} - {"encoding"}
     tabular = layout or given or column or species or by or re.search(r"\.[ct]sv(\.gz)?$", name)
-    if layout == "text" or (not tabular and _is_prose(data)):
+    lines = _first_lines(data)
+    if layout == "text" or (not tabular and _is_prose(lines)):
         counts = Counts.from_text(decode(data, reading.get("encoding")))
         return replace(counts, notes=("Read as text: each word is a draw, whatever its case.",))
     frame = read_table(io.BytesIO(data), **reading)
+    if not lines and len(data) <= HEAD:
+        raise ValueError(f"{name} has no rows of values, only lines that start with #")
     if "header" not in given and _lost_first_label(frame):
         frame = read_table(io.BytesIO(data), **reading | {"header": 0})
         frame.attrs["notes"] += ("The first row is read as a draw; --header 1 skips it.",)
     return from_table(frame, layout, column, species, by)
 
 
-def _is_prose(data: bytes) -> bool:
-    """Whether a file has sentences: many words a line, few numbers, and no regular columns."""
-    if data.startswith((*WORKBOOK_SIGNATURES, b"PAR1")):
+def _first_lines(data: bytes) -> list[bytes]:
+    """The first lines that are neither blank nor comments."""
+    # Only spaces, digits and punctuation matter here, which the encodings share with ASCII.
+    head = data[:HEAD].replace(b"\0", b"").lstrip(BOM_UTF8 + BOM_UTF16)
+    lines = [line for line in map(bytes.strip, head.splitlines()) if line]
+    return [line for line in lines if not COMMENT.match(line)]
+
+
+def _is_prose(lines: list[bytes]) -> bool:
+    """Whether these are sentences: many words a line, few numbers, and no regular columns."""
+    head = b"\n".join(lines)
+    if head.startswith((*WORKBOOK_SIGNATURES, b"PAR1")) or all(b"\t" in line for line in lines):
         return False
-    # Only spaces, digits and punctuation matter here, which these encodings share with ASCII.
-    head = data[:HEAD].replace(b"\0", b"")
-    lines = [line for line in head.splitlines() if line.strip()]
     tokens = re.findall(rb"[^\s,;]+", head)
     numeric = sum(not token.strip(b'0123456789."') for token in tokens)
     if len(head.split()) <= 3 * len(lines) or 10 * numeric > len(tokens):

@@ -56,7 +56,7 @@ def as_samples(data: Any) -> Counts | Samples:
     column = pd.Series(data if hasattr(data, "__array__") else list(data))
     if len(column) and isinstance(column.iloc[0], Counts | Result | list | np.ndarray):
         return Samples(enumerate(column))
-    return _one_column(column)
+    return _abundances(column) if holds_numbers(column) else Counts.from_labels(column)
 
 
 def from_table(
@@ -84,14 +84,11 @@ def from_table(
     return found
 
 
-def _one_column(column: pd.Series) -> Counts:
-    return _abundances(column) if holds_numbers(column) else Counts.from_labels(column)
-
-
 def _whole(column: pd.Series) -> pd.Series:
     values = numbers(column)
     if (missing := np.isnan(values)).any():
-        raise wrong_cell(column.astype(object).fillna(""), missing, "is a missing count")
+        blanks = pd.Series("NA", column.index, name=column.name)
+        raise wrong_cell(blanks, missing, "is a missing count; write 0 for a species not seen")
     if (negative := values < 0).any():
         raise wrong_cell(column, negative, "is a negative count")
     if (broken := values != np.floor(values)).any():
@@ -114,6 +111,12 @@ def _gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]
         except ValueError as error:
             samples[name] = error
     return samples
+
+
+def _rows(names: Iterable[Hashable], cells: np.ndarray, species: Iterable[Hashable]) -> Samples:
+    """A sample from each row of ``cells``."""
+    places = pd.Index([f"of this sample, column {name!r}" for name in species])  # for messages
+    return _gather(lambda row: _abundances(pd.Series(row, places)), zip(names, cells, strict=True))
 
 
 @dataclass
@@ -161,6 +164,9 @@ class _Table:
         values: list[Hashable] = []
         labels: list[Hashable] = []
         skipped = []
+        # R and pandas leave the row names, and only them, without a heading.
+        nameless = [text for text in self.folded if words.NAMELESS.fullmatch(text)]
+        row_names = len(nameless) == 1 and (nameless == ["column1"] or len(self.folded) > 3)
         for position, (name, dtype) in enumerate(self.frame.dtypes.items()):
             text = words.plain(name)
             if name in self.by:
@@ -168,10 +174,9 @@ class _Table:
             if name == column or self.frame.shape[1] == 1:
                 is_label = name != column and not holds_numbers(self.frame[name])
             else:
-                # R and pandas leave the row names without a heading.
-                nameless = position == 0 and text == "column1" and "column2" not in self.folded
                 numeric = dtype.kind in "iuf" or holds_numbers(self.frame[name])
-                is_label = name in keys or nameless or not numeric or words.is_identifier(text)
+                names_rows = words.is_identifier(text) or (row_names and text in nameless)
+                is_label = name in keys or not numeric or names_rows
                 if words.DESCRIPTION.fullmatch(text) and numeric and len(values) + position:
                     skipped.append(name)
                     continue
@@ -302,10 +307,7 @@ class _Table:
             self.notes.append(
                 f"Each group is a sample at each of the labels {listing(label.unique())}."
             )
-        rows = np.where(unused, 0, cells.to_numpy())
-        return _gather(
-            _abundances, zip(names, (pd.Series(row, cells.columns) for row in rows), strict=True)
-        )
+        return _rows(names, np.where(unused, 0, cells.to_numpy()), cells.columns)
 
     def _matrix(self, values: list, labels: list) -> Samples:
         """Species against samples, either way round."""
@@ -323,13 +325,7 @@ class _Table:
         if (blank := pd.isna(cells)).any() and not (cells[~blank] == 0).any():
             cells = np.where(blank, 0, cells)
             self.notes.append("The table has no zeros, so its empty cells are read as 0.")
-        if layout == "samples-in-columns":
-            parts = (
-                pd.Series(c, self.frame.index, name=name)
-                for name, c in zip(values, cells.T, strict=True)
-            )
-            return _gather(_abundances, zip(values, parts, strict=True))
-        species = pd.Index(values, name="column")
-        return _gather(
-            _abundances, zip(names, (pd.Series(row, species) for row in cells), strict=True)
-        )
+        if layout == "samples-in-rows":
+            return _rows(names, cells, values)
+        parts = zip(values, cells.T, strict=True)
+        return _gather(_abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))

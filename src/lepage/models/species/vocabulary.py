@@ -29,8 +29,9 @@ TIMES = re.compile(rf"{COUNT.pattern}|[rjkm]|times(_seen)?|occurrences|multiplic
 TALLY = re.compile(rf"((n|no|num|number)_?(of_)?)?({_KINDS}|molecules)(_count)?|[fn]_?[rjk]|f|vm")
 DESCRIPTION = re.compile(
     r"(grand_|row_)?totals?|sum|richness|year|month|day|lat(itude)?|lon(g|gitude)?|elevation"
-    r"|confidence|length|rank|percent(age)?|proportion|fraction"
+    r"|num_?otus|confidence|length|rank|percent(age)?|proportion|fraction"
 )
+NAMELESS = re.compile(r"column\d+")  # as read_table calls a column without a heading
 _IDENTIFIER = re.compile(r"(.*_)?id|taxid|index|name|code|label")
 
 # Names of single species and samples: OTU_12, a hash, DNA or Genus epithet; site 3.

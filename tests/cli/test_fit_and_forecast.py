@@ -74,3 +74,10 @@ def test_forecast_runs_as_far_as_the_regressors(tmp_path, capsys):
         with pytest.raises(SystemExit, match="2"):
             record(capsys, *arguments, *wrong)
         assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("command", [["fit"], ["forecast"], ["regress", "y ~ x"]])
+def test_netcdf_without_draws_is_refused_before_the_file_is_read(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command[0], "absent.csv", *command[1:], "--method", "ml", "--netcdf", "draws.nc"])
+    assert "no posterior draws" in capsys.readouterr().err

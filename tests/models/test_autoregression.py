@@ -182,7 +182,7 @@ def test_the_backtest_sees_only_the_past():
 def test_the_series_method_forecasts_and_backtests():
     fit = lp.autoregress(Y[:200], 2, method="series", noise=NOISE, draws=200, rng=0)
     exact = lp.autoregress(Y[:200], 2, noise=NOISE, rng=0)
-    assert fit.series.cutoff > 0 and fit.backtest(refits=1).n == 99
+    assert fit.to_dict()["cutoff"] == fit.series.cutoff > 0 and fit.backtest(refits=1).n == 99
     assert np.allclose(fit.forecast(2).interval(), exact.forecast(2).interval(), atol=0.1)
 
 

@@ -92,10 +92,46 @@ def test_weights_count_as_repeats(method):
         assert np.allclose(weighted.expected_shortfall(), repeated.expected_shortfall(), rtol=2e-2)
 
 
-def test_the_bootstrap_gives_the_error_of_a_median():
+def test_the_standard_error_of_a_median():
     fixed = {"alpha": 1, "beta": 0, "scale": 1}
     fit = lp.fit_stable(stats.cauchy.rvs(size=9000, random_state=0), "quantile", fixed=fixed)
-    assert fit.stderr["loc"] == pytest.approx(np.pi / 2 / np.sqrt(9000), rel=3 * 0.07)
+    assert fit.stderr["loc"] == pytest.approx(np.pi / 2 / np.sqrt(9000), rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["quantile", "ecf"])
+def test_quick_standard_errors_are_the_spread_of_the_estimates(method):
+    fits = [lp.fit_stable(LAW.rvs(1000, seed), method) for seed in range(60)]
+    errors = np.array([(fit.params - TRUTH) / fit.stderr for fit in fits])
+    assert np.allclose(np.sqrt(np.mean(errors**2, axis=0)), 1, atol=3.5 / np.sqrt(2 * 60))
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+def test_compare_counts_weights_as_repeats(method):
+    def table(x, weights=None):
+        models = {"free": None, "symmetric": {"beta": 0}}
+        options = {"weights": weights, "rng": 0}
+        return lp.compare(
+            {k: lp.fit_stable(x, method, fixed=v, **options) for k, v in models.items()}
+        )
+
+    weights = 1 + np.arange(200) % 7
+    weighted, repeated = table(X[:200], weights), table(np.repeat(X[:200], weights))
+    assert np.allclose(weighted, repeated, atol=1e-3 if method == "ml" else 0.4)
+    with pytest.raises(ValueError, match="different weights"):
+        lp.compare({"a": lp.fit_stable(X[:200], weights=weights), "b": lp.fit_stable(X[:200])})
+
+
+def test_ties_are_named_whether_repeated_or_weighted(fit):
+    with pytest.raises(ValueError, match="400 of the 1,200 values of 'x' are tied at 0"):
+        lp.fit_stable(np.r_[0, X], weights=np.r_[400, np.ones(800)])
+    assert "90 values of 'x' are tied at 0" in lp.fit_stable(np.r_[X, np.zeros(90)]).summary()
+    assert "tied" not in fit.summary() and "tied" not in lp.fit_stable(X.round()).summary()
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes", "ecf"])
+def test_a_fixed_alpha_of_two_is_no_boundary(method):
+    fit = lp.fit_stable(lp.Stable(2).rvs(200, 0), method, fixed={"alpha": 2}, rng=0)
+    assert (fit.stderr[["alpha", "beta"]] == 0).all() and "boundary" not in fit.summary()
 
 
 def test_risk_of_a_normal_sample_is_in_closed_form():
@@ -127,7 +163,7 @@ def test_the_summary_speaks_against_the_law_only_when_it_is_wrong(fit):
     rng = np.random.default_rng(0)
     turbulent = rng.standard_t(6, 8000) * np.repeat(np.exp(rng.normal(0, 0.5, 160)), 50)
     summary = lp.fit_stable(turbulent).summary()
-    for words in ("Student's t fits", "1% value at risk is breached", "sizes cluster"):
+    for words in ("Student-t fits", "1% value at risk is breached", "sizes cluster"):
         assert words in summary
 
 

@@ -8,6 +8,7 @@ from lepage.models.regression.density import Density
 from lepage.models.regression.design import from_arrays
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.regression.problem import standardise
+from lepage.stable import tiles
 from lepage.stable.score import log_density_slopes
 from lepage.stable.tiles import ALPHA_EDGES
 
@@ -51,3 +52,14 @@ def test_values_and_gradient(alpha, beta):
     jacobian = (density.theta(point + steps) - density.theta(point - steps)) / 2e-6
     allowed = 1e-6 * np.abs(jacobian) @ (1 + np.abs(by_row).sum(axis=1))
     assert np.all(np.abs(gradient - jacobian @ by_row.sum(axis=1)) < allowed)
+
+
+def test_a_damaged_tile_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "cache_folder", lambda _: tmp_path)
+    record = tiles._record(tiles.COMMON.start - 1)
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    assert tiles._record(tiles.COMMON.start - 1).tobytes() == record.tobytes()
+    path.write_bytes(whole[:4096] + bytes(4096) + whole[8192:])
+    assert tiles._record(tiles.COMMON.start - 1).tobytes() == record.tobytes()
+    assert path.read_bytes() == whole

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from lepage.cli.model_options import Estimation
+from lepage.cli.model_options import Estimation, check_netcdf
 from lepage.cli.options import File, Options, SeriesOptions
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ def fit(
     """
     from lepage.cli.runner import run_series
 
+    check_netcdf(method, options)
     keywords = {"method": method, "parameterization": parameterization, "p": p, "tail": tail}
     job = partial(_fit, keywords | estimation.keywords(), repeats if goodness_of_fit else None)
     run_series(file, job, series, options, exog=[weights] if weights else [], spacing="none")

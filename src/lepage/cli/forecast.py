@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from lepage.cli.model_options import Model
+from lepage.cli.model_options import Model, check_netcdf
 from lepage.cli.options import File, Options, SeriesOptions
 
 
@@ -56,6 +56,7 @@ def forecast(
     from lepage.cli.outlook import Request, outlook
     from lepage.cli.runner import run_series
 
+    check_netcdf(model.method, options)
     if not backtest and (start, window) != (None, None):
         raise ValueError("--start and --window belong to --backtest, which is not given")
     test = {"start": start, "window": window} if backtest else None

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from lepage.cli.options import Options
+
 Pairs = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
@@ -71,6 +73,14 @@ class Model:
         """The Python arguments of the same names."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         return given.pop("estimation").keywords() | given
+
+
+def check_netcdf(method: str, options: Options) -> None:
+    """Refuse, before any fit, to write draws that this method does not make."""
+    if options.output.netcdf and method not in ("bayes", "series"):
+        raise ValueError(
+            f"--method {method} has no posterior draws for --netcdf; use --method bayes"
+        )
 
 
 def _pairs(option: str, texts: tuple[str, ...]) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lepage.cli.model_options import Model
+from lepage.cli.model_options import Model, check_netcdf
 from lepage.cli.options import File, Options
 
 
@@ -27,4 +27,5 @@ def regress(
     from lepage.cli.runner import run
     from lepage.models.regression.regress import regress
 
+    check_netcdf(model.method, options)
     run(file, partial(regress, formula, scale=scale, **model.keywords()), options)

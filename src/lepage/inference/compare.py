@@ -20,7 +20,7 @@ class Comparable(Protocol):
     """A fit that can score each of its rows."""
 
     def pointwise(self) -> pd.DataFrame:
-        """By row: ``response``, ``loglik`` and ``elpd``, and for a posterior ``pareto_k``."""
+        """By row: ``response``, ``weight``, ``loglik``, ``elpd``; for a posterior, ``pareto_k``."""
 
 
 def leave_one_out(log_likelihood: Callable[[slice], Floats], n: int, draws: int) -> Floats:
@@ -47,6 +47,12 @@ def leave_one_out(log_likelihood: Callable[[slice], Floats], n: int, draws: int)
 
     with progress("Leaving each row out", n) as advance:
         return np.hstack(thread_map(block, blocks(n, max(BLOCK // draws, 1))))
+
+
+def sum_of(terms: Floats, weights: Floats) -> tuple[float, float]:
+    """The sum of independent terms, each taken ``weights`` times, and its standard error."""
+    total = float(np.sum(weights * terms))
+    return total, math.sqrt(np.sum(weights * (terms - total / weights.sum()) ** 2))
 
 
 def compare(fits: Mapping[str, Comparable]) -> pd.DataFrame:
@@ -81,20 +87,26 @@ def compare(fits: Mapping[str, Comparable]) -> pd.DataFrame:
             raise ValueError(
                 f"{first!r} and {name!r} have different responses, so cannot be compared"
             )
-    best = max((rows["elpd"].to_numpy() for rows in scores.values()), key=np.sum)
+        if not np.array_equal(rows["weight"], reference["weight"]):
+            raise ValueError(
+                f"{first!r} and {name!r} have different weights, so cannot be compared"
+            )
+    weights = reference["weight"].to_numpy()
+    best = max((rows["elpd"].to_numpy() for rows in scores.values()), key=weights.dot)
 
     def line(rows: pd.DataFrame) -> dict[str, float]:
-        elpd, root = rows["elpd"].to_numpy(), math.sqrt(len(rows))
+        elpd = rows["elpd"].to_numpy()
+        (total, stderr), gap = sum_of(elpd, weights), sum_of(elpd - best, weights)
         return {
-            "elpd": elpd.sum(),
-            "stderr": root * elpd.std(),
-            "difference": np.sum(elpd - best),
-            "difference_stderr": root * np.std(elpd - best),
-            "parameters": np.sum(rows["loglik"] - elpd),
+            "elpd": total,
+            "stderr": stderr,
+            "difference": gap[0],
+            "difference_stderr": gap[1],
+            "parameters": weights @ rows["loglik"].to_numpy() - total,
         } | (
             {"unreliable_rows": np.sum(rows["pareto_k"] > UNRELIABLE)}
             if "pareto_k" in rows
-            else {"aic": -2 * elpd.sum()}
+            else {"aic": -2 * total}
         )
 
     table = pd.DataFrame.from_dict({name: line(rows) for name, rows in scores.items()}, "index")

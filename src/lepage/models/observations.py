@@ -1,5 +1,6 @@
 """One column of observations from whatever a user passes, and the arrays that go with it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,13 @@ def as_series(values: Any, name: str) -> pd.Series:
         values = values if masked is None else values.mask(masked)
     label = name if values.name is None else values.name
     return pd.Series(numbers(values.rename(label)), values.index, name=label, copy=False)
+
+
+def as_mapping(values: Any, name: str) -> dict[str, Any]:
+    """An argument that gives something for some parameters, such as ``fixed``; None is empty."""
+    if not isinstance(values, Mapping | pd.Series | None):
+        raise ValueError(f"{name} must map parameters' names to values, not {values!r}")
+    return {} if values is None else dict(values)
 
 
 def check_same_rows(**given: Any) -> None:

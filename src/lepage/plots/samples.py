@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from lepage.numerics.law import ContinuousLaw
 from lepage.numerics.types import Floats
@@ -75,6 +76,7 @@ def plot_tails(values: pd.Series, weights: Floats | None, law: ContinuousLaw) ->
         ranks = np.unique(np.geomspace(1, len(x), 2 * POINTS).astype(int)) - 1
         ranks = ranks[(distances[ranks] > nearest) & (counts[ranks] < size)]
         ax.set(xscale="log", yscale="log", ylabel="probability beyond")
+        ax.xaxis.set_minor_locator(LogLocator(subs=(2, 5)))  # a short tail labels these too
         ax.set_xlabel(f"{plain(values.name)}: distance {side} the median")
         if not len(ranks):
             continue

@@ -1,6 +1,6 @@
 """Quick estimates of a stable law from a sample, without the likelihood."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import as_floats, check_choice, check_number, check_range
 from lepage.numerics.threads import blocks
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints
 from lepage.stable.forms import log_odds
 from lepage.stable.law import Stable
 from lepage.stable.quantile import quantiles
@@ -19,6 +19,7 @@ LEAST_ALPHA = 0.1
 LEAST_SIZE = 5
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _FREQUENCIES = 12
+_STEP = 1e-5  # of the differences behind the standard errors
 _BLOCK = 16384  # points whose sines and cosines are held at once
 
 
@@ -123,6 +124,11 @@ def _parts(cf: Floats) -> Floats:
     return np.append(cf.real, cf.imag)
 
 
+def _frequencies(alpha: float) -> Floats:
+    """Where the characteristic function at scale 1 says most."""
+    return np.geomspace(0.03 ** (1 / alpha), 2.5 ** (1 / max(alpha, 0.7)), _FREQUENCIES)
+
+
 def _whitener(law: Stable, t: Floats, ridge: float) -> Floats:
     """The matrix that makes cos tX and sin tX uncorrelated, with unit variance."""
     plus, minus, mean = law.cf(t[:, None] + t), law.cf(t[:, None] - t), _parts(law.cf(t))
@@ -152,7 +158,7 @@ def ecf_estimate(
     form = parameterization if "loc" in held else "S0"
     base = replace(start, parameterization=form, loc=held.get("loc", start.loc))
     z = (sample - start.loc) / start.scale
-    t = np.geomspace(0.03 ** (1 / start.alpha), 2.5 ** (1 / max(start.alpha, 0.7)), _FREQUENCIES)
+    t = _frequencies(start.alpha)
     empirical = sum(mass[b] @ np.exp(1j * np.outer(z[b], t)) for b in blocks(len(z), _BLOCK))
 
     def law_at(values: Floats) -> Stable:
@@ -181,3 +187,47 @@ def ecf_estimate(
     if law.alpha == 2 and "beta" in free:
         law = replace(law, beta=0.0)
     return replace(law.to(parameterization), **held)  # type: ignore[arg-type]
+
+
+def _slopes(measure: Callable[[Stable], Floats], law: Stable, free: Ints) -> Floats:
+    """A column for each ``free`` place among α, β, the location in scales, and the log scale."""
+    columns = []
+    for place in free:
+        step = -_STEP if place < 2 and (law.alpha - 1, law.beta)[place] > 0.5 else _STEP
+        alpha, beta, loc, log = step * np.eye(4)[place]
+        loc, scale = law.loc + law.scale * loc, law.scale * np.exp(log)
+        moved = Stable(law.alpha + alpha, law.beta + beta, loc, scale, law.parameterization)
+        columns.append((measure(moved) - measure(law)) / step)
+    return np.transpose(columns)
+
+
+def quantile_errors(law: Stable, held: Collection[str], size: float) -> Floats:
+    """A root of the large-sample covariance of ``quantile_estimate``.
+
+    Its rows are α, β, the location in scales and the log scale; those that are ``held`` are 0.
+    """
+    free = np.flatnonzero([name not in held or name == "loc" for name in NAMES])
+    standard = Stable(law.alpha, law.beta)
+    q, (low, left, middle, right, high) = standard.ppf(_LEVELS), np.eye(5)
+    # The slopes in the five quantiles of the statistic that each parameter matches.
+    tail_weight = (high - low) / (q[4] - q[0]) - (right - left) / (q[3] - q[1])
+    skew = high + low - 2 * middle - _skew(q) * (high - low)
+    matched = np.array([tail_weight, skew, middle, right - left])[free]
+    bridge = np.minimum.outer(_LEVELS, _LEVELS) - np.outer(_LEVELS, _LEVELS)
+    noise = np.linalg.cholesky(bridge / size) / standard.pdf(q)[:, None]
+    slopes = _slopes(lambda moved: moved.ppf(_LEVELS), standard, free)
+    root = np.zeros((4, 5))
+    root[free] = np.linalg.solve(matched @ slopes, matched @ noise)
+    root[2] *= "loc" not in held
+    return root
+
+
+def ecf_errors(law: Stable, held: Collection[str], size: float) -> Floats:
+    """As ``quantile_errors``, for ``ecf_estimate``. The location is the law's own."""
+    free = np.flatnonzero([name not in held for name in NAMES])
+    law, t = law - law.to("S0").loc, _frequencies(law.alpha) / law.scale
+    root = np.zeros((4, 2 * len(t)))
+    if len(free):
+        slopes = _slopes(lambda moved: _parts(moved.cf(t)), law, free)
+        root[free] = np.linalg.pinv(_whitener(law, t, max(1 / size, 1e-9)) @ slopes)
+    return root / np.sqrt(size)

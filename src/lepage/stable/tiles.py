@@ -17,6 +17,7 @@ coefficients by term, piece and power of s − centre.
 import math
 import os
 import threading
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -86,22 +87,29 @@ def supply_tiles() -> None:
 
 def _record(tile: int) -> Floats:
     folder = Path(cache_folder(Path(__file__)))
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(folder / f"{tile}.npy")
+    with suppress(OSError):
+        stored = (folder / f"{tile}.tile").read_bytes()
+        if stored[:4] == _checksum(stored[4:]):
+            return np.frombuffer(stored[4:])
     record = _build(tile)
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-        _save(record, folder / f"{tile}.npy")
+        _save(record, folder / f"{tile}.tile")
         for other in COMMON if tile in COMMON else ():
-            if not (path := folder / f"{other}.npy").exists():
+            if not (path := folder / f"{other}.tile").exists():
                 checkpoint()
                 _save(_build(other), path)
     return record
 
 
+def _checksum(data: bytes) -> bytes:
+    """Without it, a damaged file would give wrong densities."""
+    return zlib.crc32(data).to_bytes(4)
+
+
 def _save(record: Floats, path: Path) -> None:
-    draft = path.with_suffix(f".{os.getpid()}.npy")
-    np.save(draft, record)
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_bytes(_checksum(data := record.tobytes()) + data)
     draft.replace(path)
 
 

@@ -95,3 +95,38 @@ def test_incomplete_rows_are_counted():
     assert list(fit.predict(data)["centre"].isna().to_numpy().nonzero()[0]) == [3, 5]
     with pytest.raises(ValueError, match=r"never saw.*'d'"):
         fit.predict({"x": [0.0], "g": ["d"]})
+
+
+def test_masked_values_are_missing():
+    y, x = np.ma.masked_greater(DATA["y"].to_numpy(), 2), np.ma.masked_less(X, -1)
+    kept = ~(y.mask | x.mask)
+    fit, expected = (lp.regress(*pair, method="ml") for pair in [(y, x), (y[kept].data, X[kept])])
+    assert fit.dropped == np.sum(~kept) and fit.params.equals(expected.params)
+
+
+def test_one_new_row_may_be_given_as_scalars():
+    fit = lp.regress("y ~ x + g", DATA, method="ml")
+    assert fit.predict({"x": 1, "g": "b"}).equals(fit.predict({"x": [1], "g": ["b"]}))
+    fit = lp.regress(DATA["y"], X, method="ml")
+    assert fit.predict(1.5).equals(fit.predict([1.5]))
+
+
+def test_fixed_is_a_mapping_or_a_series():
+    fit = lp.regress("y ~ x", DATA, method="ml", fixed=pd.Series({"x": 1, "noise_alpha": 2}))
+    assert fit.params["x"] == 1 and fit.stderr.notna().all() and "boundary" not in fit.summary()
+    with pytest.raises(ValueError, match="fixed must map"):
+        lp.regress("y ~ x", DATA, fixed=[1])
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+def test_normal_noise_takes_any_ties(method):
+    y = np.random.default_rng(0).random(500) < 0.2
+    fit = lp.regress(y, noise="normal", method=method, rng=0)
+    assert np.allclose(fit.params, [y.mean(), y.std()], atol=2e-3)
+    assert "cluster" not in fit.summary()  # as ties that are ranked by row would suggest
+    with pytest.raises(ValueError, match="exact fit"):
+        lp.regress(3 * X**9 + 1, X**9, noise="normal", method=method)
+
+
+def test_a_rating_scale_is_pointed_out():
+    assert "only 3 levels" in lp.regress(np.arange(60) % 3, X, method="ml").summary()

@@ -41,7 +41,7 @@ def test_maximum_likelihood_on_the_returns(returns):
     np.testing.assert_allclose(fit.params, CAPM["estimate"], atol=1e-5)
     np.testing.assert_allclose(fit.stderr, CAPM["stderr"], atol=1e-5)
     assert fit.loglik == pytest.approx(-4413.219982, abs=1e-5)
-    for text in ("Student-t noise fits", "sizes cluster", "S0 location", "1 left out"):
+    for text in ("Student-t fits", "sizes cluster", "S0 location", "1 left out"):
         assert text in fit.summary()
     for noise, loglik in (("student-t", -4388.91), ("normal", -5589.51)):
         other = lp.regress("nasdaq ~ sp500", returns, method="ml", noise=noise)

@@ -19,8 +19,6 @@ from lepage.numerics.types import Seed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lepage.models.regression.series import SeriesReport
-
 STATIONARITY_DRAWS = 4000
 DOUBTFUL = 0.95  # a probability of stationarity below this gets a note
 WALK = -14, 5  # n·(root − 1) of a random walk is seldom outside these
@@ -38,15 +36,12 @@ class AutoregressionFit(RegressionFit):
     orders : DataFrame or None
         If the order was chosen: each order's greatest ``loglik`` on the same rows, and its
         ``probability`` by Laplace's approximation. The most probable was taken.
-    series : SeriesReport or None
-        How the sampler of ``method="series"`` ran.
     """
 
     history: History
     lags: tuple[int, ...]
     orders: pd.DataFrame | None
     model: Mapping[str, Any]  # noise, fixed and priors, as given
-    series: "SeriesReport | None" = None
 
     @property
     def order(self) -> int:

@@ -8,14 +8,8 @@ import pandas as pd
 
 from lepage.models.columns import counted, listing
 from lepage.models.dates import in_time_order
-from lepage.models.observations import as_series, check_same_rows
-from lepage.models.regression.design import (
-    Design,
-    as_matrix,
-    check_size,
-    complete_rows,
-    read_columns,
-)
+from lepage.models.observations import as_series
+from lepage.models.regression.design import Design, check_size, complete_rows, read_regressors
 from lepage.numerics.types import Bools, Floats
 
 
@@ -33,11 +27,7 @@ class History:
     @classmethod
     def read(cls, y: Any, exog: Any) -> "History":
         series = as_series(y, "y")
-        columns: dict[Any, Floats] = {}
-        if exog is not None:
-            frame = as_matrix(exog)
-            check_same_rows(y=y, exog=exog if hasattr(exog, "iloc") else frame.to_numpy())
-            columns = read_columns(frame)
+        columns: dict[Any, Floats] = {} if exog is None else read_regressors(y, exog, "exog")
         # The regressors' names are strings, so none can collide with 0.
         table, notes = in_time_order(pd.DataFrame({0: series.array} | columns, series.index))
         known = np.flatnonzero(table[0].notna())

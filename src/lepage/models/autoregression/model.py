@@ -12,6 +12,7 @@ import pandas as pd
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.lags import History, part_of
 from lepage.models.columns import counted
+from lepage.models.observations import as_mapping
 from lepage.models.regression.design import MAX_COEFFICIENTS, Design
 from lepage.models.regression.regress import fit_design
 from lepage.numerics.checks import check_count
@@ -59,8 +60,8 @@ def autoregress(
     method, noise, fixed, priors, draws, chains, rng, options
         As for ``regress``.
     """
-    history, fixed, priors = History.read(y, exog), dict(fixed or {}), dict(priors or {})
-    orders = None
+    fixed, priors = as_mapping(fixed, "fixed"), as_mapping(priors, "priors")
+    history, orders = History.read(y, exog), None
     if order is None:
         if named := [name for name in fixed | priors if re.fullmatch(r"lag\d+", str(name))]:
             raise ValueError(f"give the order, since fixed or priors names {named[0]!r}")

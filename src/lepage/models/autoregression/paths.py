@@ -18,7 +18,7 @@ from lepage.models.autoregression.sums import StableSums, StudentSums
 from lepage.models.columns import counted, listing
 from lepage.models.dates import next_dates
 from lepage.models.forecast import Forecast
-from lepage.models.regression.design import as_matrix, complete_rows
+from lepage.models.regression.design import complete_rows
 from lepage.models.regression.noise import NORMAL, STUDENT
 from lepage.numerics.checks import check_count, check_memory, check_range
 from lepage.numerics.types import Floats, Seed
@@ -162,7 +162,7 @@ def _future_exog(fit: "AutoregressionFit", exog: Any, steps: int) -> Floats:
         exog = own.iloc[len(fit.history.series) :]
     # A design on the regressors alone reads new rows as the fit's would, by name or by place.
     reader = complete_rows(pd.Series(dtype=float), {name: np.empty(0) for name in own})
-    _, complete, columns, _ = reader.encode(as_matrix(exog) if np.isscalar(exog) else exog)
+    _, complete, columns, _ = reader.read(exog)
     if (known := int(np.argmin(np.append(complete, False)))) < steps:
         raise ValueError(
             f"a forecast of {counted(steps, 'step')} needs the values of {listing(own)} at those "

@@ -114,19 +114,20 @@ class Density:
         return point
 
     def pointwise(self, thetas: Floats, rows: slice) -> Floats:
-        """These rows' log-likelihoods in standard units, for each row of ``thetas``."""
-        out = np.empty((len(thetas), rows.stop - rows.start))
-        data = self._at_theta()._replace(first=rows.start, last=rows.stop)
+        """These rows' log-densities in standard units, unweighted, for each row of ``thetas``."""
+        out, count = np.empty((len(thetas), rows.stop - rows.start)), len(self.data.theta)
+        data = self.data._replace(
+            weights=_NOTHING,
+            free=np.arange(count),
+            priors=tabulate([Prior()] * count),
+            posterior=False,
+            sheared=False,
+            first=rows.start,
+            last=rows.stop,
+        )
         for theta, values in zip(thetas, out, strict=True):
             evaluate(data._replace(pointwise=values), theta, _NOTHING)
         return out
-
-    def _at_theta(self) -> Data:
-        count = len(self.data.theta)
-        flat = tabulate([Prior()] * count)
-        return self.data._replace(
-            free=np.arange(count), priors=flat, posterior=False, sheared=False
-        )
 
 
 def evaluate(data: Data, point: Floats, gradient: Floats) -> float:

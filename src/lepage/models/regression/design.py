@@ -1,14 +1,16 @@
 """The numbers of a regression, and how arrays become them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lepage.models.columns import as_frame, counted, find_column, numbers
+from lepage.models.observations import as_series, check_same_rows
 from lepage.numerics.checks import check_memory
 from lepage.numerics.types import Bools, Floats
 
@@ -40,6 +42,17 @@ class Design:
         """The number of rows, counted with their weights."""
         return len(self.y) if self.weights is None else float(self.weights.sum())
 
+    def read(self, new: Any) -> Encoded:
+        """New rows, in any form that the data may take; a mapping of scalars is one row."""
+        if isinstance(new, Mapping) and not any(map(np.ndim, new.values())):
+            new = {name: [value] for name, value in new.items()}
+        return self.encode(new)
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
     @property
     def has_intercept(self) -> bool:
         return self.names[:1] == [INTERCEPT]
@@ -69,20 +82,10 @@ def complete_rows(
 
 def from_arrays(y: Any, X: Any) -> Design:
     """The design of y on an intercept and the columns of X, which a frame may name."""
-    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
-        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asarray(y)[:, 0]
-    if np.ndim(y) != 1:
-        raise ValueError(
-            f"y must be a formula or one column of numbers, not of shape {np.shape(y)}"
-        )
-    response = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y), name="y", copy=False)
-    frame = pd.DataFrame(index=response.index) if X is None else as_matrix(X)
-    if len(frame) != len(response):
-        raise ValueError(f"y has {counted(len(response), 'row')} but X has {len(frame):,}")
-    labelled = isinstance(y, pd.Series) and isinstance(X, pd.Series | pd.DataFrame)
-    if labelled and not frame.index.equals(response.index):
-        raise ValueError("y and X have different row labels; align them, or pass arrays")
-    return complete_rows(response, read_columns(frame))
+    response = as_series(y, "y")
+    if X is None:
+        return complete_rows(response, {})
+    return complete_rows(response, read_regressors(y, X, "X"))
 
 
 def as_matrix(X: Any) -> pd.DataFrame:
@@ -93,14 +96,17 @@ def as_matrix(X: Any) -> pd.DataFrame:
     ):
         frame = as_frame(X.to_frame() if hasattr(X, "to_frame") else X)
     elif np.ndim(X) in (1, 2):
-        frame = pd.DataFrame(np.asarray(X), copy=False)
+        frame = pd.DataFrame(X if np.ma.isMaskedArray(X) else np.asarray(X), copy=False)
     else:
         raise ValueError(f"X must have one or two dimensions, not shape {np.shape(X)}")
     return frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
 
 
-def read_columns(frame: pd.DataFrame) -> dict[str, Floats]:
-    """Each column as floats, by name."""
+def read_regressors(y: Any, X: Any, argument: str) -> dict[str, Floats]:
+    """Each column of X as floats, by name. X has a row for each of y's."""
+    frame = as_matrix(X)
+    labelled = isinstance(X, pd.Series | pd.DataFrame)
+    check_same_rows(y=y, **{argument: frame if labelled else range(len(frame))})
     check_size(len(frame), frame.shape[1])
     return {name: numbers(frame[find_column(frame, name)]) for name in frame.columns}
 
@@ -125,10 +131,11 @@ def _stack(size: int, columns: dict[str, Floats], complete: Bools) -> tuple[Bool
 
 
 def _encode_matrix(names: list[str], new: Any) -> Encoded:
-    if isinstance(new, np.ndarray | list | tuple) and np.ndim(new) < 2 and len(names) > 1:
-        new = np.reshape(new, (1, -1))  # one row
+    by_place = isinstance(new, np.ndarray | list | tuple | range | Real)
+    if by_place and np.ndim(new) < 2:
+        new = np.reshape(new, (1, -1) if len(names) > 1 else (-1, 1))
     frame = as_matrix(new)
-    if isinstance(new, np.ndarray | list | tuple):
+    if by_place:
         if frame.shape[1] != len(names):
             raise ValueError(
                 f"the fit has {counted(len(names), 'regressor')}, not {frame.shape[1]}"

@@ -11,30 +11,19 @@ from lepage.models.regression.density import Density
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.linear import Linear
 from lepage.models.regression.modes import FEW_ROWS, Search
-from lepage.models.regression.noise import ALPHA, BETA, DF
+from lepage.models.regression.noise import ALPHA, BETA
 from lepage.models.regression.problem import Problem
+from lepage.models.regression.remarks import STOPPED_SHORT, boundaries
 from lepage.models.regression.starts import robust_start
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
 WANTS_LESS = 3.0  # standard errors by which the data must prefer an α out of range
 _STEP = 1e-3  # of the delta method's differences, in standard errors
-_BOUNDARIES = {
-    (ALPHA, True): "α is at its boundary of 2: the noise is normal, with standard deviation "
-    "√2·noise_scale, and β means nothing there. Neither has a standard error.",
-    (ALPHA, False): f"α is at the boundary of {MIN_ALPHA}, the least that can be fitted, so it has "
-    "no standard error. The data may want a smaller α.",
-    (BETA, True): "β is at its boundary of 1 (only the right tail is heavy), so it has no standard "
-    "error.",
-    (
-        BETA,
-        False,
-    ): "β is at its boundary of −1 (only the left tail is heavy), so it has no standard error.",
-    (DF, True): "The degrees of freedom are at their upper boundary: the noise is as good as "
-    "normal, and they have no standard error.",
-    (DF, False): "The degrees of freedom are at their lower boundary, so they have no standard "
-    "error. The data may want fewer.",
-}
+
+
+class SmallAlphaError(ValueError):
+    """The data want a smaller α than the likelihood covers."""
 
 
 def maximum_likelihood(problem: Problem) -> RegressionFit:
@@ -42,21 +31,16 @@ def maximum_likelihood(problem: Problem) -> RegressionFit:
     linear = Linear.of(problem)
     search = Search(linear, density := Density(problem), robust_start(linear))
     top, *others = search.modes()[0]
-    free = list(search.place)
     pinned = [name for name, k in search.place.items() if top.pinned[k]]
-    notes = [
-        _BOUNDARIES[name, top.point[free.index(name)] == density.high[free.index(name)]]
-        for name in pinned
-        if name in problem.family.shapes
-    ]
     theta, root = density.theta(top.point), top.root.copy()
-    if BETA in free and theta[-2] == 2:
+    if BETA in search.place and theta[-2] == 2:
         theta[-1], root[-1], root[:, -1], pinned = 0.0, 0.0, 0.0, [*pinned, BETA]
-        notes = [_BOUNDARIES[ALPHA, True]]
+    ends = zip(problem.names, theta, strict=True)
+    notes = boundaries({n: end for n, end in ends if n in pinned and n in problem.family.shapes})
     if ALPHA in pinned and theta[-2] == MIN_ALPHA:
         _check_alpha(problem, theta)
     if not top.converged:
-        notes.insert(0, "NOT CONVERGED: the search stopped short of a maximum of the likelihood.")
+        notes.insert(0, STOPPED_SHORT)
     if rivals := [other for other in others if other.value > top.value - 3]:
         notes.append(
             f"The likelihood has another maximum only {top.value - rivals[0].value:.2g} lower. "
@@ -127,7 +111,7 @@ def _check_alpha(problem: Problem, theta: Floats) -> None:
     # One row's information about α, with the scale unknown, is about 1/α² there.
     score = density.gradient(point)[1][k] * MIN_ALPHA / math.sqrt(problem.design.size)
     if score < -WANTS_LESS and len(problem.design.y) >= FEW_ROWS * problem.p:
-        raise ValueError(
+        raise SmallAlphaError(
             f"these data want a smaller alpha than {MIN_ALPHA}, the least that can be fitted; "
             f"a logarithm of {problem.design.response!r} may suit them better"
         )

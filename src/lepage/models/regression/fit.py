@@ -23,6 +23,8 @@ from lepage.numerics.types import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from lepage.models.regression.series import SeriesReport
+
 LOO_DRAWS = 4000, 500  # most and least; between them, fewer as rows grow past 1e5
 
 
@@ -33,6 +35,7 @@ class RegressionFit(Fit):
     ``params`` and ``stderr`` name the coefficients, then ``scale_<regressor>`` for each
     coefficient of the log-scale, ``noise_scale``, and ``noise_alpha`` and ``noise_beta`` (S0) or
     ``noise_df``. A fixed parameter has standard error 0; one on a boundary has none (NaN).
+    ``series`` says how the sampler of ``method="series"`` ran.
     """
 
     problem: Problem
@@ -40,11 +43,12 @@ class RegressionFit(Fit):
     theta: Floats  # ``params`` in standard units
     thetas: Floats | None = None  # the draws likewise, (draw, parameter)
     maximum: Maximum | None = None  # of the likelihood
+    series: "SeriesReport | None" = None
 
     @cached_property
     def loglik(self) -> float:
         """The log-likelihood at ``params``."""
-        return float(self._log_likelihoods(self.theta[None]).sum())
+        return float(np.sum(self._log_densities(self.theta[None]) * self.problem.design.counts))
 
     @property
     def dropped(self) -> int:
@@ -95,28 +99,30 @@ class RegressionFit(Fit):
         return self.residuals.to_frame().assign(**columns)
 
     def pointwise(self) -> pd.DataFrame:
-        """Each row's log-density in sample (``loglik``) and if it had been left out (``elpd``)."""
-        problem = self.problem
-        rows = pd.DataFrame({"response": problem.response}, problem.design.index)
+        """Each row's log-density in sample (``loglik``) and if it had been left out (``elpd``).
+
+        A row of ``weight`` k stands for k rows, and the figures are those of one of them.
+        """
+        problem, design = self.problem, self.problem.design
+        rows = pd.DataFrame({"response": problem.response, "weight": design.counts}, design.index)
         if self.thetas is None:
-            loglik = self._log_likelihoods(self.theta[None])[0]
-            return rows.assign(loglik=loglik, elpd=loglik - len(problem.free) / self.n)
+            loglik = self._log_densities(self.theta[None])[0]
+            return rows.assign(loglik=loglik, elpd=loglik - len(problem.free) / design.size)
         most, least = LOO_DRAWS
         thetas = self.sample_theta(min(max(most * 100_000 // self.n, least), most))
-        scores = leave_one_out(lambda r: self._log_likelihoods(thetas, r), self.n, len(thetas))
+        scores = leave_one_out(lambda r: self._log_densities(thetas, r), self.n, len(thetas))
         return rows.assign(loglik=scores[0], elpd=scores[1], pareto_k=scores[2])
 
-    def _log_likelihoods(self, thetas: Floats, rows: slice | None = None) -> Floats:
-        rows, weights = rows or slice(0, self.n), self.problem.design.weights
-        values = Density(self.problem).pointwise(thetas, rows)
-        values -= math.log(self.problem.y_unit) * (1 if weights is None else weights[rows])
+    def _log_densities(self, thetas: Floats, rows: slice | None = None) -> Floats:
+        values = Density(self.problem).pointwise(thetas, rows or slice(0, self.n))
+        values -= math.log(self.problem.y_unit)
         return values
 
     @cached_property
     def _remarks(self) -> list[str]:
         """What the data say against the model."""
-        checks = remarks.smallest_alpha, remarks.misfit, remarks.student, remarks.clustering
-        return [note for check in checks if (note := check(self))]
+        checks = remarks.smallest_alpha, remarks.ties, remarks.misfit, remarks.student
+        return [note for check in (*checks, remarks.clustering) if (note := check(self))]
 
     def _facts(self) -> dict[str, object]:
         problem = self.problem
@@ -147,14 +153,16 @@ class RegressionFit(Fit):
 
     def to_dict(self) -> dict[str, Any]:
         extra = {"dropped": self.dropped, "loglik": self.loglik, "noise": self.problem.family.name}
-        return super().to_dict() | extra
+        return super().to_dict() | extra | (vars(self.series) if self.series else {})
 
     def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
         assert self.thetas is not None
         name, shape = self.problem.design.response, next(iter(self.draws.values())).shape
         check_memory("The rows' log-likelihoods for ArviZ", 8.0 * len(self.thetas) * self.n)
+        logs = self._log_densities(self.thetas)
+        logs *= self.problem.design.counts
         return {
-            "log_likelihood": {name: self._log_likelihoods(self.thetas).reshape(*shape, -1)},
+            "log_likelihood": {name: logs.reshape(*shape, -1)},
             "observed_data": {name: self.problem.response},
         }
 

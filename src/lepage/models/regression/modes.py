@@ -95,7 +95,7 @@ class Search:
     def first(self) -> Maximum:
         """The best proper maximum from the robust start, or else from least squares."""
         if self.problem.family.code == NORMAL:
-            return self.climb(least_squares(self.linear, self.start))
+            return self.climb(self.start)
         start = self._feasible()
         top = self.climb(start)
         if not np.isfinite(top.value):

@@ -29,7 +29,7 @@ def predict(fit: "RegressionFit", new: Any, level: float) -> pd.DataFrame:
     index, complete = design.index, np.ones(fit.n, bool)
     columns, scale_columns = design.columns, design.scale_columns
     if new is not None:
-        index, complete, *raw = design.encode(new)
+        index, complete, *raw = design.read(new)
         columns, scale_columns = problem.standard(*raw)
     table = np.full((len(index), len(COLUMNS)), np.nan)
     table[complete] = intervals(fit, columns, scale_columns, level)

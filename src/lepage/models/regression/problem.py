@@ -11,7 +11,7 @@ import pandas as pd
 from lepage.inference.priors import Prior, log_normal, read_prior
 from lepage.models.columns import counted, listing
 from lepage.models.regression.design import INTERCEPT, Design
-from lepage.models.regression.noise import SCALE, Family
+from lepage.models.regression.noise import ALPHA, BETA, SCALE, Family
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Floats, Ints
 
@@ -167,6 +167,8 @@ def standardise(
             values[name] = check_number(name, fixed[name], low, high, ends)
         elif name in priors:
             own[name] = read_prior(name, priors[name], low, high).standardised(shift[j], factor[j])
+    if values.get(ALPHA) == 2 and BETA not in given and len(values) + 1 < len(names):
+        values[BETA] = 0.0  # it means nothing there, so it is no parameter
     return Problem(
         design,
         family,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lepage.models.observations import as_mapping
 from lepage.models.regression.design import Design, from_arrays
 from lepage.models.regression.estimate import maximum_likelihood, posterior
 from lepage.models.regression.fit import RegressionFit
@@ -99,17 +100,17 @@ def fit_design(
     check_choice("method", method, METHODS)
     if options and method != "series":
         raise ValueError(f"method={method!r} takes no option {next(iter(options))!r}")
+    fixed, priors, loc = as_mapping(fixed, "fixed"), as_mapping(priors, "priors"), None
     if priors and method == "ml":
         raise ValueError("method='ml' takes no priors; use method='bayes', or fixed=")
     draws, chains = check_count("draws", draws, 8), check_count("chains", chains, 1, MAX_CHAINS)
-    fixed, loc = dict(fixed or {}), None
     if isinstance(noise, Law):
         known, loc = _known(noise)
         if twice := set(known) & set(fixed):
             raise ValueError(f"{min(twice)} is set by the noise's law, so it cannot be in fixed")
         fixed, noise = fixed | known, "stable"
     family = FAMILIES[check_choice("noise", noise, FAMILIES)]
-    problem = standardise(design, family, fixed, priors or {}, loc)
+    problem = standardise(design, family, fixed, priors, loc)
     if method == "ml":
         return maximum_likelihood(problem)
     check_memory(

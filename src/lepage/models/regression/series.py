@@ -1,7 +1,7 @@
 """Regression by the conditionally Gaussian Gibbs sampler of Riabiz, Ardeshiri and Godsill."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,16 +51,6 @@ class SeriesReport:
     cutoff: float
     truncation_error: float
     acceptance: pd.Series
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SeriesFit(RegressionFit):
-    """A regression fitted by the series sampler."""
-
-    series: SeriesReport
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | vars(self.series)
 
 
 def series_posterior(
@@ -122,9 +112,7 @@ def series_posterior(
     error = PoissonSeries(_law(*fit.theta[-2:]), cutoff).kolmogorov_distance()
     acceptance = pd.Series(sampler.acceptance(), problem.design.index, name="acceptance")
     report = SeriesReport(cutoff, error, acceptance)
-    fields = {name: getattr(fit, name) for name in fit.__dataclass_fields__}
-    fields["notes"] = _notes(report)
-    return SeriesFit(**fields, series=report)
+    return replace(fit, notes=_notes(report), series=report)
 
 
 def _check_model(problem: Problem) -> None:

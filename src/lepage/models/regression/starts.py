@@ -6,15 +6,16 @@ import numpy as np
 
 from lepage.inference.optimise import inverse_root
 from lepage.models.columns import counted, listing, row_name
-from lepage.models.regression.linear import Linear, combine, moments
+from lepage.models.regression.linear import Linear, combine, least_squares, moments
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
-from lepage.models.regression.problem import thinned
+from lepage.models.regression.problem import Problem, thinned
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Bools, Floats
 from lepage.stable.tiles import MIN_ALPHA
 
 MAX_STEPS = 100
 COLLINEAR = 1e-13  # share of a column's square that the earlier columns must leave unexplained
+ATOM = 4  # times as many ties as at any other value, which rounding does not explain
 ROUNDING = 1e-14  # residuals this small, beside the response, are an exact fit
 
 
@@ -29,7 +30,8 @@ def _spread(residuals: Floats, p: int, share: float = 0.5) -> float:
 def robust_start(linear: Linear) -> Floats:
     """θ from a fit that neither far responses nor far regressors can carry away.
 
-    It minimises Σ √(s² + r²), with s the residuals' spread and less weight on far rows.
+    It minimises Σ √(s² + r²), with s the residuals' spread and less weight on far rows. With
+    normal noise it is least squares.
     """
     problem, y, columns = linear.problem, linear.y, linear.columns
     p, theta = len(columns), problem.theta
@@ -39,9 +41,14 @@ def robust_start(linear: Linear) -> Floats:
     if len(scale_columns):
         names = [SCALE, *problem.names[problem.p : problem.scale_index]]
         check_rank(np.vstack([np.ones(len(y)), scale_columns]), np.ones(len(y)), names)
+    floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
+    if problem.family.code == NORMAL:  # ties do it no harm, unless every row is fitted exactly
+        theta = least_squares(linear, theta)
+        if SCALE not in problem.fixed and theta[-1] <= 4 * (floor + ROUNDING * y.std()):
+            raise tie_error(linear, np.ones(len(y), bool))
+        return theta
     nearness *= linear.weights
     coefficients = np.zeros(p)
-    floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
     few = [np.ascontiguousarray(thinned(values)) for values in (y, columns, nearness)]
     for response, regressors, weights in [few, (y, columns, nearness)][len(few[0]) == len(y) :]:
         residuals = response - combine(coefficients, regressors)
@@ -60,8 +67,7 @@ def robust_start(linear: Linear) -> Floats:
     if SCALE not in problem.fixed:
         if spread <= 4 * floor:
             raise tie_error(linear, np.abs(residuals) <= 40 * floor)
-        if problem.family.code != NORMAL:
-            _check_atoms(linear)
+        _check_atoms(linear)
     # The ratio of two quantiles is 2.44 for a normal law and e⁰·⁹⁵ times that for Cauchy's.
     spread = max(spread, floor)
     heaviness = math.log(max(_spread(residuals, p, 0.9) / spread / 2.44, 1.1)) / 0.95
@@ -91,34 +97,49 @@ def check_rank(columns: Floats, weights: Floats, names: list[str]) -> None:
         rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :] / rest[j, j])
 
 
+def shown_response(problem: Problem, row: int) -> str:
+    """A row's response in the user's units, without the rounding that standardising leaves."""
+    value = problem.design.y[row] * problem.y_unit + problem.y_centre
+    return f"{value if abs(value) > ROUNDING * problem.y_unit else 0:.10g}"
+
+
 def tie_error(linear: Linear, tied: Bools) -> ValueError:
     """The message for rows that one line passes through exactly."""
     problem, design = linear.problem, linear.problem.design
-    count, first = int(tied.sum()), int(np.argmax(tied))
+    count, first = round(design.counts[tied].sum()), int(np.argmax(tied))
     what = "lie exactly on one fitted line"
     if np.ptp(design.y[tied]) == 0:
-        value = design.y[first] * problem.y_unit + problem.y_centre
-        what = f"are tied at {value if abs(value) > ROUNDING * problem.y_unit else 0:.10g}"
+        what = f"are tied at {shown_response(problem, first)}"
     return ValueError(
-        f"{count:,} of the {counted(len(tied), 'value')} of {design.response!r} {what} (the first "
-        f"is {row_name(design.index, first)}); with such ties, or an exact fit, the likelihood is "
-        "unbounded as the scale goes to 0"
+        f"{count:,} of the {counted(round(design.size), 'value')} of {design.response!r} {what} "
+        f"(the first is {row_name(design.index, first)}); with such ties, or an exact fit, the "
+        "likelihood is unbounded as the scale goes to 0"
     )
 
 
+def atom(linear: Linear) -> tuple[float, float, float]:
+    """The commonest value, its count and the total count, in a sample of the rows.
+
+    Its count is 0 if rounding explains it: other values are nearly as common.
+    """
+    y, weights = thinned(linear.y), linear.problem.design.weights
+    values, places = np.unique(y, return_inverse=True)
+    counts = np.bincount(places, None if weights is None else thinned(weights))
+    *_, second, most = 0, *np.sort(counts)
+    value = values[np.argmax(counts)]
+    reachable = value == 0 or linear.problem.design.has_intercept
+    return value, most if reachable and most > ATOM * second else 0, counts.sum()
+
+
 def _check_atoms(linear: Linear) -> None:
-    """Refuse a value that is tied far more often than rounding explains.
+    """Refuse an atom that makes the likelihood unbounded.
 
     With k of n rows tied the likelihood is unbounded once k − p > α·(n − k), even if a search
     from elsewhere would stop at a local maximum.
     """
-    y = thinned(linear.y)
-    values, counts = np.unique(y, return_counts=True)
-    *_, second, most = 0, *np.sort(counts)
-    value = values[np.argmax(counts)]
+    value, count, size = atom(linear)
     alpha = linear.problem.fixed.get(ALPHA, linear.problem.fixed.get(DF, MIN_ALPHA))
-    reachable = value == 0 or linear.problem.design.has_intercept
-    if reachable and most > 4 * second and most - len(linear.columns) > alpha * (len(y) - most):
+    if count - len(linear.columns) > alpha * (size - count):
         raise tie_error(linear, linear.y == value)
 
 

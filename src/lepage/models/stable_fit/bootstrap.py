@@ -1,22 +1,17 @@
-"""The parametric bootstrap: standard errors of the quick estimators, and goodness of fit."""
+"""Goodness of fit, by parametric bootstrap."""
 
-import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.stable_fit.estimate import Sample, values_of
+from lepage.models.stable_fit.estimate import Sample
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 from lepage.stable.law import Stable
 
-T = TypeVar("T")
-
-ERROR_REPEATS = 100  # a standard error is then good to 7%
-ERROR_SIZE = 2000  # from this many values on, errors fall like 1/√n
 MAX_REPEATS = 100_000
 MAX_SIZE = 10_000_000
 
@@ -48,52 +43,6 @@ STATISTICS: dict[str, Callable[[Stable, Floats], float]] = {  # of a law and sor
 }
 
 
-def _refits(
-    sample: Sample,
-    law: Stable,
-    method: str,
-    size: int,
-    streams: list[np.random.Generator],
-    measure: Callable[[Stable, Floats], T],
-) -> list[T]:
-    """``measure`` of the refit and the values, for a sample of the law from each stream.
-
-    A sample that cannot be fitted is left out: the user's own could be, so it is not their like.
-    """
-
-    def refit(stream: np.random.Generator) -> T | None:
-        drawn = sample.redrawn(law, size, stream)
-        advance(1)
-        try:
-            return measure(drawn.estimate(method).law, drawn.values.to_numpy())
-        except ValueError:
-            return None
-
-    with progress("Bootstrap", len(streams)) as advance:
-        found = [value for value in thread_map(refit, streams) if value is not None]
-    if 2 * len(found) < len(streams):
-        raise ValueError(f"most samples of {size:,} values from the fitted law cannot be fitted")
-    return found
-
-
-def covariance_root(sample: Sample, law: Stable, method: str) -> Floats:
-    """A root of the mean square error of α, β, the law's own location and the log scale."""
-    size = round(min(sample.size, ERROR_SIZE))
-    streams = np.random.default_rng(0).spawn(ERROR_REPEATS)
-
-    def error(refit: Stable, _: Floats) -> Floats:
-        errors = values_of(refit.to(law.parameterization)) - values_of(law)
-        return np.array([*errors[:2], errors[2] / law.scale, math.log(refit.scale / law.scale)])
-
-    errors = np.array(_refits(sample, law, method, size, streams, error))
-    _, spreads, directions = np.linalg.svd(errors, full_matrices=False)
-    return (
-        (directions * [1, 1, law.scale, 1]).T
-        * spreads
-        * math.sqrt(size / sample.size / len(errors))
-    )
-
-
 def goodness_of_fit(
     sample: Sample, law: Stable, method: str, statistic: str, repeats: int, rng: Seed
 ) -> GoodnessOfFit:
@@ -108,9 +57,17 @@ def goodness_of_fit(
             raise ValueError("the test of goodness of fit needs weights that are whole numbers")
         x = np.repeat(x, sample.weights.astype(int))
 
-    def measure(refit: Stable, values: Floats) -> float:
-        return distance(refit, np.sort(values))
+    def refit(stream: np.random.Generator) -> float | None:
+        drawn = sample.redrawn(law, len(x), stream)
+        advance(1)
+        try:
+            return distance(drawn.estimate(method).law, np.sort(drawn.values))
+        except ValueError:  # the user's sample could be fitted, so this one is not its like
+            return None
 
-    observed = measure(law, x)
-    null = np.array(_refits(sample, law, method, len(x), streams, measure))
+    with progress("Bootstrap", len(streams)) as advance:
+        null = np.array([value for value in thread_map(refit, streams) if value is not None])
+    if 2 * len(null) < len(streams):
+        raise ValueError(f"most samples of {len(x):,} values from the fitted law cannot be fitted")
+    observed = distance(law, np.sort(x))
     return GoodnessOfFit(observed, (1 + int(np.sum(null >= observed))) / (1 + len(null)), null)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from lepage.inference.priors import read_prior
 from lepage.models.columns import counted, wrong_cell
-from lepage.models.observations import as_series, check_same_rows
+from lepage.models.observations import as_mapping, as_series, check_same_rows
+from lepage.models.regression.estimate import SmallAlphaError
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.risk import RISKS, check_risks
 from lepage.models.stable_fit.estimate import LABELS, NAMES, Sample, law_of, renamed, values_of
@@ -63,11 +64,12 @@ def fit_stable(
     """
     check_choice("method", method, METHODS)
     check_choice("parameterization", parameterization, PARAMETERIZATIONS)
-    risks, priors = check_risks(p, tail), dict(priors or {})
+    risks, priors = check_risks(p, tail), as_mapping(priors, "priors")
     if priors and method != "bayes":
         raise ValueError(f"method={method!r} takes no priors; use method='bayes', or fixed=")
     values, mass, dropped = _complete(x, weights)
-    sample = Sample(values, mass, _check_given(method, fixed or {}, priors), parameterization)
+    fixed = _check_given(method, as_mapping(fixed, "fixed"), priors)
+    sample = Sample(values, mass, fixed, parameterization)
     options = {}
     if method == "bayes":
         offset = sample.s1_offset
@@ -79,9 +81,7 @@ def fit_stable(
         options = {"priors": renamed(priors), "draws": draws, "chains": chains, "rng": rng}
     try:
         estimate = sample.estimate(method, **options)
-    except ValueError as error:
-        if "smaller alpha" not in str(error):
-            raise
+    except SmallAlphaError as error:
         raise ValueError(f"{error}, and method='ecf' reaches down to {LEAST_ALPHA}") from None
     law = replace(estimate.law.to(parameterization), **sample.fixed)  # type: ignore[arg-type]
     posterior = {}
@@ -149,6 +149,8 @@ def _check_given(
         )
         if name in values:
             raise ValueError(f"{name} cannot both be fixed and have a prior")
+    if values.get("alpha") == 2 and "beta" not in values | dict(priors):
+        values["beta"] = 0.0  # it means nothing there, so it is no parameter
     if len(values) == len(NAMES):
         raise ValueError("every parameter is fixed, so there is nothing to fit")
     return values

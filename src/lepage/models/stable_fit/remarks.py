@@ -6,41 +6,25 @@ import numpy as np
 
 from lepage.models.regression import remarks
 from lepage.models.risk import breach_note, percent
+from lepage.models.stable_fit.estimate import NAMES
 
 if TYPE_CHECKING:
     from lepage.models.stable_fit.result import StableFit
 
-# The regression's notes, in the words of a fit to one sample.
-WORDS = {
-    "noise_scale": "scale",
-    "Student-t noise": "Student's t",
-    "consider noise='student-t'": "to fit it, use regress with noise='student-t'",
-    "The residuals' sizes": "The values' sizes",
-    "takes the noise as": "takes the values as",
-    "the noise": "the law",
-}
 NEAR_ONE = 3.0  # standard errors from α = 1 within which the S1 location is unsteady
 
 
 def notes_of(fit: "StableFit") -> list[str]:
     """What is wrong with the estimates, and then what the data say against the law."""
-    notes = [*_estimation(fit), _s1(fit), *_against(fit)]
-    for old, new in WORDS.items():
-        notes = [note.replace(old, new) for note in notes]
-    return [note for note in notes if note]
+    return [note for note in (*_estimation(fit), _s1(fit), *_against(fit)) if note]
 
 
 def _estimation(fit: "StableFit") -> list[str]:
     if (regression := fit.estimate.regression) is not None:
         return [*regression.notes, remarks.smallest_alpha(regression)]
-    notes = [
-        f"{name} is at its boundary of {fit.params[name]:g}, so it has no standard error."
-        if name == "alpha" or fit.law.alpha < 2
-        else "At alpha = 2 the law is normal, and beta means nothing."
-        for name in fit.pinned
-    ]
+    notes = remarks.boundaries({NAMES[name]: fit.params[name] for name in fit.pinned})
     if not fit.converged:
-        notes.insert(0, "NOT CONVERGED: the search stopped short of a maximum of the likelihood.")
+        notes.insert(0, remarks.STOPPED_SHORT)
     if fit.loglik == -np.inf:
         notes.append("Some values lie outside the fitted law's support; method='ml' avoids that.")
     return notes
@@ -73,5 +57,6 @@ def _against(fit: "StableFit") -> list[str]:
         return notes
     steps = np.diff(sample.values.to_numpy())
     if sample.weights is None and steps.min() < 0 < steps.max():  # it may be in time order
-        notes.append(remarks.clustering(regression))
-    return [remarks.student(regression), *notes]
+        notes.append(remarks.clustering(regression, "values"))
+    advice = "to fit Student-t, use regress with noise='student-t'"
+    return [remarks.ties(regression), remarks.student(regression, advice), *notes]

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
 from lepage.models.risk import check_risks, coverage_test, percent
-from lepage.models.stable_fit.bootstrap import GoodnessOfFit, covariance_root, goodness_of_fit
+from lepage.models.stable_fit.bootstrap import GoodnessOfFit, goodness_of_fit
 from lepage.models.stable_fit.estimate import LABELS, NAMES, STEP, Estimate, Sample, values_of
 from lepage.models.stable_fit.remarks import notes_of
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Floats, Seed
-from lepage.stable.estimators import LEAST_ALPHA
+from lepage.stable.estimators import LEAST_ALPHA, ecf_errors, quantile_errors
 from lepage.stable.law import Stable
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -33,8 +33,7 @@ class StableFit(Fit):
     """A stable law fitted to a sample.
 
     ``params`` and ``stderr`` name ``alpha``, ``beta``, ``loc`` and ``scale``. A fixed parameter has
-    standard error 0, and one on a boundary has none (NaN). The quick estimators' standard errors
-    come from a parametric bootstrap, which runs when they are first needed.
+    standard error 0, and one on a boundary has none (NaN).
 
     Attributes
     ----------
@@ -92,7 +91,9 @@ class StableFit(Fit):
     def _root(self) -> Floats:
         if self.estimate.root is not None:
             return self.estimate.root
-        return covariance_root(self.sample, self._centre, self.method)
+        errors = quantile_errors if self.method == "quantile" else ecf_errors
+        root = errors(self._centre, [*self.sample.fixed, *self.pinned], self.sample.size)
+        return root * np.array([[1], [1], [self.law.scale], [1]])
 
     @property
     def _centre(self) -> Stable:
@@ -165,9 +166,8 @@ class StableFit(Fit):
 
     @cached_property
     def _risk_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return self.value_at_risk(self.risks, self.tail), self.expected_shortfall(
-            self.risks, self.tail
-        )
+        given = self.risks, self.tail
+        return self.value_at_risk(*given), self.expected_shortfall(*given)
 
     @cached_property
     def _headline_risk(self) -> list[Floats]:

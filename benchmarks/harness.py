@@ -2,7 +2,9 @@
 
 import argparse
 import subprocess
+import sys
 import time
+import venv
 from pathlib import Path
 
 
@@ -57,3 +59,15 @@ def row(job, ours, yardstick, figure, *, at_least=None, at_most=None):
         target, met = f"≤ {at_most:g}", "yes" if figure <= at_most else "**no**"
     shown = f"{figure:,.0f}" if figure >= 1000 else f"{figure:.3g}"
     print(f"| {job} | {ours} | {yardstick} | {shown} | {target} | {met} |", flush=True)
+
+
+def peer_python(name, *requirements):
+    """The interpreter of an environment for a peer that needs an older NumPy, made on first use."""
+    folder = Path(__file__).parent.parent / f".venv-{name}"
+    python = folder / "bin/python"
+    if not (done := folder / "done").exists():
+        venv.create(folder, with_pip=True)
+        install = [python, "-m", "pip", "install", "--quiet", *requirements]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+        done.touch()
+    return python

@@ -1,20 +1,13 @@
-"""The stable law in NumPyro, PyMC and SciPy's interface, beside levy-stable-jax and SciPy.
+"""The stable law in NumPyro, PyMC and SciPy's interface, beside levy-stable-jax and SciPy."""
 
-levy-stable-jax needs NumPy 1, and so an environment of its own, whose interpreter is ``--peer``:
-
-    python -m venv peer && peer/bin/pip install "numpy<2" levy-stable-jax numpyro arch arviz-stats
-
-Run this under ``taskset -c 0``: JAX's idle threads spin, which would count as CPU time.
-"""
-
-import argparse
 import subprocess
+import sys
 import time
 from functools import partial
 
 import numpy as np
-from harness import cpu_seconds, duration, heading, row
-from peers import index_returns, nuts_rate
+from harness import cpu_seconds, duration, heading, peer_python, row
+from peers import index_returns, nuts_rate, start_jax
 from scipy import stats
 
 LEAST_ALPHA = 1.1  # levy-stable-jax is wrong below it
@@ -57,7 +50,7 @@ def pymc_draws(y, x):
     return {name: v.to_numpy() for name, v in trace.posterior.items()}, times[-1] - times[-4001]
 
 
-def samplers(y, x, peer):
+def samplers(y, x):
     import jax
     from arviz_stats.base import array_stats
 
@@ -82,11 +75,9 @@ def samplers(y, x, peer):
 
     mcmc = numpyro_sampler(lambda y, *parameters: Stable(*parameters).log_prob(y))
     ours, job = nuts_rate(mcmc, y, x), "NumPyro: effective draws per CPU second"
-    if peer:
-        theirs = float(subprocess.check_output([peer, __file__, "--as-peer"]))
-        row(job, f"{ours:,.0f}", f"levy-stable-jax: {theirs:,.0f}", ours / theirs, at_least=3)
-    else:
-        row(job, f"{ours:,.0f}", "levy-stable-jax: needs --peer", ours)
+    peer = peer_python("jax", "numpy<2", "levy-stable-jax", "numpyro", "arch", "arviz-stats")
+    theirs = float(subprocess.check_output([peer, __file__, "--as-peer"]))
+    row(job, f"{ours:,.0f}", f"levy-stable-jax: {theirs:,.0f}", ours / theirs, at_least=3)
     mcmc.run(jax.random.key(1), y, x)
     match("NumPyro", {name: np.asarray(v) for name, v in mcmc.get_samples().items()})
 
@@ -114,16 +105,13 @@ def drop_in(x):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--peer", help="a Python interpreter that has levy-stable-jax")
-    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_known_args()[0]  # the other benchmarks' options have no use here
+    start_jax()
     y, x = index_returns().to_numpy().T
-    if arguments.as_peer:
+    if "--as-peer" in sys.argv:
         from levy_stable_jax import logpdf
 
         print(nuts_rate(numpyro_sampler(logpdf), y, x, draws=2000))
     else:
         heading("Other libraries, on the NASDAQ and the S&P 500")
-        samplers(y, x, arguments.peer)
+        samplers(y, x)
         drop_in(x)

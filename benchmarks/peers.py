@@ -3,6 +3,7 @@
 As a script it is the peer's whole process: it fits the column y of a CSV file on the others.
 """
 
+import os
 import sys
 import time
 
@@ -16,6 +17,16 @@ def index_returns():
 
     prices = {"nasdaq": nasdaq.load()["Adj Close"], "sp500": sp500.load()["Adj Close"]}
     return (100 * np.log(pd.DataFrame(prices)).diff()).dropna()
+
+
+def start_jax():
+    """Start JAX on one core. With more, its idle threads spin, which counts as its CPU time."""
+    import jax
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    jax.numpy.ones(2).sum().block_until_ready()
+    os.sched_setaffinity(0, cores)
 
 
 def _student_t(draws):
@@ -56,6 +67,7 @@ def nuts_rate(mcmc, *data, draws=10_000):
 
 def student_t_rate(y, X):
     """``nuts_rate`` of the regression of y on an intercept and X."""
+    start_jax()
     return nuts_rate(_student_t(1), y, X)
 
 

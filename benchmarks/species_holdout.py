@@ -2,6 +2,7 @@
 
 Errors and interval scores are shares of the true total. The score is the 95% interval's width plus
 40 times any miss. "Tuning" sets were used to choose the default model's constants; the others not.
+The "further" families are harder, and are shown apart from the targets.
 """
 
 import numpy as np
@@ -23,6 +24,7 @@ FAMILIES = (
     "Weibull",
     "geometric",
 )
+FURTHER = ("inverse Gaussian", "log-logistic", "two classes", "Pareto")
 TUNING = (
     *FAMILIES[:6],
     "bci_trees",
@@ -55,6 +57,15 @@ def simulate(family, rng):
             weights = rng.weibull(between(0.3, 2), size)
         case "geometric":
             weights = np.geomspace(1, between(10, 1e4), size)
+        case "inverse Gaussian":
+            weights = rng.wald(1, between(0.03, 2), size)
+        case "log-logistic":
+            weights = np.exp(rng.logistic(0, rng.uniform(0.4, 1.1), size))
+        case "two classes":
+            common = rng.random(size) < rng.uniform(0.05, 0.5)
+            weights = rng.lognormal(0, 1, size) * np.where(common, between(5, 100), 1)
+        case "Pareto":
+            weights = rng.pareto(rng.uniform(0.8, 2.5), size)
         case "even":
             weights = np.ones(size)
         case "Pitman–Yor":
@@ -78,6 +89,18 @@ def trial(whole, share, rng):
     return results
 
 
+def communities(families, rng):
+    return [(f, "simulated", simulate(f, rng)) for f in families for _ in range(COMMUNITIES)]
+
+
+def trials(sets, rng):
+    return pd.DataFrame(
+        {"set": name, "kind": kind, "share": share} | trial(whole, share, rng)
+        for name, kind, whole in sets
+        for share in SHARES
+    )
+
+
 def show(title, runs, by):
     table = runs.groupby(by, sort=False).mean(numeric_only=True).filter(regex=" ")
     print(f"\n### {title}\n\n| | {' | '.join(table)} |\n|{'---|' * (table.shape[1] + 1)}")
@@ -89,19 +112,16 @@ def show(title, runs, by):
 def main():
     args = options()
     rng = np.random.default_rng(args.seed)
-    sets = [(f, "simulated", simulate(f, rng)) for f in FAMILIES for _ in range(COMMUNITIES)]
+    sets = communities(FAMILIES, rng)
     for path in sorted(args.data.glob("counts/*.csv")) if args.data else []:
         sets += [(path.stem, "real", lp.read_counts(path))] * REPEATS
-    runs = pd.DataFrame(
-        {"set": name, "kind": kind, "share": share} | trial(whole, share, rng)
-        for name, kind, whole in sets
-        for share in SHARES
-    )
+    runs = trials(sets, rng)
     use = np.where(runs["set"].isin(TUNING), ", tuning", ", held out")
     show("By set", runs, runs["set"] + use)
     show("Tuning and held out", runs, runs["kind"] + use)
     show("By share", runs, runs["kind"] + runs["share"].map(", {:.0%}".format))
     show("By size of the subsample", runs, np.where(runs["n"] < 1000, "under 1,000", "larger"))
+    show("Further families, held out", trials(communities(FURTHER, rng), rng), "set")
 
     heading("Species: accuracy")
     means = runs.mean(numeric_only=True)

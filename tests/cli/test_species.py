@@ -34,3 +34,10 @@ def test_many_samples_get_a_row_each(path, tmp_path, options):
     rows = pd.read_csv(tmp_path / "out.csv", index_col="sample")
     assert list(rows["n"].iloc[:2]) == list(TABLE.sum().iloc[:2])
     assert "empty" in rows.loc["empty", "error"]
+
+
+def test_json_of_many_samples_has_their_species(path, capsys):
+    main(["species", path, "--json"])
+    record = json.loads(capsys.readouterr().out)
+    assert record["k"] == {"a": 30, "b": 30, "empty": None}
+    assert record["n"] == TABLE.sum().sum() and "alpha" in record["params"]["a"]

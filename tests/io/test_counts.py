@@ -36,7 +36,7 @@ def read(text, *arguments, **options):
         "ash\noak\noak\noak\noak\nelm\noak\n",
         "Buffalo buffalo, buffalo now buffalo\nbuffalo again.\n",
         "# Now\nBuffalo buffalo, buffalo buffalo buffalo again.\n",
-        "# Trees of the north wood, as counted by the school\n# in the spring of the year\n5\n1\n1\n",
+        "# Trees of the wood, as counted by the school\n# in the spring of the year\n5\n1\n1\n",
     ],
 )
 def test_one_sample(text):

@@ -21,6 +21,13 @@ Layout = Literal[
 ]
 
 
+class _ManySamples(ManyFits):
+    def to_dict(self) -> dict[str, Any]:
+        """With ``k`` by sample, as ``params`` is: samples may share species, so it has no sum."""
+        record = super().to_dict()
+        return record | {"k": {name: row.get("k") for name, row in record["params"].items()}}
+
+
 def species(
     file: File,
     /,
@@ -84,7 +91,7 @@ def species(
         else:
             fit, facts = job(counts, seed)
             return annotate(fit, **facts)
-        return annotate(ManyFits.from_table(rows), rows.attrs["notes"])
+        return annotate(_ManySamples.from_table(rows), rows.attrs["notes"])
 
     present(compute, options.output, [file])
 

@@ -71,7 +71,8 @@ def read_counts(
     if not lines and len(data) <= HEAD:
         raise ValueError(f"{name} has no rows of values, only lines that start with #")
     if "header" not in given and _lost_first_label(frame):
-        frame = read_table(io.BytesIO(data), **reading | {"header": 0})
+        reading["header"] = 0
+        frame = read_table(io.BytesIO(data), **reading)
         frame.attrs["notes"] += ("The first row is read as a draw; --header 1 skips it.",)
     return from_table(frame, layout, column, species, by)
 

@@ -1,7 +1,7 @@
 """The figures of a species fit, from its tables."""
 
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from lepage.partitions.counts import Counts
 from lepage.plots.figure import BLUE, GREY, SKY, Figure, new_figure
@@ -24,6 +24,8 @@ def plot_curve(curve: pd.DataFrame, counts: Counts) -> Figure:
         title="Species accumulation",
     )
     ax.xaxis.set_major_locator(MaxNLocator(5))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(EngFormatter(sep=""))
     ax.legend(frameon=False, loc="lower right")
     return figure
 
@@ -50,9 +52,10 @@ def plot_frequencies(table: pd.DataFrame) -> Figure:
 def plot_backtest(table: pd.DataFrame, level: float) -> Figure:
     """Each model's error and coverage against the share of the sample that it was given."""
     figure, (left, right) = new_figure(1, 2)
-    for model, rows in table.groupby("model", sort=False):
-        left.plot(rows["share"], rows["error"], "o-", label=model)
-        right.plot(rows["share"], rows["coverage"], "o-")
+    # Hollow markers of different shapes stay visible where models coincide.
+    for (model, rows), marker in zip(table.groupby("model", sort=False), "os^x", strict=False):
+        for ax, column in ((left, "error"), (right, "coverage")):
+            ax.plot(rows["share"], rows[column], marker=marker, fillstyle="none", label=model)
     right.axhline(level, color=GREY, linestyle=":")
     left.set(title="Error of the forecast total", ylim=(0, None))
     right.set(title=f"Coverage of the {100 * level:g}% interval", ylim=(-0.03, 1.03))

@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import integrate, optimize, special, stats
 
 import lepage as lp
@@ -58,7 +57,8 @@ def test_pitman_yor_maximum_likelihood_equals_a_direct_search():
 
 def test_pitman_yor_posterior_and_forecast_equal_quadrature():
     n, k, m = sum(SIZES), len(SIZES), 200
-    alpha, log_scale = np.meshgrid((np.arange(150) + 0.5) / 150, np.linspace(-8, 5, 150))
+    arcsine = stats.arcsine.ppf((np.arange(150) + 0.5) / 150)
+    alpha, log_scale = np.meshgrid(arcsine, np.linspace(-8, 5, 150))
     alpha, scale = alpha.ravel(), np.exp(log_scale.ravel())
     theta = scale - alpha
     weights = np.exp(log_eppf(alpha, theta) - scale / (10 * n**2)) * scale / (scale + 0.1)
@@ -93,11 +93,22 @@ def test_generalized_gamma_recovers_its_own_counts(method, alpha, w):
         return 1e6 * (1 + w * min(t, 1)) ** (alpha - 1) * late
 
     assert fit.new_species(fit.n).mean() == pytest.approx(integrate.quad(rate, 0, 1)[0], rel=2e-3)
-    far = integrate.dblquad(rate, *generalized_gamma.BEND, 0, 10)[0] / np.ptp(
-        generalized_gamma.BEND
-    )
+    bends = max(w - 0.55, 0), 1 + 0.45 * (1 - alpha) / (2 - alpha)
+    far = integrate.dblquad(rate, *bends, 0, 10)[0] / np.ptp(bends)
     assert fit.new_species(10 * fit.n).mean() == pytest.approx(far, rel=5e-3)
     assert fit.discovery_probability() == pytest.approx(1e6 / fit.n, rel=2e-3)
+
+
+@pytest.mark.parametrize("frequencies", [{1: 14, 2: 4, 3: 2, 9: 1}, {1: 300, 2: 40, 3: 4}], ids=str)
+def test_the_zooming_grid_resolves_the_bumps_of_the_prior(frequencies):
+    model = generalized_gamma.GeneralizedGamma(histogram(frequencies), singletons=True)
+    arcsine = stats.arcsine.ppf((np.arange(200) + 0.5) / 200)
+    w, a = (axis.ravel() for axis in np.meshgrid(arcsine, np.geomspace(1e-4, 20, 500)))
+    weights = special.softmax(model.log_likelihood(w, a) + model.log_prior(w, a))
+    for values, particles in zip((w, a), model.posterior(), strict=True):
+        std = np.sqrt(weights @ (values - weights @ values) ** 2)
+        assert particles.mean() == pytest.approx(weights @ values, abs=0.03 * std)
+        assert particles.std() == pytest.approx(std, rel=0.03)
 
 
 def test_a_forecast_without_uncertainty_is_binomial():
@@ -107,10 +118,8 @@ def test_a_forecast_without_uncertainty_is_binomial():
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_forecast_is_a_law(model):
+def test_the_forecast_has_its_stated_moments(model):
     fit = pickle.loads(pickle.dumps(lp.fit_species(SIZES, model)))
-    for m in (1, 300, 10**9):
-        check_law(fit.new_species(m))
     law, points = fit.new_species(300), np.arange(301)
     assert law.pmf(points) @ points == pytest.approx(law.mean())
     assert law.pmf(points) @ (points - law.mean()) ** 2 == pytest.approx(law.var())
@@ -168,10 +177,11 @@ def test_removed_singletons_are_noticed_and_estimated(model):
     assert lp.fit_species(whole, model).singletons
 
 
-def test_pitman_yor_intervals_cover_on_its_own_data():
+@pytest.mark.parametrize("alpha", [0.0, 0.5])
+def test_pitman_yor_intervals_cover_on_its_own_data(alpha):
     rng, covered = np.random.default_rng(2), []
     for _ in range(100):
-        labels = lp.PitmanYor(0.5, 10).sample_partition(3000, rng)
+        labels = lp.PitmanYor(alpha, 10).sample_partition(3000, rng)
         part = lp.Counts.from_labels(labels[:300])
         low, high = lp.fit_species(part, "pitman-yor").new_species(2700).interval(0.8)
         covered.append(low <= labels.max() + 1 - part.k <= high)

@@ -48,8 +48,8 @@ def test_a_poor_fit_is_pointed_out_and_a_good_one_is_not():
 
 
 def test_the_backtest_shows_which_model_to_trust():
-    table = lp.fit_species(draw(LOGNORMAL, 100_000)).backtest([0.1], repeats=10, rng=0)
-    error, coverage = (table.set_index("model")[name] for name in ("error", "coverage"))
+    table = lp.fit_species(draw(LOGNORMAL, 100_000)).backtest(repeats=6, rng=0)
+    error, coverage = (table.groupby("model")[name].mean() for name in ("error", "coverage"))
     assert error.idxmin() == "generalized-gamma"
     assert coverage["generalized-gamma"] >= 0.8 > coverage["pitman-yor"]
     with pytest.raises(ValueError, match="n is only 7"):

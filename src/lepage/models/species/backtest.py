@@ -12,13 +12,14 @@ from lepage.numerics.types import Seed
 from lepage.partitions.counts import Counts
 
 SMALLEST = 20  # draws that a subsample must be expected to have; it is then all but never empty
+MAX_REPEATS = 100_000
 
 
 def backtest(
     counts: Counts, shares: Sequence[float], repeats: int, level: float, rng: Seed
 ) -> pd.DataFrame:
     """The table of ``SpeciesFit.backtest``, with Chao's extrapolation for reference."""
-    repeats, generator = check_count("repeats", repeats, 1), np.random.default_rng(rng)
+    repeats, generator = check_count("repeats", repeats, 1, MAX_REPEATS), np.random.default_rng(rng)
     usable = [s for s in np.ravel(check_range("shares", shares, 0, 1)) if s * counts.n >= SMALLEST]
     if not usable:
         raise ValueError(f"a back-test needs subsamples of {SMALLEST} draws; n is only {counts.n}")

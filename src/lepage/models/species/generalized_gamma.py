@@ -22,12 +22,16 @@ from lepage.models.species.model import Model, Particles, check_singletons, spre
 from lepage.numerics.types import Floats, Ints, Values
 
 RARE = 16  # frequencies above this would have next to no weight
-# These three come from the tuning sets of benchmarks/species_holdout.py. The optimum is flat.
+# These constants were fitted to the tuning sets of benchmarks/species_holdout.py, and rounded.
+# The optimum is flat.
 MISFIT = 0.015  # the model's relative error in f_r is about MISFIT · (r − 2)²
-BEND = (0.2, 1.25)  # the factor's range: mostly below 1, since real communities run out
-FISHER = (4.0, 0.2)  # the height and width of the prior's bump at α = 0, Fisher's log-series
+# The factor is mostly below 1, since real communities run out. It is at least w − RUN_OUT, as a
+# power law (w near 1) ends late, and at most 1 + LINGER · a/(a + w).
+RUN_OUT, LINGER = 0.55, 0.45
+FISHER = (20.0, 0.22)  # the height and width of the prior's bump at α = 0, Fisher's log-series
+EQUAL = (3.0, 0.01)  # and of that at w = 0, where all species are equally common
 HORIZON = 100.0  # the prior is inversely proportional to the richness at this t
-DEEP = 5.0  # the prior fades above this a, at which hardly a species is still unseen
+DEEP = 30.0  # the prior fades above this a, at which hardly a species is still unseen
 EVEN = 1e-6  # the least w, which keeps α finite
 
 
@@ -57,7 +61,8 @@ class _Futures(Particles):
     @cached_property
     def _later(self) -> tuple[Floats, Floats]:
         """The w and a that hold from t = 1."""
-        bend = BEND[0] + (BEND[1] - BEND[0]) * spread(2)
+        least, most = np.maximum(self.w - RUN_OUT, 0), 1 + LINGER * self.a / (self.a + self.w)
+        bend = least + (most - least) * spread(2)
         return bend * self.w / (1 + self.w), self.a / (1 + self.w)
 
     def _path(self, m: float) -> tuple[Floats, Floats]:
@@ -119,9 +124,9 @@ class GeneralizedGamma(Model):
             np.log1p(1 / (self.counts.n * scale)) if self.singletons else 2 * np.log1p(1 / scale)
         )
         richness = np.log1p(_gain(share, scale, HORIZON)[0])
-        arcsine = -np.log(share * (1 - share)) / 2  # even and power-law communities lie at the ends
-        bump = FISHER[0] * share * np.exp(-(((1 - scale / share) / FISHER[1]) ** 2) / 2)
-        return arcsine + np.log1p(bump) - richness - floor - 2 * np.log1p(scale / DEEP)
+        fisher = FISHER[0] * share * np.exp(-(((1 - scale / share) / FISHER[1]) ** 2) / 2)
+        equal = EQUAL[0] * np.exp(-share / EQUAL[1])
+        return np.log1p(fisher + equal) - richness - floor - 2 * np.log1p(scale / DEEP)
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
         w, r = np.maximum(share, EVEN), np.arange(1, RARE + 1)
@@ -129,13 +134,10 @@ class GeneralizedGamma(Model):
         rare, common = self._weighted.sum(), max(self.counts.n - float(r @ self._weighted), 0)
         if not exact:  # Jeffreys's prior on the masses of the rare and of the common species
             rare, common = gammaincinv(rare + 0.5, spread(3)), common + 0.5
+        c = rare / (self._weights @ profile)
+        n: Values = self.counts.n
         if not self.singletons:
             common = max(common - self.counts[1], 0)
-        c = rare / (self._weights @ profile)
+            n += check_singletons(c) - self.counts[1]
         mass = c * (1 + (r * self._weights)[1:] @ profile[1:]) + common
-        n = (
-            self.counts.n
-            if self.singletons
-            else self.counts.n - self.counts[1] + check_singletons(c)
-        )
         return _Futures(w, scale, c, n, c / mass)

@@ -3,7 +3,8 @@
 Every model has a ``share`` in [0, 1] and a positive ``scale``. In two dimensions quadrature beats
 sampling: a grid of shares zooms in on the posterior, and for each share a grid of scales does, so
 a narrow or curved ridge is no harder than a round peak. The work is done in the angle whose sin²
-is the share, where its boundaries are smooth, and in the log of the scale.
+is the share, where its boundaries are smooth, and in the log of the scale. A prior that is flat in
+that angle favours the ends of the share, where the classical models lie.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +23,7 @@ MAX_SAMPLE = 10**12  # draws; beyond this, rounding errors swamp the likelihood
 PARTICLES = 2000
 CELLS = 48  # of each grid: in the end a cell is about a quarter of a standard deviation wide
 DEPTH = 16.0  # a grid keeps what lies this near the peak, in logs
-LOG_SCALES = (-30.0, 80.0)  # room for any sample of within the limit
+LOG_SCALES = (-30.0, 80.0)  # room for any sample within the limit
 STEP = 1e-2  # least step of the differences that give standard errors, in posterior deviations
 TIE = 1e-5  # a boundary whose log-likelihood is this near the maximum is the maximum
 
@@ -88,7 +89,7 @@ class Model(ABC):
 
     @abstractmethod
     def log_prior(self, share: Floats, scale: Floats) -> Floats:
-        """The prior's log-density in the share and the log of the scale, up to a constant."""
+        """The prior's log-density in the angle and the log of the scale, up to a constant."""
 
     @abstractmethod
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
@@ -98,16 +99,17 @@ class Model(ABC):
         """The relative standard errors that parameters have even at a known share and scale."""
         return {}
 
+    def _share(self, angle: Floats) -> Floats:
+        return np.sin(angle) ** 2 * bool(self.share_name)
+
     def posterior(self) -> tuple[Floats, Floats]:
         """The share and scale of each of ``PARTICLES`` particles."""
 
         def density(angles: Floats, log_scales: Floats) -> Floats:
-            angle = np.repeat(angles, CELLS)
-            share, scale = np.sin(angle) ** 2 * bool(self.share_name), np.exp(log_scales.ravel())
+            share, scale = self._share(np.repeat(angles, CELLS)), np.exp(log_scales.ravel())
             with np.errstate(all="ignore"):
                 value = self.log_likelihood(share, scale) + self.log_prior(share, scale)
-            value = np.where(np.isfinite(value), value + np.log(np.sin(2 * angle)), -np.inf)
-            return value.reshape(-1, CELLS)
+            return np.where(np.isfinite(value), value, -np.inf).reshape(-1, CELLS)
 
         def conditional(angles: Floats) -> tuple[Floats, Floats]:
             return _zoom(partial(density, angles), np.tile(LOG_SCALES, (angles.size, 1)))
@@ -123,7 +125,7 @@ class Model(ABC):
         row = np.clip(np.searchsorted(centres, angle) - 1, 0, CELLS - 2)
         below, above = _quantiles(*conditional(centres), np.array([row, row + 1]), spread(5))
         part = (angle - centres[row]) / (centres[1] - centres[0])
-        return np.sin(angle) ** 2 * bool(self.share_name), np.exp(below + part * (above - below))
+        return self._share(angle), np.exp(below + part * (above - below))
 
     def maximum(self) -> tuple[float, float, Floats]:
         """The most likely share and scale, and in two columns a root of their covariance."""

@@ -73,7 +73,7 @@ class _Futures(Particles):
 
 
 class PitmanYorModel(Model):
-    """The prior is flat in α, and in log(θ + α) until no sample could tell the ends."""
+    """The prior is arcsine in α, and flat in log(θ + α) until no sample could tell the ends."""
 
     title = "Pitman–Yor"
     share_name = "alpha"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from lepage.inference.results import Fit, Result
 from lepage.inference.summary import Summary
@@ -117,8 +118,6 @@ class SpeciesFit(Fit):
         Up to the sample's size this is exact rarefaction, and the band is the spread among
         subsamples. From there it is the forecast. By default it runs to the last of ``m``.
         """
-        from scipy.special import ndtri
-
         counts = self.completed
         level = check_number("level", self.level if level is None else level, 0, 1)
         if sizes is None:

@@ -37,7 +37,7 @@ def cluster(
     theta
         Fix the concentration; --alpha is then 0 unless given.
     covariance
-        By default full for up to 20 columns, if there are more rows than columns.
+        By default whichever suits the data.
     draws
         Draws from each chain. By default 1,000, or fewer where they would take over a minute.
     chains

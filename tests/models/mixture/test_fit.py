@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate
+from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
 
@@ -103,6 +105,32 @@ def test_clusters_within_far_groups():
     truth = np.repeat(range(4), [60, 50, 40, 30])
     y = np.random.default_rng(0).normal(np.array([0, 10, 9000, 9010])[truth])
     assert np.array_equal(lp.fit_mixture(y, **QUICK).labels, truth)
+
+
+@pytest.mark.parametrize("shape", [(20,), (7, 7)])
+def test_clusters_in_a_line_are_not_joined(shape):
+    centres = 10 * np.argwhere(np.ones(shape))
+    truth = np.arange(1000) % len(centres)
+    fit = lp.fit_mixture(np.random.default_rng(0).normal(centres[truth]), **QUICK)
+    assert adjusted_rand_score(truth, fit.labels) > 0.98
+
+
+def test_round_clusters_in_many_columns_are_not_joined():
+    rng, truth = np.random.default_rng(0), np.arange(200) % 5
+    fit = lp.fit_mixture(rng.normal(rng.normal(0, 1.5, (5, 20))[truth]), **QUICK)
+    assert fit.covariance == "diagonal" and np.array_equal(fit.labels, truth)
+
+
+def test_correlated_clusters_in_many_columns_are_not_sliced():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], [220, 180])
+    factors = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 25))
+    fit = lp.fit_mixture(rng.normal(factors + 3 * truth[:, None], 0.3), **QUICK)
+    assert fit.covariance == "full" and np.array_equal(fit.labels, truth)
+
+
+def test_iris_species():
+    X, species = load_iris(return_X_y=True)
+    assert adjusted_rand_score(species, lp.fit_mixture(X, rng=0).labels) > 0.85
 
 
 def test_duplicates_and_rounding_make_no_clusters():

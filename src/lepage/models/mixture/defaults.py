@@ -12,9 +12,13 @@ from lepage.models.mixture.base import NormalInverseWishart, Whitening
 from lepage.models.mixture.sampler import FIRST_POINTS, Chain, Model
 from lepage.numerics.types import Floats, Ints
 
+AMPLE = 30  # rows for each entry of a covariance; with so many, full ones lose next to nothing
+MAX_FULL = 64  # columns; past this, full covariances take too long
 PILOTS = 3  # each can narrow a variance about a hundredfold
 PILOT_DRAWS = 15
-FIRST_NARROWING = 25  # too narrow a start widens, but too wide a one joins clusters and stays wide
+# The first variance is the data's over NARROWING / d, as fewer columns line more clusters up. Too
+# narrow a start widens, but too wide a one joins a line of clusters and stays wide.
+NARROWING, MIN_NARROWING = 2000, 25
 MAX_KAPPA = 0.01  # clusters' means spread at least 1/√κ = 10 of their own standard deviations
 EXTRA_DF = 2  # df = d + 2 is the least whole number for which a covariance has a mean
 # The scale matrix is the scatter of 2% of the points, but at least df and at most this over √d.
@@ -26,13 +30,30 @@ MAX_SIZE = 1e130
 NORMAL_IQR = 1.349
 
 
-def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
-    """A base measure for columns that all vary."""
+def default_base(data: Floats, covariance: str | None) -> Whitening:
+    """A base measure for columns that all vary, and the kind of covariance if none is given.
+
+    With many columns either kind can go wrong. Diagonal covariances cut correlated clusters into
+    slices, and full ones cost so many parameters that round clusters are joined. The kind whose
+    pilot reaches the higher posterior density is taken.
+    """
     if (size := np.abs(data).max(axis=0)).max() > MAX_SIZE or size.min() < 1 / MAX_SIZE:
         raise ValueError(
             f"each column's largest value must be from {1 / MAX_SIZE:g} to {MAX_SIZE:g} in size, "
             "so that its variance fits in a float; change its units"
         )
+    n, d = data.shape
+    if covariance is not None:
+        kinds = [covariance == "diagonal"]
+    elif d > 1 and (n <= 2 * d or d > MAX_FULL):
+        kinds = [True]
+    else:
+        kinds = [False] if d == 1 or n >= AMPLE * d**2 else [False, True]
+    return max((_pilots(data, diagonal) for diagonal in kinds), key=lambda found: found[0])[1]
+
+
+def _pilots(data: Floats, diagonal: bool) -> tuple[float, Whitening]:
+    """The highest log posterior in the last pilot chain, and the base measure that it suggests."""
     rng = np.random.default_rng(0)
     points = np.unique(data, axis=0)  # copies of a point would pass for a tight cluster
     points = points[rng.permutation(len(points))[:FIRST_POINTS]]
@@ -40,24 +61,23 @@ def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
     spread, floor = np.transpose([_spread(column) for column in data.T])
     df = (1 if diagonal else d) + EXTRA_DF
     weight = max(df, min(len(data) / 50, MAX_WEIGHT / np.sqrt(d)))
-    kappa, variances, correlation = (
-        MAX_KAPPA,
-        spread / FIRST_NARROWING,
-        np.eye(1 if diagonal else d),
-    )
+    kappa, variances = MAX_KAPPA, spread / max(NARROWING / d, MIN_NARROWING)
+    correlation = np.eye(1 if diagonal else d)
 
-    def base() -> NormalInverseWishart:
+    def base() -> Whitening:
         scale = np.maximum(variances * weight, floor)
         if not diagonal:
             scale = correlation * np.sqrt(scale) * np.sqrt(scale)[:, None]
-        return NormalInverseWishart(centre, kappa, df, scale)
+        return Whitening(NormalInverseWishart(centre, kappa, df, scale), d, diagonal)
 
     for _ in range(PILOTS):
-        x = Whitening(base(), d, diagonal).checked(points)
-        chain = Chain(Model(x, kappa, df, alpha=0.0, theta=1.0, learned=0), rng)
+        whiten = base()
+        chain = Chain(
+            Model(whiten.checked(points), kappa, df, alpha=0.0, theta=1.0, learned=0), rng
+        )
         # The most probable draw has the fewest chance splits, which would narrow the scale.
         draws = [(chain.iterate(2)[-1, 1], chain.partition()) for _ in range(PILOT_DRAWS)]
-        labels = max(draws, key=lambda draw: draw[0])[1]
+        density, labels = max(draws, key=lambda draw: draw[0])
         sizes = np.bincount(labels)
         if not (large := np.flatnonzero(sizes >= MIN_SIZE)).size:
             variances = spread / 4  # few points: assume clusters half as wide as the data
@@ -68,7 +88,7 @@ def default_base(data: Floats, diagonal: bool) -> NormalInverseWishart:
         kappa = 1 / max(distances.mean(), 1 / MAX_KAPPA)
         if not diagonal:
             correlation = _correlation(groups, variances)
-    return base()
+    return density + len(points) * whiten.log_jacobian, base()
 
 
 def _spread(column: Floats) -> tuple[float, float]:

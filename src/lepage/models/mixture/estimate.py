@@ -88,21 +88,22 @@ def minimise_variation(members: Members) -> tuple[Ints, float]:
     f = np.arange(n + 2) * np.log(np.maximum(np.arange(n + 2), 1))
     rises = np.diff(f)
 
-    def terms(table: Members) -> Floats:
-        """What each row of a table of intersections adds to n · loss."""
-        return f[table.sum(axis=1) // draws] - 2 * f[table].sum(axis=1) / draws
-
     def loss(labels: Ints) -> float:
-        return float(terms(intersections(members, labels)).sum())
+        """n times the expected loss, but for the draws' own term."""
+        return f[np.bincount(labels)].sum() - 2 * f[intersections(members, labels)].sum() / draws
+
+    def growth(a: Ints | Members, b: Ints | Members) -> Floats:
+        return f[a + b] - f[a] - f[b]
 
     def join(labels: Ints) -> bool:
-        table = intersections(members, labels)
-        own, joined = terms(table), False
+        table, sizes, joined = intersections(members, labels), np.bincount(labels), False
         for j in range(len(table) - 1, 0, -1):  # small clusters first
-            gains = own[:j] + own[j] - terms(table[:j] + table[j])
+            met = np.flatnonzero(table[j])  # few, where the clusters are many
+            shared = growth(table[:j, met], table[j, met]).sum(axis=1)
+            gains = 2 * shared / draws - growth(sizes[:j], sizes[j])
             if gains[best := gains.argmax()] > TOLERANCE:
                 table[best] += table[j]
-                own[best] += own[j] - gains[best]
+                sizes[best] += sizes[j]
                 labels[labels == j], joined = best, True
         return joined
 

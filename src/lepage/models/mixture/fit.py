@@ -23,7 +23,6 @@ from lepage.partitions.pitman_yor import PitmanYor
 # For each prior given by name: the starting α and θ, and how many of them are learned.
 LEARNED = {"pitman-yor": (0.1, 1.0, 2), "dirichlet": (0.0, 1.0, 1)}
 
-MAX_FULL = 20  # columns; past this, full covariances need more points per cluster than most have
 DRAWS, MIN_DRAWS = 1000, 100
 WORK = 6e10  # the limit of ``Chain.cost`` over a whole run: about a minute of one core
 MAX_DOUBLINGS = 6
@@ -59,8 +58,8 @@ def fit_mixture(
         The prior of a cluster's mean and covariance. By default it is set from the data, whatever
         their units, and constant columns are left out. ``fit.base`` shows it.
     covariance
-        ``"full"`` or ``"diagonal"``. By default full, unless there is no ``base`` and there are
-        more than 20 columns or no more rows than columns.
+        ``"full"`` or ``"diagonal"``. By default full if there is a ``base``. Otherwise short pilot
+        chains choose, and ``fit.covariance`` shows their choice.
     draws
         Draws from each chain. By default 1,000, or fewer where they would take over a minute.
         Chains that have not converged run on, thinned to this number, up to about that time.
@@ -91,13 +90,15 @@ def fit_mixture(
     draws = None if draws is None else check_count("draws", draws, 1)
     data = Data.read(X, keep_constant=base is not None)
     n, d = data.points.shape
-    if covariance is None:
-        covariance = "full" if base is not None or d <= min(MAX_FULL, n - 1) else "diagonal"
-    diagonal = check_choice("covariance", covariance, ("full", "diagonal")) == "diagonal"
-    entries = 4 * d if diagonal else (d + 1) ** 2
-    check_memory(f"{covariance} covariances for {n:,} rows of {d:,} columns", 8 * entries * n)
+    if covariance is not None:
+        check_choice("covariance", covariance, ("full", "diagonal"))
+    if covariance == "full" or (covariance is None and base is not None):
+        check_memory(f"Full covariances for {n:,} rows of {d:,} columns", 8 * (d + 1) ** 2 * n)
     check_memory(f"{chains} chains of {draws or 0:,} draws", 100 * chains * (draws or 0))
-    whiten = Whitening(base or default_base(data.points, diagonal), d, diagonal)
+    if base is None:
+        whiten = default_base(data.points, covariance)
+    else:
+        whiten = Whitening(base, d, covariance == "diagonal")
     model = Model(whiten.checked(data.points), whiten.base.kappa, whiten.base.df, *start, moves)
     seeds = np.random.default_rng(rng).integers(2**63, size=(chains, 2))
     states = [Chain(model, np.random.default_rng(seed)) for seed in seeds]
@@ -106,6 +107,7 @@ def fit_mixture(
 
     affordable = WORK / sum(chain.cost() for chain in states)
     draws = draws or int(np.clip(affordable // 100 * 100, MIN_DRAWS, DRAWS))
+    entries = 4 * d if whiten.diagonal else (d + 1) ** 2  # of a cluster's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)
     sampler = Chains(states, stride=math.ceil(chains * draws / kept))
 
@@ -124,7 +126,7 @@ def fit_mixture(
             draws={name: series[name] for name in [*names, "log_posterior"]},
             prior=prior,
             base=whiten.base,
-            covariance=covariance,
+            covariance="diagonal" if whiten.diagonal else "full",
             partitions=np.array(partitions),
             _data=data,
             _priors=np.array([alphas, thetas]),

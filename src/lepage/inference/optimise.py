@@ -27,6 +27,11 @@ class Maximum:
     pinned: Bools
     converged: bool
 
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation to the log of the integral round it, less a constant."""
+        return self.value + np.linalg.slogdet(self.root)[1]
+
 
 def inverse_root(curvature: Floats, flattest: float = FLATTEST) -> Floats:
     """A matrix A with A Aᵀ the inverse of ``curvature``, whose eigenvalues are made positive.
@@ -54,9 +59,9 @@ def maximise(
     def evaluate(at: Floats) -> tuple[float, Floats]:
         checkpoint()
         value, gradient = objective(at)
-        return (
-            (value, gradient @ basis) if np.isfinite(gradient).all() else (-np.inf, np.zeros(size))
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            slope = gradient @ basis
+        return (value, slope) if np.isfinite(slope).all() else (-np.inf, np.zeros(size))
 
     def measure() -> Floats:
         steps = DIFFERENCE / np.sqrt(np.maximum(np.abs(np.diag(curvature)), 1))

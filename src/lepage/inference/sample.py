@@ -78,7 +78,7 @@ def sample(
     ``jumps`` are directions in which the target has long tails. ``finish`` makes the fit from the
     states and the sampler's name.
     """
-    masses = np.array([mode.value + np.linalg.slogdet(mode.root)[1] for mode in modes])
+    masses = np.array([mode.log_mass for mode in modes])
     masses = np.exp(masses - masses.max()) + 0.05
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
     halo = ROUGH if len(jumps) or len(modes) > 1 else MILD

@@ -285,3 +285,40 @@ def test_every_plot_draws(tmp_path):
         assert fit.plot_kinds == ("fit", "tail", "posterior", "trace")
         for kind in fit.plot_kinds if "+" in formula else ["fit"]:
             fit.plot(kind).savefig(tmp_path / "figure.png")
+
+
+@pytest.mark.parametrize("method", ["ml", "bayes"])
+@pytest.mark.parametrize(("far", "count"), [(1e4, 1), (1e8, 1), (1e6, 3)])
+def test_far_regressors_do_not_hold_the_line_in_a_worse_mode(method, far, count):
+    rng = np.random.default_rng(2)
+    x = rng.standard_normal(200)
+    y = 1 + 10 * x + lp.Stable(1.5).rvs(200, rng)
+    x[:count], y[:count] = far, 0
+    fit = lp.regress(y, x, method=method, rng=0)
+    assert fit.converged and abs(fit.params["x0"] - 10) < 4 * fit.stderr["x0"] < 1
+
+
+def test_a_narrow_and_a_broad_mode_get_their_shares():
+    rng, law = np.random.default_rng(3), lp.Stable(1.5)
+    x = rng.standard_normal(200)
+    y = rng.choice([0.5, 0.8, 1.1, 1.4]) * x + law.rvs(200, rng)
+    x[0], y[0] = 1e8, 0
+    slopes = np.sinh(np.linspace(-20, 20, 3000)) / 1e8
+    logs = law.logpdf(y - slopes[:, None] * x).sum(axis=1) - slopes**2 / 200
+    share = np.average(slopes > 0.15, weights=np.exp(logs - logs.max()) * np.gradient(slopes))
+    fit = lp.regress("y ~ 0 + x", {"x": x, "y": y}, noise=law, priors={"x": (0, 10)}, rng=0)
+    error = np.sqrt(share * (1 - share) / fit.diagnostics.loc["x", "ess"])
+    assert 0.01 < share < 0.99 and abs(np.mean(fit.draws["x"] > 0.15) - share) < 4 * error
+
+
+def test_the_origin_of_a_scale_regressor_changes_only_the_scale():
+    t = np.linspace(-10, 10, 300)
+    data = {"y": np.exp(0.05 * t) * lp.Stable(1.6).rvs(300, 0), "t": t, "year": 2000 + t}
+    near, far = (lp.regress("y ~ 1", data, scale=f"~ {name}", rng=0) for name in ("t", "year"))
+    assert far.loglik == pytest.approx(near.loglik, abs=0.05)
+    assert np.allclose(far.outliers(), near.outliers(), rtol=0.05, atol=0.02)
+    assert "center(x)" in far.summary() and "center(x)" not in near.summary()
+    with pytest.raises(ValueError, match="far from the data"):
+        lp.regress("y ~ 1", data | {"t": 1e6 + t}, scale="~ t", method="ml")
+    centred = lp.regress("y ~ 1", data, scale="~ center(year)", rng=0)
+    assert centred.loglik == pytest.approx(near.loglik, abs=0.05)

@@ -89,15 +89,17 @@ def from_draws(problem: Problem, thetas: Floats, method: str) -> RegressionFit:
     values.flags.writeable = False
     moves = (values - values[:, :1, :1]).reshape(len(values), -1)  # exactly 0 where fixed
     size = np.abs(moves).max(axis=1) + 1e-300  # so that squares neither overflow nor underflow
-    params = values[:, 0, 0] + moves.mean(axis=1)
+    # The mean is taken in standard units. That matters only to a scale that depends on regressors:
+    # far from the data its mean is ruled by a few draws, and does not go with their slopes' means.
+    theta = thetas[0, 0] + np.mean(thetas - thetas[0, 0], axis=(0, 1))
     return RegressionFit(
         n=len(problem.design.y),
-        params=problem.labelled(params),
+        params=problem.labelled(problem.parameters(theta)),
         stderr=problem.labelled(size * np.std(moves / size[:, None], axis=1)),
         draws={name: values[j] for name, j in problem.labelled(np.arange(len(values))).items()},
         problem=problem,
         method=method,
-        theta=problem.theta_of(params),
+        theta=theta,
         thetas=thetas.reshape(-1, thetas.shape[2]),
     )
 

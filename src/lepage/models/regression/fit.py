@@ -121,8 +121,9 @@ class RegressionFit(Fit):
     @cached_property
     def _remarks(self) -> list[str]:
         """What the data say against the model."""
-        checks = remarks.smallest_alpha, remarks.ties, remarks.misfit, remarks.student
-        return [note for check in (*checks, remarks.clustering) if (note := check(self))]
+        checks = [remarks.uncentred, remarks.smallest_alpha, remarks.ties, remarks.misfit]
+        checks += [remarks.student, remarks.clustering]
+        return [note for check in checks if (note := check(self))]
 
     def _facts(self) -> dict[str, object]:
         problem = self.problem

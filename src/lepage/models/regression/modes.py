@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from lepage.models.regression.density import Density
 from lepage.models.regression.linear import Linear, least_squares
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
 from lepage.models.regression.pivots import pivots
-from lepage.models.regression.starts import check_exact_rows
+from lepage.models.regression.starts import check_exact_rows, rival_starts
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
 
@@ -163,6 +164,13 @@ class Search:
     def modes(self) -> tuple[list[Maximum], Floats]:
         """The modes that matter, best first, and the directions of the best one's long tails."""
         modes = [self.first()]
+        theta, shapes = (
+            self.density.theta(modes[0].point),
+            slice(self.problem.scale_index + 1, None),
+        )
+        theta[shapes] = self.start[shapes]  # this mode's may leave no room for an outlier
+        for start in rival_starts(self.linear, theta):
+            self._explore(start, modes)
         explored: list[Maximum] = []
         while modes[0] not in explored and len(explored) < MAX_MODES:
             explored.append(best := modes[0])
@@ -171,13 +179,21 @@ class Search:
             values = np.array([self.objective(point)[0] for point in points])
             for i in np.argsort(-values, kind="stable")[:MAX_MODES]:
                 if values[i] > best.value - PROMISING and _is_new(points[i], modes):
-                    top = self.climb(starts[i])
-                    if top.converged and self.proper(top) and _is_new(top.point, modes):
-                        modes.append(top)
-            modes.sort(key=lambda mode: -mode.value)
+                    self._explore(starts[i], modes)
         jumps = np.zeros((len(directions), len(self.place)))
         jumps[:, : directions.shape[1]] = directions
-        return [m for m in modes if m.value > modes[0].value - NEGLIGIBLE][:MAX_MODES], jumps
+        sizes = np.array([[mode.value, mode.value] for mode in modes])
+        if self.density.data.posterior:  # a low but broad mode can hold most of the mass
+            sizes[:, 1] = [mode.log_mass for mode in modes]
+        kept = (sizes > sizes.max(axis=0) - NEGLIGIBLE).any(axis=1)
+        return list(compress(modes, kept))[:MAX_MODES], jumps
+
+    def _explore(self, start: Floats, modes: list[Maximum]) -> None:
+        """Add the mode that lies uphill, if it is new, and keep the best first."""
+        top = self.climb(start)
+        if top.converged and self.proper(top) and _is_new(top.point, modes):
+            modes.append(top)
+            modes.sort(key=lambda mode: -mode.value)
 
 
 def _is_new(point: Floats, modes: list[Maximum]) -> bool:

@@ -17,6 +17,8 @@ from lepage.numerics.types import Floats, Ints
 
 SAMPLE = 4096  # rows that set a centre or a unit
 LARGEST = 1e140  # in standard units, so that squares and their sums stay finite
+LARGEST_LOG = 690.0
+CENTRE_IT = "centre the regressor, as in scale='~ center(x)'"
 
 # The default priors, in standard units. Cauchy tails let any effect that the data show through.
 COEFFICIENT_PRIOR = Prior(scale=10.0, df=1.0)
@@ -90,21 +92,20 @@ class Problem:
         values = theta * self.factor
         if self.design.has_intercept:
             values[..., 0] -= np.einsum("...j,j", values[..., :p], self.centres[:p])
-        with np.errstate(over="ignore"):
-            values[..., k] *= np.exp(-np.einsum("...j,j", values[..., p:k], self.centres[p:]))
+        if k > p:
+            exponent = -np.einsum("...j,j", values[..., p:k], self.centres[p:])
+            if np.abs(exponent + math.log(self.y_unit)).max(initial=0) > LARGEST_LOG:
+                raise ValueError(f"{self.uncentred()}, and no float can hold it; {CENTRE_IT}")
+            values[..., k] *= np.exp(exponent)
         if shifted:
             values += self.shift
             values[..., list(map(self.names.index, self.fixed))] = list(self.fixed.values())
         return values
 
-    def theta_of(self, parameters: Floats) -> Floats:
-        """The inverse of ``parameters``, for one vector."""
-        p, k = self.p, self.scale_index
-        values = parameters - self.shift
-        if self.design.has_intercept:
-            values[0] += values[:p] @ self.centres[:p]
-        values[k] *= np.exp(values[p:k] @ self.centres[p:])
-        return values / self.factor
+    def uncentred(self) -> str:
+        """Why the scale can be extreme, or very uncertain."""
+        names = listing(self.design.scale_names)
+        return f"{SCALE} is the scale at 0 in {names}, which is far from the data"
 
     def labelled(self, values: Floats | Ints) -> pd.Series:
         """Values in the order of θ as a series in the user's order, which ends with the scale."""

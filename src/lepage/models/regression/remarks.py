@@ -13,7 +13,7 @@ from lepage.models.regression.density import Density
 from lepage.models.regression.linear import Linear
 from lepage.models.regression.modes import Search
 from lepage.models.regression.noise import ALPHA, BETA, DF, FAMILIES, NORMAL, SCALE, STABLE
-from lepage.models.regression.problem import thinned
+from lepage.models.regression.problem import CENTRE_IT, thinned
 from lepage.models.regression.starts import atom, shown_response
 from lepage.numerics.types import Floats
 from lepage.stable.tiles import MIN_ALPHA
@@ -81,6 +81,15 @@ def centre(fit: "RegressionFit") -> str:
     if not finite.all():
         note += f"; with probability {1 - finite.mean():.2g}, α ≤ 1 and there is no mean"
     return note + "."
+
+
+def uncentred(fit: "RegressionFit") -> str:
+    """Whether the scale is reported at regressors so far from the data that it says nothing."""
+    problem = fit.problem
+    slopes = slice(problem.p, problem.scale_index)
+    if np.abs(problem.centres[slopes]) @ fit.stderr.to_numpy()[slopes] < 1:
+        return ""
+    return f"{problem.uncentred()}, so it says little; {CENTRE_IT}."
 
 
 def smallest_alpha(fit: "RegressionFit") -> str:

@@ -73,7 +73,7 @@ def series_posterior(
     linear = Linear.of(problem)
     density, modes, _ = posterior_modes(linear)
     # Each chain starts at a draw from a mode's normal approximation, so R-hat can see a trap.
-    masses = np.array([mode.value + np.linalg.slogdet(mode.root)[1] for mode in modes])
+    masses = np.array([mode.log_mass for mode in modes])
     picks = np.argmax(masses + rng.gumbel(size=(chains, len(modes))), axis=1)
     starts = [
         modes[k].point + modes[k].root @ rng.standard_normal(len(density.free)) for k in picks

@@ -15,6 +15,8 @@ from lepage.stable.tiles import MIN_ALPHA
 
 MAX_STEPS = 100
 COLLINEAR = 1e-13  # share of a column's square that the earlier columns must leave unexplained
+FAR = 0.4  # nearness of a row whose regressors are some 8 times their usual size
+DIFFERENT = 0.2  # share of the residuals' spread by which another line moves a typical row
 ATOM = 4  # times as many ties as at any other value, which rounding does not explain
 ROUNDING = 1e-14  # residuals this small, beside the response, are an exact fit
 
@@ -27,41 +29,78 @@ def _spread(residuals: Floats, p: int, share: float = 0.5) -> float:
     return float(np.partition(sizes, place)[place])
 
 
-def robust_start(linear: Linear) -> Floats:
-    """θ from a fit that neither far responses nor far regressors can carry away.
+def _floor(problem: Problem) -> float:
+    """The rounding error of a residual."""
+    return ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
 
-    It minimises Σ √(s² + r²), with s the residuals' spread and less weight on far rows. With
-    normal noise it is least squares.
+
+def _nearness(columns: Floats) -> Floats:
+    """1 for an ordinary row, and inversely as its distance for a far one."""
+    squares = np.einsum("jn,jn->n", columns, columns)
+    return 1 / np.sqrt(np.maximum(squares / (9 * len(columns) + 1), 1))
+
+
+def _line(
+    coefficients: Floats, floor: float, y: Floats, columns: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """The coefficients and residuals that minimise Σ weight·√(s² + r²), s being their spread."""
+    residuals = y - combine(coefficients, columns)
+    for _ in range(MAX_STEPS):
+        checkpoint()
+        spread = max(_spread(residuals, len(columns)), floor)
+        gram, pull = moments(columns, weights / np.sqrt(spread**2 + residuals**2), residuals)
+        root = inverse_root(gram, 1e-13)
+        step = root @ (pull @ root)
+        change = combine(step, columns)
+        coefficients, residuals = coefficients + step, residuals - change
+        if np.abs(change * weights / np.maximum(weights, 1)).max() < 0.25 * spread:
+            break
+    return coefficients, residuals
+
+
+def rival_starts(linear: Linear, theta: Floats) -> list[Floats]:
+    """θ moved to the lines that ignore and that follow the far rows, where they differ from it.
+
+    Either may be the best mode, and no climb leads from one to the other.
     """
+    problem, p, k = linear.problem, len(linear.columns), linear.problem.scale_index
+    y, columns = (np.ascontiguousarray(thinned(values)) for values in (linear.y, linear.columns))
+    nearness, starts = _nearness(columns), []
+    if nearness.min() > FAR or problem.family.code == NORMAL:
+        return []
+    present, floor = y - combine(theta[linear.free], columns), _floor(problem)
+    spread = max(_spread(present, p), floor)
+    for weights in (nearness**3, np.ones(len(y))):
+        start, weights = theta.copy(), weights * thinned(problem.design.counts)
+        start[linear.free], residuals = _line(np.zeros(p), floor, y, columns, weights)
+        if SCALE not in problem.fixed:
+            start[k] *= max(_spread(residuals, p), floor) / spread
+        if _spread(residuals - present, 0) > DIFFERENT * spread:
+            starts.append(start)
+    return starts
+
+
+def robust_start(linear: Linear) -> Floats:
+    """θ from a fit that gives far responses and far rows little weight, or from least squares."""
     problem, y, columns = linear.problem, linear.y, linear.columns
     p, theta = len(columns), problem.theta
-    nearness = 1 / np.sqrt(np.maximum(np.einsum("jn,jn->n", columns, columns) / (9 * p + 1), 1))
+    nearness = _nearness(columns)
     check_rank(columns, nearness**2, [problem.names[j] for j in linear.free])
     scale_columns = problem.design.scale_columns
     if len(scale_columns):
         names = [SCALE, *problem.names[problem.p : problem.scale_index]]
         check_rank(np.vstack([np.ones(len(y)), scale_columns]), np.ones(len(y)), names)
-    floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
+    floor = _floor(problem)
     if problem.family.code == NORMAL:  # ties do it no harm, unless every row is fitted exactly
         theta = least_squares(linear, theta)
         if SCALE not in problem.fixed and theta[-1] <= 4 * (floor + ROUNDING * y.std()):
             raise tie_error(linear, np.ones(len(y), bool))
         return theta
     nearness *= linear.weights
-    coefficients = np.zeros(p)
     few = [np.ascontiguousarray(thinned(values)) for values in (y, columns, nearness)]
-    for response, regressors, weights in [few, (y, columns, nearness)][len(few[0]) == len(y) :]:
-        residuals = response - combine(coefficients, regressors)
-        for _ in range(MAX_STEPS):
-            checkpoint()
-            spread = max(_spread(residuals, p), floor)
-            gram, pull = moments(regressors, weights / np.sqrt(spread**2 + residuals**2), residuals)
-            root = inverse_root(gram, 1e-13)
-            step = root @ (pull @ root)
-            change = combine(step, regressors)
-            coefficients, residuals = coefficients + step, residuals - change
-            if np.abs(change * weights / np.maximum(weights, 1)).max() < 0.25 * spread:
-                break
+    coefficients = np.zeros(p)
+    for rows in [few, [y, columns, nearness]][len(few[0]) == len(y) :]:
+        coefficients, residuals = _line(coefficients, floor, *rows)
     theta[linear.free] = coefficients
     spread = _spread(residuals, p)
     if SCALE not in problem.fixed:

@@ -31,6 +31,7 @@ def read(text, *arguments, **options):
         '"","Var1","Freq"\n"1",1,2\n"2",5,1\n',
         "m\tVm\n1\t2\n5\t1\n",
         "1\t2\n5\t1\n",
+        "1\t2\n\n5\t1\n",
         "1 2\n2 0\n5 1\n",
         "species\noak\noak\nash\noak\noak\nelm\noak\n",
         "ash\noak\noak\noak\noak\nelm\noak\n",

@@ -153,15 +153,12 @@ def _is_title(row: Row) -> bool:
 
 def _is_numbered(row: Row, below: list[Row], columns: _Columns) -> bool:
     """Whether a row of numbers names the columns, as in ``site,2019,2020`` or ``,0,1``."""
+    below = [other for other in below if any(other)]
     if len(row) < 2 or not below:
         return False
     if columns.tally(row[:1])[1] and (columns.kinds[0] == "date" or row[-1].isdecimal()):
         return True  # a name over numbers or dates
-    if (
-        not row[0]
-        and all(row[1:])
-        and all(_is_row_label(other[0]) for other in below if any(other))
-    ):
+    if not row[0] and all(row[1:]) and all(_is_row_label(other[0]) for other in below):
         return True
     cells = [cell for cell in row if cell_kind(cell) != "text"]
     if len(cells) < 2 or not all(map(str.isdecimal, cells)):

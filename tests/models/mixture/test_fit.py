@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate
+from scipy import integrate, stats
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
@@ -126,6 +126,13 @@ def test_correlated_clusters_in_many_columns_are_not_sliced():
     factors = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 25))
     fit = lp.fit_mixture(rng.normal(factors + 3 * truth[:, None], 0.3), **QUICK)
     assert fit.covariance == "full" and np.array_equal(fit.labels, truth)
+
+
+def test_close_peaks_in_few_points_are_kept():
+    peaks = np.repeat([10, 20, 23, 33], [7, 36, 36, 3])
+    spread = np.concatenate([stats.norm.ppf((np.arange(m) + 0.5) / m) for m in (7, 36, 36, 3)])
+    left, dip, right = lp.fit_mixture(peaks + 0.8 * spread, **QUICK).pdf([20, 21.5, 23])
+    assert dip < 0.8 * min(left, right)
 
 
 def test_iris_species():

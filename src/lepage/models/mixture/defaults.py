@@ -6,19 +6,20 @@ within clusters, and the base measure is set from that. They have a fixed seed, 
 depends on the data alone.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lepage.models.mixture.base import NormalInverseWishart, Whitening
 from lepage.models.mixture.sampler import FIRST_POINTS, Chain, Model
+from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Ints
 
 AMPLE = 30  # rows for each entry of a covariance; with so many, full ones lose next to nothing
 MAX_FULL = 64  # columns; past this, full covariances take too long
 PILOTS = 3  # each can narrow a variance about a hundredfold
 PILOT_DRAWS = 15
-# The first variance is the data's over NARROWING / d, as fewer columns line more clusters up. Too
-# narrow a start widens, but too wide a one joins a line of clusters and stays wide.
-NARROWING, MIN_NARROWING = 2000, 25
+WIDE, NARROW = 25, 1000  # the pilots start from the data's variance over each of these
 MAX_KAPPA = 0.01  # clusters' means spread at least 1/√κ = 10 of their own standard deviations
 EXTRA_DF = 2  # df = d + 2 is the least whole number for which a covariance has a mean
 # The scale matrix is the scatter of 2% of the points, but at least df and at most this over √d.
@@ -28,6 +29,13 @@ MIN_SIZE = 5  # smaller clusters may be outliers, and set nothing
 MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
 MAX_SIZE = 1e130
 NORMAL_IQR = 1.349
+
+
+class _Found(NamedTuple):
+    """The highest log posterior in the last pilot chain, and the base measure that it suggests."""
+
+    density: float
+    whiten: Whitening
 
 
 def default_base(data: Floats, covariance: str | None) -> Whitening:
@@ -49,11 +57,22 @@ def default_base(data: Floats, covariance: str | None) -> Whitening:
         kinds = [True]
     else:
         kinds = [False] if d == 1 or n >= AMPLE * d**2 else [False, True]
-    return max((_pilots(data, diagonal) for diagonal in kinds), key=lambda found: found[0])[1]
+    return max((_search(data, kind) for kind in kinds), key=lambda found: found.density).whiten
 
 
-def _pilots(data: Floats, diagonal: bool) -> tuple[float, Whitening]:
-    """The highest log posterior in the last pilot chain, and the base measure that it suggests."""
+def _search(data: Floats, diagonal: bool) -> _Found:
+    """The better of a wide and a narrow start.
+
+    The wide one can join a line of clusters, and then stays wide. One partition's density is biased
+    toward few clusters, so it is trusted only when it favours the narrower base measure.
+    """
+    wide, narrow = thread_map(lambda start: _pilots(data, diagonal, start), (WIDE, NARROW))
+    narrower = narrow.whiten.log_jacobian > wide.whiten.log_jacobian
+    return narrow if narrower and narrow.density > wide.density else wide
+
+
+def _pilots(data: Floats, diagonal: bool, narrowing: float) -> _Found:
+    """Run short chains in turn, each under the base measure that the one before suggests."""
     rng = np.random.default_rng(0)
     points = np.unique(data, axis=0)  # copies of a point would pass for a tight cluster
     points = points[rng.permutation(len(points))[:FIRST_POINTS]]
@@ -61,7 +80,7 @@ def _pilots(data: Floats, diagonal: bool) -> tuple[float, Whitening]:
     spread, floor = np.transpose([_spread(column) for column in data.T])
     df = (1 if diagonal else d) + EXTRA_DF
     weight = max(df, min(len(data) / 50, MAX_WEIGHT / np.sqrt(d)))
-    kappa, variances = MAX_KAPPA, spread / max(NARROWING / d, MIN_NARROWING)
+    kappa, variances = MAX_KAPPA, spread / narrowing
     correlation = np.eye(1 if diagonal else d)
 
     def base() -> Whitening:
@@ -88,7 +107,7 @@ def _pilots(data: Floats, diagonal: bool) -> tuple[float, Whitening]:
         kappa = 1 / max(distances.mean(), 1 / MAX_KAPPA)
         if not diagonal:
             correlation = _correlation(groups, variances)
-    return density + len(points) * whiten.log_jacobian, base()
+    return _Found(density + len(points) * whiten.log_jacobian, base())
 
 
 def _spread(column: Floats) -> tuple[float, float]:

@@ -1,7 +1,4 @@
-"""Whether chains have converged: rank-normalised R-hat and bulk effective sample size.
-
-The figures equal ArviZ's, whose import alone takes longer than most fits.
-"""
+"""Whether chains have converged: rank-normalised R-hat and bulk effective sample size."""
 
 from collections.abc import Mapping
 
@@ -17,43 +14,23 @@ MIN_ESS = 400
 
 def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
     """Columns ``ess`` and ``rhat`` for arrays (chain, draw); NaN for what never varies."""
+    from arviz_stats.base import array_stats
+
     table = np.full((len(draws), 2), np.nan)
     for row, values in zip(table, draws.values(), strict=True):
         half = values.shape[1] // 2
         if half >= 4 and np.ptp(values) > 0:
             split = np.vstack([values[:, :half], values[:, -half:]])
             bulk, tails = _normal_scores(split), _normal_scores(np.abs(split - np.median(split)))
+            whole = np.hstack(np.split(bulk, 2))  # ess splits the chains itself
             with np.errstate(divide="ignore", invalid="ignore"):
-                row[:] = _ess(bulk), np.fmax(_rhat(bulk), _rhat(tails))
+                rhats = array_stats.rhat(np.array([bulk, tails]), method="identity")
+                row[:] = array_stats.ess(whole, method="mean"), np.fmax.reduce(rhats)
     return pd.DataFrame(table, index=list(draws), columns=["ess", "rhat"])
 
 
-def _variances(chains: Floats) -> tuple[float, float]:
-    """The variance within the chains, and the estimate that adds the one between them."""
-    within, n = chains.var(axis=1, ddof=1).mean(), chains.shape[1]
-    return within, within * (n - 1) / n + chains.mean(axis=1).var(ddof=1)
-
-
-def _rhat(chains: Floats) -> float:
-    within, total = _variances(chains)
-    return np.sqrt(total / within)
-
-
-def _ess(chains: Floats) -> float:
-    """By Geyer's rule: sum pairs of autocorrelations while they are positive, and never rising."""
-    (within, total), n = _variances(chains), chains.shape[1]
-    spectra = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), 2 * n)
-    covariances = np.fft.irfft(np.mean(np.abs(spectra) ** 2, axis=0))[1:n] / n
-    rho = np.r_[1, 1 - (within - covariances) / total]
-    pairs = rho[: (n - 1) // 2 * 2].reshape(-1, 2).sum(axis=1)
-    end = np.argmax(np.r_[pairs[:-1] <= 0, True])
-    last = rho[2 * end] if pairs[end] >= 0 else max(rho[2 * end], 0)
-    time = 2 * np.minimum.accumulate(pairs[:end]).sum() - 1 + last
-    return chains.size / max(time, 1 / np.log10(chains.size))
-
-
 def _normal_scores(values: Floats) -> Floats:
-    """Normal quantiles of the mean ranks."""
+    """Normal quantiles of the mean ranks. ArviZ's own take as long as a quick sampler's run."""
     from scipy.special import ndtri
 
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)

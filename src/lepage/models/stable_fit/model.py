@@ -82,7 +82,7 @@ def fit_stable(
     try:
         estimate = sample.estimate(method, **options)
     except SmallAlphaError as error:
-        raise ValueError(f"{error}, and method='ecf' reaches down to {LEAST_ALPHA}") from None
+        raise SmallAlphaError(f"{error}, and method='ecf' reaches down to {LEAST_ALPHA}") from None
     law = replace(estimate.law.to(parameterization), **sample.fixed)  # type: ignore[arg-type]
     posterior = {}
     if (regression := estimate.regression) is not None and regression.draws:

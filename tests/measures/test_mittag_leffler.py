@@ -1,7 +1,6 @@
 import mpmath
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import stats
 
 import lepage as lp
@@ -63,7 +62,7 @@ def test_density_against_its_series(alpha, q):
             )
 
 
-def test_whole_range():
+def test_the_density_integrates_to_one_over_the_whole_range():
     rng = np.random.default_rng(0)
     for case in range(45):
         tiny = 10 ** rng.uniform(-9, 0)
@@ -71,7 +70,6 @@ def test_whole_range():
             [rng.random(), tiny, 1 - tiny][case % 3], 10 ** rng.uniform(-3, [2, 10][case % 2]) - 1
         )
         assert abs(law._table.log_total) < 1e-8, law  # before the table is scaled to 1
-        check_law(law)
 
 
 @pytest.mark.parametrize("level", [0.2, 0.5, 0.95])

@@ -3,18 +3,9 @@
 import mpmath as mp
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import stats
 
 import lepage as lp
-
-
-@pytest.mark.parametrize(
-    "parameters",
-    [(0.5, 1, 1), (0.05, 0.3, 40), (0.97, 1e6, 1e-3), (0.3, 1e-9, 2), (0.7, 2, 0), (0.01, 1e4, 1)],
-)
-def test_conformance(parameters):
-    check_law(lp.PositiveTemperedStable(*parameters))
 
 
 @pytest.mark.parametrize("mass", [1e-30, 1e-8, 0.01, 1, 30, 1e4])

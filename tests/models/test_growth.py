@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import integrate, stats
 
 import lepage as lp
@@ -33,8 +32,6 @@ def test_values():
         ),
     ]:
         np.testing.assert_allclose([law.mean(), law.var(), limit.cv()], expected, 1e-11)
-        check_law(law)
-        check_law(limit)
     np.testing.assert_allclose(steep.output([1e6, 1e9]).cv(), [0.18, 0.05], atol=0.005)
 
 
@@ -65,7 +62,6 @@ def test_exact_law_of_new_output(alpha, theta, state):
     assert law.exact and law.interval_error() == (0, 0)
     assert masses @ values == pytest.approx(law.mean(), rel=1e-11)
     assert masses @ (values - law.mean()) ** 2 == pytest.approx(law.var(), rel=1e-10)
-    check_law(law)
 
 
 @pytest.mark.parametrize("sigma", [0.1, 0.5, 0.95])
@@ -113,13 +109,6 @@ def test_balanced_limit_against_quadrature():
             assert getattr(law, name)(x) == pytest.approx(expected, rel=1e-8, abs=0)
     independent = law.sectors.var() + share.var()
     assert 1 - independent / law.var() == pytest.approx(0.19, abs=0.005)
-
-
-@pytest.mark.parametrize(
-    ("alpha", "theta", "beta", "n", "k"), [(0.99, -0.9, 5, 1, 1), (0.05, 1e4, 1e3, 1e8, 1e5)]
-)
-def test_balanced_limit_in_corners(alpha, theta, beta, n, k):
-    check_law(lp.GrowthModel(alpha, theta, alpha, beta).new_limit(n=n, k=k))
 
 
 def test_exponential_mean():

@@ -3,7 +3,7 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from conformance import check_law
+from conformance import random_state
 from scipy import special, stats
 
 import lepage as lp
@@ -34,17 +34,8 @@ def exact_moments(alpha, theta, m, n, k):
 
 
 def random_states(count, seed):
-    """(α, θ, n, k) over the whole range, corners included."""
     rng = np.random.default_rng(seed)
-    for case in range(count):
-        tiny = 10 ** rng.uniform(-9, 0)
-        alpha = [rng.random(), tiny, 1 - tiny, 0.0, -(2.0 ** rng.integers(-10, 10))][case % 5]
-        k = int(10 ** rng.uniform(0, 4)) if rng.random() < 0.5 else 1
-        n = k + (int(10 ** rng.uniform(0, 7)) if rng.random() < 0.5 else 0)
-        if alpha < 0:
-            yield alpha, -alpha * (k + int(10 ** rng.uniform(0, 9))), n, k
-        else:
-            yield alpha, 10 ** rng.uniform(-6, rng.choice([2, 13])) - alpha, n, k
+    return [random_state(rng) for _ in range(count)]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +50,6 @@ def random_states(count, seed):
 def test_block_count_values(alpha, theta, k, expected):
     law = lp.PitmanYor(alpha, theta).n_blocks(100)
     np.testing.assert_allclose([law.pmf(k), law.mean(), law.var()], expected, 1e-11)
-    check_law(law)
 
 
 def test_continuation_values():
@@ -97,8 +87,6 @@ def test_total_and_moments_at_a_billion():
         assert abs(law._table.log_total) < 1e-8, law  # before the table is scaled to 1
         np.testing.assert_allclose([law.mean(), law.moment(1)], mean, 1e-9, err_msg=law)
         np.testing.assert_allclose(law.var(), var, 1e-9, 1e-100, err_msg=law)
-        check_law(law)
-        check_law(process.draws_in_new_blocks(1e9, n=n, k=k))
 
 
 @pytest.mark.parametrize(

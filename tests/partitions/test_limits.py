@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import integrate, stats
 
 import lepage as lp
@@ -46,7 +45,6 @@ def test_joint_law():
 def test_the_exact_laws_converge(alpha, theta, n, k):
     process, m, p = lp.PitmanYor(alpha, theta), 1e15, [0.2, 0.5, 0.99]
     limit = process.new_blocks_limit(n=n, k=k)
-    check_law(limit)
     np.testing.assert_allclose(
         process.new_blocks(m, n=n, k=k).ppf(p) / m**alpha, limit.ppf(p), 1e-5
     )

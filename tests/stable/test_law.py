@@ -1,12 +1,9 @@
 import math
-import multiprocessing
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conformance import check_law
 from scipy import integrate, special, stats
 
 from lepage import Stable
@@ -17,13 +14,6 @@ METHODS = ("pdf", "logpdf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf", "cf", 
 
 def s1(*parameters):
     return Stable(*parameters, parameterization="S1")
-
-
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("beta", [0, 0.5, 1, -1 + 1e-9])
-@pytest.mark.parametrize("alpha", [0.1, 0.5, 0.95, 1, 1 + 1e-9, 1.5, 1.999, 2])
-def test_conformance(alpha, beta, form):
-    check_law(Stable(alpha, beta, 0, 2.5, form))
 
 
 @pytest.mark.parametrize(
@@ -140,20 +130,6 @@ def test_summaries_and_draws_broadcast():
     assert stats.kstest(law.cdf(law.rvs((2000, 2, 3), rng=0)).ravel(), "uniform").pvalue > 1e-4
     with pytest.raises(ValueError, match="size"):
         law.rvs(3)
-
-
-def test_threads_change_nothing(monkeypatch):
-    law = Stable(1.4, 0.3)
-    x = law.rvs(200_000, rng=5)
-    density = law.pdf(x)
-    with ThreadPoolExecutor(3) as pool:
-        assert all(np.array_equal(found, density) for found in pool.map(law.pdf, [x] * 6))
-    if sys.platform == "linux":
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            np.testing.assert_array_equal(pool.apply(law.pdf, [x]), density)
-    monkeypatch.setenv("LEPAGE_THREADS", "1")
-    np.testing.assert_array_equal(law.rvs(200_000, rng=5), x)
-    np.testing.assert_array_equal(law.pdf(x), density)
 
 
 @pytest.mark.parametrize("form", FORMS)

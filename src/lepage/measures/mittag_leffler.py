@@ -17,6 +17,7 @@ from lepage.numerics.types import Floats, Seed, Size, Values
 
 MAX_Q = 1e15  # the law's relative width, about q^−½, must stay well above the spacing of floats
 MAX_TERMS = 10_000_000
+MAX_ALL_TERMS = 10**11  # of all the draws of one call: hours of one core
 
 
 class MittagLefflerFamily(TabulatedPositiveLaw):
@@ -117,9 +118,10 @@ class GeneralizedMittagLeffler(MittagLefflerFamily):
             70% at α = 0.9 and q = 2, with 1,000 terms.
         """
         rng, draw = np.random.default_rng(rng), exact_log_draws
+        slots = np.empty(self._draw_shape(size))
         if check_choice("method", method, ("exact", "series")) == "series":
             check_range("for the series sampler, q", self.q, 0)
             terms = check_count("terms", terms, 1, MAX_TERMS)
+            check_count("size times terms", slots.size * terms, 0, MAX_ALL_TERMS)
             draw = partial(series_log_draws, terms=terms, compensate=compensate)
-        slots = np.empty(self._draw_shape(size))
         return self._each(lambda law, x: np.exp(draw(law.alpha, law.q, x.size, rng)), slots)

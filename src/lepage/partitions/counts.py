@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.numerics.checks import as_floats, check_number, check_range
+from lepage.numerics.checks import as_floats, check_memory, check_number, check_range
 from lepage.numerics.special import log_pochhammer_ratio
 from lepage.numerics.types import Floats, Ints, Seed, Values
 
@@ -152,6 +152,7 @@ class Counts:
 
     def head(self, length: int) -> Floats:
         """f_1 to f_length."""
+        check_memory(f"{length:,} frequencies", 16.0 * length)
         rare = self.frequency <= length
         return np.bincount(self.frequency[rare] - 1, self.species[rare], length).astype(float)
 

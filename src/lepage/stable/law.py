@@ -17,6 +17,7 @@ from lepage.stable.evaluate import DENSITY, ODDS, QUANTILE, SLOPES, Quantity, Tr
 from lepage.stable.sampling import standard_draws
 
 PARAMETERIZATIONS = ("S0", "S1")
+MAX_ORDER = 10_000  # of a moment, which takes a step for each order
 _RANGES = {
     "alpha": (MIN_ALPHA, 2.0, "[]"),
     "beta": (-1.0, 1.0, "[]"),
@@ -200,7 +201,7 @@ class Stable(ContinuousLaw):
 
     def moment(self, order: int) -> Values:
         """E X^order for a whole order: ±∞ where it diverges, NaN where both tails make it so."""
-        order = check_count("order", order)
+        order = check_count("order", order, 0, MAX_ORDER)
         if order < 2:
             return self.mean() if order else self._spread(1.0)
         before, normal = 1.0, self.loc

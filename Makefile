@@ -4,13 +4,17 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 EXTRAS = arviz,dask,jax,parquet,pymc,sklearn
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test bounds lint benchmark
 
 demo: $(VENV)/core.done
 	$(BIN)/lepage demo
 
 test: $(VENV)/test.done
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests with every index in compiled code checked. Such kernels are cached apart.
+bounds: $(VENV)/test.done
+	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 lint: $(VENV)/test.done $(VENV)/lint.done
 	$(BIN)/ruff check .

@@ -42,6 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_none",
+        suppress_keyboard_interrupt=False,
     )
     for name, description in COMMANDS.items():
         app.command(f"lepage.cli.{name}:{name}", name=name, help=description)

@@ -120,7 +120,8 @@ def take_series(
             f"Column {name!r} looks like a random walk, as prices do: each value lies close to "
             "the one before. For its returns, add --returns.",
         )
-    return TakenSeries(table[name], table[kept], facts, notes)
+    values = table[name].rename(f"{name} returns" if returns else name)
+    return TakenSeries(values, table[kept], facts, notes)
 
 
 def with_dates(frame: pd.DataFrame, date_order: str | None) -> pd.DataFrame:

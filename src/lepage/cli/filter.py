@@ -1,23 +1,12 @@
 """``lepage filter``."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
-
-from cyclopts import Group, Parameter
 
 from lepage.cli.model_options import Estimation
 from lepage.cli.options import File, Options, SeriesOptions
 
-Kind = Literal["stable", "skewed", "normal"]
-
-
-@Parameter(name="*", group=Group("Estimation", sort_key=0))
-@dataclass(frozen=True, kw_only=True)
-class ShortChains(Estimation):
-    """Each draw costs a run of the filter, so there are fewer than in a regression."""
-
-    draws: int = 500
+Kind = Literal["stable", "normal"]
 
 
 def filter(
@@ -28,8 +17,8 @@ def filter(
     state_noise: Kind = "stable",
     observation_noise: Kind = "stable",
     filtered: bool = False,
-    particles: int | None = None,
-    estimation: ShortChains = ShortChains(),
+    particles: int = 200,
+    estimation: Estimation = Estimation(),
     series: SeriesOptions = SeriesOptions(),
     options: Options = Options(),
 ) -> None:
@@ -40,13 +29,13 @@ def filter(
     model
         A level, a level with a slope, or a position with a velocity at irregular times.
     state_noise
-        Stable and symmetric, stable and skewed, or normal: without jumps.
+        A normal state cannot jump. For a symmetric one, add --fixed state_beta=0.
     observation_noise
-        Stable and symmetric, stable and skewed, or normal: without outliers.
+        A normal observation is never an outlier.
     filtered
         Estimate each state from the rows up to its time, and not from all of them.
     particles
-        For each run of the filter while sampling. By default the most efficient number.
+        For each run of the filter while fitting. More make the Monte Carlo error smaller.
     """
     from lepage.cli.runner import run_series
     from lepage.cli.track import track

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.numerics.types import Floats
-from lepage.plots.figure import BLUE, GREY, ORANGE, RED, Figure, new_figure, plain
+from lepage.plots.figure import BLUE, GREY, ORANGE, Figure, new_figure, plain
 from lepage.plots.forecast import WIDE, time_axis
 
 MOST_STATES = 4
@@ -33,6 +33,9 @@ def plot_states(
         points = observed.to_numpy() if k == 0 else np.empty((len(x), 0))
         for label, column in zip(observed.columns, points.T, strict=False):
             ax.plot(x, column, ".", color=GREY, markersize=3, label=plain(label))
+        if chances is not None and k == 0 and points.shape[1] == chances[1].shape[1]:
+            rows, columns = np.nonzero(chances[1] > 0.5)
+            ax.plot(x[rows], points[rows, columns], ".", color=ORANGE, markersize=5)
         ax.fill_between(
             x, low, high, color=BLUE, alpha=0.25, linewidth=0, label=f"{100 * level:g}%"
         )
@@ -44,8 +47,9 @@ def plot_states(
             ax.set_ylim(np.clip(ax.get_ylim(), ends[0] - room, ends[1] + room))
         ax.set_ylabel(plain(name))
     if chances is not None:
-        for chance, colour, label in zip(chances, (RED, ORANGE), ("jump", "outlier"), strict=True):
-            axes[-1].vlines(x, 0, chance.max(axis=1), color=colour, alpha=0.8, label=label)
+        jump, outlier = (chance.max(axis=1) for chance in chances)
+        for chance, colour, label in (outlier, ORANGE, "outlier"), (jump, BLUE, "jump"):
+            axes[-1].vlines(x, 0, chance, color=colour, linewidth=1, label=label)
         axes[-1].set(ylim=(0, 1.02), ylabel="probability")
         axes[-1].legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
     axes[0].legend(frameon=False, ncols=6, loc="lower right", bbox_to_anchor=(1, 0.97))

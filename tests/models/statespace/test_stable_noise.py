@@ -154,3 +154,16 @@ def test_langevin_follows_a_huge_jump_between_observations():
     assert np.mean((result.state_low < states) & (states < result.state_high)) > 0.88
     assert np.abs(result.state_median - states).max() < 15
     assert result.jump_probability[41] > 0.99
+
+
+def test_a_move_lost_in_the_observation_noise_is_no_jump():
+    state = Stable(1.1, scale=0.01)
+    result = StateSpace.local_level(state, 1.0, (0, 0)).filter([0, np.nan], 20_000, rng=0)
+    assert result.jump_probability[1] == pytest.approx(2 * state.sf(1.0), rel=0.1)
+
+
+def test_a_shift_that_a_normal_state_cannot_make_is_reported():
+    y = local_level_series(1.0, Stable(1.5), 120, 0, jumps=[(60, 60)])
+    notes = StateSpace.local_level(1.0, Stable(1.5), INITIAL).filter(y, rng=0).summary().notes
+    assert "from 60" in notes[0]
+    assert "log-likelihood is too low" in notes[0]

@@ -1,7 +1,7 @@
 """Learning the noises of a state-space model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lepage.inference.independence import Mixture
-from lepage.inference.particles_mcmc import Marginal, sample_marginal
 from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
+from lepage.inference.surrogate import sample_noisy
 from lepage.models.forecast import Forecast
+from lepage.models.statespace.cells import REALISATIONS
 from lepage.models.statespace.model import LEAST_PARTICLES, PARTICLES, StateSpace
 from lepage.models.statespace.observations import Observations, read_observations
 from lepage.models.statespace.prediction import predict
@@ -30,7 +30,10 @@ from lepage.numerics.types import Floats, Seed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SYMMETRIC_SIZE, SKEWED_SIZE = 1024, 4096  # realisations behind the cells of each trial
+FIT_PARTICLES = 200
+LONG = 3000  # steps from which the finest cells cost little beside the filter
+MOST_STEPS = 200_000
+LARGE_ERROR = 0.25  # of the surrogate, in posterior standard deviations
 FORECAST_DRAWS, FORECAST_PATHS = 25, 50_000
 
 
@@ -41,9 +44,13 @@ class StateSpaceFit(Fit):
     ``model`` is the ``StateSpace`` at their posterior mean. ``states`` and ``loglik`` are those of
     that model, so they leave out the parameters' uncertainty; ``forecast`` includes it. A fixed
     parameter has standard error 0.
+
+    The draws come from a smooth surrogate of the filter's noisy likelihood. ``surrogate_error`` is
+    the standard error that this leaves in the worst of ``params``, as a share of its ``stderr``.
     """
 
     model: StateSpace
+    surrogate_error: float
     _data: Observations
     _unknowns: Unknowns
     _seed: int
@@ -78,7 +85,12 @@ class StateSpaceFit(Fit):
 
     def summary(self) -> Summary:
         states, table = self.states, Fit.table(self)
-        notes = [*self._convergence_notes(), *states._notes()]
+        notes = [*self._convergence_notes(), *self._unknowns.notes, *states._notes()]
+        facts = states._facts()
+        if self.draws:
+            facts["error of the estimates"] = f"{self.surrogate_error:.2f} stderr (Monte Carlo)"
+        if self.surrogate_error > LARGE_ERROR:
+            notes.append("The estimates' Monte Carlo error is large: ask for more particles.")
         for name, (low, high) in table.loc[list(self.draws), ["low", "high"]].iterrows():
             source, _, field = name.rpartition("_")
             if field == "alpha" and low > 1.6 and high > 1.98:
@@ -87,10 +99,12 @@ class StateSpaceFit(Fit):
                 notes.append(f"The data say little about {name}: its prior shapes the estimate.")
         title = f"State-space fit ({self._unknowns.kind}) of {self._data.frame.columns[0]}"
         tables = {"Posterior mean, sd and 95% interval": table} | states._tables()
-        return Summary(title, states._facts(), tables, notes)
+        return Summary(title, facts, tables, notes)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | self.states._entries()
+        return (
+            super().to_dict() | {"surrogate_error": self.surrogate_error} | self.states._entries()
+        )
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots.draws import plot_posterior, plot_trace
@@ -112,21 +126,21 @@ def fit_state_space(
     initial: Any = None,
     fixed: Mapping[str, float] | None = None,
     priors: Mapping[str, Any] | None = None,
-    particles: int | None = None,
-    draws: int = 500,
+    particles: int = FIT_PARTICLES,
+    draws: int = 1000,
     chains: int = 4,
     rng: Seed = None,
 ) -> StateSpaceFit:
-    """Learn the noises of a ready-made ``StateSpace``, by particle MCMC.
+    """Learn the noises of a ready-made ``StateSpace``: their posterior, in linear time.
 
     Parameters
     ----------
     y : array or Series
         NaN is missing. Rows with dates are put in order.
     model : {"local-level", "local-trend", "langevin"}
-    state_noise, observation_noise : {"stable", "skewed", "normal"}, or a known law
-        A "stable" noise is symmetric, and a "skewed" one also has an unknown β. For the local
-        trend, ``state_noise`` may be a pair: level, then slope.
+    state_noise, observation_noise : {"stable", "normal"}, or a known law
+        A "stable" noise has unknown α, β and scale; ``fixed={"state_beta": 0}`` makes it symmetric.
+        For the local trend, ``state_noise`` may be a pair: level, then slope.
     times : array, optional
         For the Langevin model: numbers or dates, by default the index of ``y``.
     initial : (mean, sd), optional
@@ -135,8 +149,8 @@ def fit_state_space(
         By the parameters' names, such as ``state_alpha``, ``observation_scale`` or ``damping``.
         A prior is a frozen SciPy law or a normal (mean, sd). By default α is uniform on (0.5, 2),
         β is uniform, and a scale is log-normal over a wide range round the data's own.
-    particles : int, optional
-        For each run of the filter. By default, the number that makes the sampler most efficient.
+    particles : int
+        For each run of the filter. More make the fit's ``surrogate_error`` smaller.
     draws, chains : int
         Chains that have not converged run on, and are thinned to ``draws``.
     rng : seed or Generator, optional
@@ -150,27 +164,26 @@ def fit_state_space(
     data = read_observations(y, times, 1, kind == "langevin")
     noises = [*moves, observation_noise]
     unknowns = read_unknowns(data, kind, noises, initial, fixed or {}, priors or {})
-    cheap = min(64 + 20_000 // len(data.gaps), 400)  # so few cost less than setting a filter up
-    first = check_count("particles", cheap if particles is None else particles, LEAST_PARTICLES)
+    particles = check_count("particles", particles, LEAST_PARTICLES)
     generator = np.random.default_rng(rng)
     finish = partial(_finish, unknowns, data, int(generator.integers(2**63)))
     if not unknowns.priors:
-        return finish(np.empty((1, 1, 0)))
+        return finish(np.empty((1, 1, 0)), 0.0)
+    if len(data.gaps) > MOST_STEPS:
+        raise ValueError(
+            f"the series has {len(data.gaps):,} steps, and a fit takes at most {MOST_STEPS:,}: fit "
+            "a part of it, then smooth the whole with the parameters fixed"
+        )
     table = tabulate(list(unknowns.priors.values()))
     centre = np.array([*map(_centre, unknowns.priors.values())])
     template = unknowns.model(constrained(table, centre))._system
-    return sample_marginal(
-        Marginal(table, partial(_loglik, unknowns, template, data), first),
-        Mixture(np.ones(1), centre[None], np.eye(len(centre))[None]),
-        draws,
-        chains,
-        generator,
-        lambda states: finish(constrained(table, states)),
-        tune=particles is None,
-    )
+    loglik = partial(_loglik, unknowns, template, data, particles)
+    return sample_noisy(table, loglik, centre, draws, chains, generator, finish)
 
 
-def _finish(unknowns: Unknowns, data: Observations, seed: int, values: Floats) -> StateSpaceFit:
+def _finish(
+    unknowns: Unknowns, data: Observations, seed: int, values: Floats, error: float
+) -> StateSpaceFit:
     """The fit from draws (chain, draw, unknown)."""
     names, mean = list(unknowns.priors), values.mean(axis=(0, 1))
     params = pd.Series(unknowns.known | dict(zip(names, mean, strict=True)))[unknowns.shown]
@@ -179,8 +192,9 @@ def _finish(unknowns: Unknowns, data: Observations, seed: int, values: Floats) -
         params=params,
         stderr=pd.Series(values.std(axis=(0, 1)), names).reindex(params.index, fill_value=0.0),
         draws=dict(zip(names, np.moveaxis(values, 2, 0).copy(), strict=True)),
-        notes=data.notes,
+        notes=(*data.notes, *unknowns.notes),
         model=unknowns.model(mean),
+        surrogate_error=error,
         _data=data,
         _unknowns=unknowns,
         _seed=seed,
@@ -198,14 +212,14 @@ def _loglik(
     unknowns: Unknowns,
     template: System,
     data: Observations,
-    values: Sequence[float],
     particles: int,
+    values: Floats,
     rng: np.random.Generator,
 ) -> float:
     (*moves, error), damping = unknowns.noises(values)
     system = replace(template, state_noise=(*moves,), observation_noise=(error,), damping=damping)
     span = data.span if damping is None else math.inf  # a short gap hides a huge kick
-    size = SKEWED_SIZE if any(noise.beta for noise in system.sources) else SYMMETRIC_SIZE
+    size = REALISATIONS // (4 if len(data.gaps) < LONG else 1)
     try:
         start = Sweep.start(system, particles, size=size, span=span)
         return start.through(data.values, data.gaps, rng).loglik

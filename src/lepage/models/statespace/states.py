@@ -45,7 +45,8 @@ class States(Result):
         unseen, as in a gap, the state has no variance: prefer the median and the interval.
     jump_probability, outlier_probability
         The probability that a stable noise of the state, or of the observation, lay more than
-        ``threshold`` scales from its location. A normal noise never counts.
+        ``threshold`` scales from its location. A jump that moves an observation at once must also
+        move it by more than the scale of that observation's noise. A normal noise never counts.
     """
 
     loglik: float
@@ -101,7 +102,8 @@ class States(Result):
     def events(self, probability: float = 0.5) -> pd.DataFrame:
         """The times at which a jump or an outlier is more probable than this.
 
-        ``change`` is the step in the median of the first state.
+        ``change`` is the step in the median of the first state, and ``residual`` is how far the
+        most outlying series lies from the states' medians.
         """
         figures = self._figures
         median = figures.state_median[:, 0]
@@ -111,7 +113,9 @@ class States(Result):
         }
         table = pd.DataFrame(columns, self._data.frame.index)
         likely = table.max(axis=1).to_numpy() > probability
-        return table.assign(change=np.diff(median, prepend=median[0]))[likely]
+        residuals = self._data.values - figures.state_median @ self._end.system.observation.T
+        worst = residuals[np.arange(len(table)), figures.outlier_probability.argmax(axis=1)]
+        return table.assign(change=np.diff(median, prepend=median[0]), residual=worst)[likely]
 
     def summary(self) -> Summary:
         title = "Smoothed states" if self.smoothed else "Filtered states"
@@ -144,12 +148,14 @@ class States(Result):
         caption = f"Last state, with its {100 * self.level:g}% interval"
         tables = {caption: pd.DataFrame(last, self._end.system.names, ["median", "low", "high"])}
         if len(events := self.events()):
-            caption = f"Probable jumps and outliers, past {self._end.threshold:g} scales"
+            jumps, outliers = (events.iloc[:, :2] > 0.5).sum()
+            caption = f"Probable jumps ({jumps:,}) and outliers ({outliers:,})"
             if len(events) > LISTED:
-                caption += f" ({LISTED} of {len(events):,})"
-                chances = events.iloc[:, :2].max(axis=1).round(2)
-                ranks = np.lexsort([events["change"].abs(), chances])
-                events = events.iloc[np.sort(ranks[-LISTED:])]
+                caption += ": the largest of each"
+                jumped = (events["jump_probability"] > 0.5).to_numpy()
+                sizes = pd.Series(np.abs(np.where(jumped, events["change"], events["residual"])))
+                ranks = sizes.groupby(jumped).rank(ascending=False)
+                events = events.iloc[np.sort(np.argsort(ranks.to_numpy())[:LISTED])]
             shown = events.round(dict.fromkeys(events.columns[:2], 3))
             tables[caption] = shown.rename(index=show_time)
         return tables
@@ -169,7 +175,8 @@ class States(Result):
             first = self._data.frame.index[seen][runs.argmax() + 1 - LONG_RUN]
             notes.append(
                 f"{LONG_RUN} or more observations in a row, from {show_time(first)}, are taken for "
-                "outliers. If the state moved there, its noise needs a heavier tail."
+                "outliers. If the state moved there, its noise needs a heavier tail: as it is, the "
+                "state is late to follow, and the log-likelihood is too low by more than its error."
             )
         return notes
 

@@ -69,6 +69,10 @@ class System:
         own = np.broadcast_to(np.eye(len(rows), series) * scale, (len(gaps), len(rows), series))
         drawn, doubt = np.split(rows @ loading, [len(self.moves)], axis=2)
         limit = threshold * np.hstack([unit, np.ones((len(gaps), series))])
+        if self.damping is None:  # a move that is lost in the observation's noise is no jump
+            effect = np.abs(self.observation @ self.loading) * [n.scale for n in self.state_noise]
+            lost = np.divide(scale[:, None], effect, np.full_like(effect, np.nan), where=effect > 0)
+            limit[:, :-series] = np.fmax(limit[:, :-series], np.fmin.reduce(lost))
         limit[:, [noise.alpha == 2 for noise in sources]] = math.inf
         steps = Steps(
             rows @ transition,

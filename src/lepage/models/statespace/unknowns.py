@@ -21,12 +21,14 @@ SOURCES = {
     "langevin": ("state", "observation"),
 }
 # The parameters that a kind of noise leaves open.
-KINDS = {"stable": ("alpha", "scale"), "skewed": ("alpha", "beta", "scale"), "normal": ("scale",)}
+KINDS = {"stable": ("alpha", "beta", "scale"), "normal": ("scale",)}
 RANGES = {"alpha": (0.5, 2.0), "beta": (-1.0, 1.0), "scale": (0.0, math.inf)}
 LOG_SD = 2.0  # of the prior of a scale, or of the damping
 ROWS_EACH = 3  # observations needed for each unknown, beyond those that fix the first state
 # Past this share of unchanged values, the likelihood at α = 0.5 grows as the scales vanish.
 MOST_TIES = 1 / 3
+COARSE = 4  # ties come from rounding if the usual move is at most this many of the smallest
+ROUNDING = 0.25  # about the scale of a rounding error, in steps of the rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class Unknowns:
     known: dict[str, float]
     shown: list[str]  # the names that a fit reports
     initial: Any
+    notes: tuple[str, ...]
 
     def noises(self, values: Iterable[float]) -> tuple[list[Noise], float | None]:
         """The sources of noise, and the damping, at these values of the unknowns."""
@@ -92,13 +95,15 @@ def read_unknowns(
             f"at least {least}"
         )
     heavy = any(f"{s}_alpha" in names or known[f"{s}_alpha"] < 2 for s in SOURCES[kind])
-    unit = _unit(y, 1 if kind == "local-level" else 2, heavy) if names else 1.0
+    free = "observation_scale" in names and "observation_scale" not in priors
+    unit, step = _unit(y, 1 if kind == "local-level" else 2, heavy, free) if names else (1.0, 0.0)
     gap = data.usual_gap
     defaults = {
         "damping": log_normal(0.1 / gap, LOG_SD),
         "slope_scale": log_normal(unit / 30, LOG_SD),
         # A position moves as gap^(1 + 1/α), which α leaves open by a power of about a half.
         "state_scale": log_normal(unit / 3 / gap**1.7, LOG_SD + abs(math.log(gap)) / 2),
+        "observation_scale": log_normal(unit / 3, LOG_SD)._replace(low=ROUNDING * step),
     }
     chosen = {}
     for name in names:
@@ -109,21 +114,32 @@ def read_unknowns(
     if initial is None:
         sd = 10 * data.span
         initial = y[0], sd if kind == "local-level" else [sd, sd / gap]
-    return Unknowns(kind, chosen, known, shown, initial)
+    note = (
+        f"The values seem rounded to steps of {step:.3g}, and many repeat. So observation_scale is "
+        f"kept above {ROUNDING * step:.3g}, the size of a rounding error."
+    )
+    return Unknowns(kind, chosen, known, shown, initial, (note,) if step else ())
 
 
 def _range(name: str) -> tuple[float, float]:
     return RANGES.get(name.rpartition("_")[2], RANGES["scale"])
 
 
-def _unit(y: Floats, order: int, heavy: bool) -> float:
-    """The typical size of the differences that the noises must explain."""
+def _unit(y: Floats, order: int, heavy: bool, free: bool) -> tuple[float, float]:
+    """The typical size of the differences that the noises must explain, and a step of rounding.
+
+    The step is 0 unless ties are so many that the observation's scale, if ``free``, needs a floor.
+    """
     sizes = np.abs(np.diff(y, order))
     moved = sizes[sizes > 4 * np.finfo(float).eps * np.abs(y[order:])]
-    if not len(moved) or (heavy and len(moved) < (1 - MOST_TIES) * len(sizes)):
-        raise ValueError(
-            f"too many ties: {len(sizes) - len(moved):,} of {len(sizes):,} "
-            f"{'values' if order == 1 else 'changes'} equal the one before, so the likelihood "
-            "grows without bound as the scales shrink"
-        )
-    return float(np.median(moved))
+    if len(moved):
+        unit, step = float(np.median(moved)), float(moved.min())
+        if not heavy or len(moved) >= (1 - MOST_TIES) * len(sizes):
+            return unit, 0.0
+        if free and unit <= COARSE * step:
+            return unit, step
+    raise ValueError(
+        f"too many ties: {len(sizes) - len(moved):,} of {len(sizes):,} "
+        f"{'values' if order == 1 else 'changes'} equal the one before, so the likelihood grows "
+        "without bound as the scales shrink; if a reading was carried forward, make it missing"
+    )

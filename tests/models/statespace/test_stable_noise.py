@@ -165,5 +165,5 @@ def test_a_move_lost_in_the_observation_noise_is_no_jump():
 def test_a_shift_that_a_normal_state_cannot_make_is_reported():
     y = local_level_series(1.0, Stable(1.5), 120, 0, jumps=[(60, 60)])
     notes = StateSpace.local_level(1.0, Stable(1.5), INITIAL).filter(y, rng=0).summary().notes
-    assert "from 60" in notes[0]
-    assert "log-likelihood is too low" in notes[0]
+    assert "from 60" in notes[-1]
+    assert "log-likelihood is too low" in notes[-1]

@@ -98,8 +98,9 @@ class StateSpaceFit(Fit):
             if field == "scale" and high > 100 * low:
                 notes.append(f"The data say little about {name}: its prior shapes the estimate.")
         title = f"State-space fit ({self._unknowns.kind}) of {self._data.frame.columns[0]}"
-        tables = {"Posterior mean, sd and 95% interval": table} | states._tables()
-        return Summary(title, facts, tables, notes)
+        caption = "Posterior mean, sd and 95% interval" if self.draws else "Fixed parameters"
+        shown = table if self.draws else self.params.to_frame("value")
+        return Summary(title, facts, {caption: shown} | states._tables(), notes)
 
     def to_dict(self) -> dict[str, Any]:
         return (

@@ -18,6 +18,7 @@ from lepage.numerics.types import Floats, Seed, Size, Values
 EDGE = 35.0 - DEPTH  # below this log-mass, a tail sum would miss what the table leaves out
 PROBE = 1e-3  # of the law's spread: the step that measures a far tail's slope
 BLOCK = 1 << 15  # points at a time, so that the temporaries stay in the cache
+MAX_ORDER = 1e6  # of a moment; 2 to this power has long overflowed
 
 
 class MemberwiseLaw(Law):
@@ -148,8 +149,9 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
 
     def moment(self, order: float) -> Values:
         """E X^order, for a law without negative values and an order of at least 0."""
-        return self._each(TabulatedLaw._moments, check_range("order", order, 0, ends="[)"))
+        return self._each(TabulatedLaw._moments, check_range("order", order, 0, MAX_ORDER, "[]"))
 
+    @np.errstate(over="ignore")
     def _moments(self, orders: Floats) -> Floats:
         first, last = self.support()
         if last == 0:

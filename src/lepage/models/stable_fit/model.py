@@ -22,6 +22,7 @@ from lepage.stable.law import PARAMETERIZATIONS, Stable
 
 METHODS = "ml", "bayes", *LABELS
 FEWEST = 5  # values: one more than the parameters
+MOST_WEIGHT = 1e14  # in all; near 1e16 the log-likelihood is rounded by more than 1
 
 
 def fit_stable(
@@ -128,6 +129,8 @@ def _complete(x: Any, weights: Any) -> tuple[pd.Series, Floats | None, int]:
             f"the weights sum to {mass.sum():.3g}, but a value of weight k counts as k values; "
             "scale them to sum to the size of the sample"
         )
+    if mass is not None:
+        check_number("the sum of the weights", mass.sum(), 0, MOST_WEIGHT, "(]")
     return values if kept.all() else values[kept], mass, dropped
 
 

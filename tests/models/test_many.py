@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -85,8 +86,10 @@ def test_dask_gives_the_serial_table_though_a_worker_dies(tmp_path):
 
 
 @pytest.mark.parametrize("pooled", [False, True])
-def test_an_interrupt_keeps_the_finished_rows(monkeypatch, pooled):
+def test_an_interrupt_keeps_the_finished_rows(monkeypatch, request, pooled):
     monkeypatch.setenv("LEPAGE_THREADS", "1")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def fit(part):
         if part == 2:

@@ -8,7 +8,9 @@ from arviz_stats.base import array_stats
 from scipy import integrate, special, stats
 
 import lepage as lp
+from lepage.models.mixture.base import Whitening
 from lepage.models.mixture.estimate import minimise_variation, number_clusters
+from lepage.models.mixture.sampler import Chain, Chains, Model
 
 POINTS = np.transpose(
     [[-1.6, -1.1, -0.9, 0.2, 0.5, 1.9, 2.4, 1.0], [-1.2, 0.3, -0.8, 0.1, 2.0, 1.4, 2.9, -1.5]]
@@ -108,6 +110,16 @@ def test_each_move_samples_the_posterior(shape, alpha, theta, moves):
         together = fit.partitions[:, i] == fit.partitions[:, j]
         assert_mean(together[None], posterior[rows[:, i] == rows[:, j]].sum())
         assert fit.coclustering([i, j])[0, 1] == together.mean()
+
+
+def test_chains_that_run_on_sample_the_posterior():
+    whiten = Whitening(lp.NormalInverseWishart(MEAN, KAPPA, DF, SCALE), 2, diagonal=False)
+    chain = Chain(Model(whiten(POINTS), KAPPA, DF, 0.4, 1.0, learned=0), np.random.default_rng(0))
+    trace = Chains([chain], stride=500).run(0, 3000, 2, lambda _: None)
+    assert chain.plan().splits > chain.splits
+    joint = likelihoods_of_all("2-d") * urn(len(POINTS), 0.4, 1.0)
+    counts = all_partitions(len(POINTS)).max(axis=1) + 1
+    assert_mean(trace[None, :, 0], joint @ counts / joint.sum())
 
 
 def test_learned_prior():

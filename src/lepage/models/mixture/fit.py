@@ -13,7 +13,7 @@ from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.data import Data
 from lepage.models.mixture.defaults import default_base
 from lepage.models.mixture.result import MixtureFit
-from lepage.models.mixture.sampler import MOVES, Chain, Chains, Model
+from lepage.models.mixture.sampler import BOOST, MOVES, Chain, Chains, Model
 from lepage.numerics.checks import check_choice, check_count, check_memory
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
@@ -105,8 +105,8 @@ def fit_mixture(
     with progress("Warming up", chains) as advance:
         thread_map(lambda chain: chain.warm_up(advance), states)
 
-    affordable = WORK / sum(chain.cost() for chain in states)
-    draws = draws or int(np.clip(affordable // 100 * 100, MIN_DRAWS, DRAWS))
+    first, later = (sum(chain.cost(boost) for chain in states) for boost in (1, BOOST))
+    draws = draws or int(np.clip(WORK / first // 100 * 100, MIN_DRAWS, DRAWS))
     entries = 4 * d if whiten.diagonal else (d + 1) ** 2  # of a cluster's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)
     sampler = Chains(states, stride=math.ceil(chains * draws / kept))
@@ -132,5 +132,5 @@ def fit_mixture(
             _priors=np.array([alphas, thetas]),
         )
 
-    doublings = int(np.clip(math.log2(affordable / draws), 0, MAX_DOUBLINGS))
+    doublings = int(np.clip(math.log2(WORK / later / draws), 0, MAX_DOUBLINGS))
     return run_on(sampler, chains, draws, finish, doublings=doublings)[0]

@@ -29,6 +29,7 @@ CALL_COST = 2e8  # work in one call of the kernel, so that Ctrl-C is heard
 # clusters in one to five dimensions, among those tried.
 MIN_RUN, MAX_RUN, MAX_OUTLIERS = 100, 5000, 3000
 SPLITS = 4  # or the effective number of clusters, if that is more
+BOOST = 4  # times as many in chains that run on: what holds those up is how large clusters divide
 BIRTHS = 60
 REACH = 0.7
 PATH_COST = 2e7  # the work of a mean path is held below this, so that large data get some draws
@@ -57,6 +58,7 @@ class Chain:
         self.base = whitened_base(model.kappa, model.df, model.x)
         self.clusters = empty_clusters(len(self.order) + 3, model.x)
         self.step, self.reach, self.splits = 0.5, REACH, SPLITS
+        self.boost = 1
         self.rows = 0.0  # those of a mean Hamiltonian path
         self.outliers = np.empty(0, np.int64)
         self.kept: list[tuple[np.ndarray, float, float]] = []
@@ -96,7 +98,7 @@ class Chain:
         return Plan(
             points=self.outliers[: min(n * d // 50, MAX_OUTLIERS) * ("gibbs" in moves)],
             run=min(n, max(MIN_RUN, n * d // 20), MAX_RUN) * ("gibbs" in moves),
-            splits=self.splits * ("split-merge" in moves),
+            splits=self.boost * self.splits * ("split-merge" in moves),
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
             reach=self.reach * ("hamiltonian" in moves),
             step=self.step,
@@ -109,10 +111,11 @@ class Chain:
         entries = blocks * width * (width + 1) / 2
         return (n + 200) * (1 + entries / 6), 10 + entries
 
-    def cost(self) -> float:
+    def cost(self, boost: int) -> float:
         """The work of one iteration, in about nanoseconds. A clock would not be reproducible."""
         plan, (row, visit) = self.plan(), self._unit_costs()
-        visits = len(self.labels) * (1 + SPLITS / 2) + (plan.run + len(plan.points)) * (self.k + 4)
+        visits = len(self.labels) * (1 + boost * SPLITS / 2)
+        visits += (plan.run + len(plan.points)) * (self.k + 4)
         return (self.k + self.rows + plan.births / 3) * row + visits * visit
 
     def _limit_paths(self) -> None:
@@ -128,7 +131,7 @@ class Chain:
             if (room := self.k + plan.births) > len(self.components.rows):
                 check_memory(f"A chain with {self.k:,} clusters", 16 * room * len(self.labels))
                 self.components = empty_components(2 * room, self.data)
-            part = trace[done : done + math.ceil(CALL_COST / self.cost())]
+            part = trace[done : done + math.ceil(CALL_COST / self.cost(self.boost))]
             state = self.labels, self.clusters, self.components, self.k, self.base
             done += advance(self.data, self.x, *state, self.alpha, self.theta, plan, part, self.rng)
             k, _, self.alpha, self.theta = trace[done - 1, :4].tolist()
@@ -193,6 +196,7 @@ class Chains:
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         one, traces = self.chains[chain], []
+        one.boost = BOOST if thin > 1 else 1
         del one.kept[::2]  # the earlier draws are being thinned by two
         for start in range(0, draws, self.stride):
             size = min(self.stride, draws - start)

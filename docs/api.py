@@ -32,7 +32,7 @@ def markdown(docstring):
 
 
 def members(cls):
-    """A line for each documented public member, but for those of the bases, which have their own."""
+    """A line for each documented public member that the shared bases do not have."""
     lines = []
     for name in (name for name in dir(cls) if not name.startswith("_")):
         if any(hasattr(base, name) for base in cls.__mro__[1:] if base in BASES):

@@ -37,7 +37,7 @@ X, VALUE, D_X, D_ALPHA, D_BETA, _S, ROWS = range(7)
 
 _TABLE = MAX_PIECES * WIDTH
 TABLE_SIZE = 4 * _TABLE + 4 * ORDER + len(DEGREES) + 3
-"""Floats for the table of values, those of its derivatives in α, β and s, and the Chebyshev basis."""
+"""Floats for the tables of values and of derivatives in α, β and s, and the Chebyshev basis."""
 
 
 class Tile(NamedTuple):

@@ -58,3 +58,15 @@ def test_a_curved_ridge(seed):
     assert error < 0.1
     assert draws.mean(axis=0) / sd == pytest.approx(mean / sd, abs=tolerance)
     assert draws.std(axis=0) / sd == pytest.approx(1, abs=tolerance)
+
+
+def test_a_flat_likelihood_does_not_lead_beyond_the_prior():
+    tried = []
+
+    def loglik(x):
+        tried.append(np.abs(x).max())
+        return -np.exp(4 * x[0])  # a cliff on one side, and a plain on the other
+
+    draws, error = sample(loglik, 3, 0.1, 0)
+    assert max(tried) < 8
+    assert draws[:, 1:].std(axis=0) == pytest.approx(1, abs=4 * np.hypot(error, 0.025))

@@ -18,6 +18,7 @@ from lepage.inference.priors import constrain, constrained, log_prior
 from lepage.inference.results import Fit
 from lepage.inference.sample import BURN_IN, run_on
 from lepage.inference.target import Target
+from lepage.numerics.compile import kernel
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats
@@ -27,16 +28,18 @@ Loglik = Callable[[Floats, np.random.Generator], float]
 
 GOAL = 0.05  # error of the posterior means, in standard deviations: that of 400 independent draws
 SEARCH_ROUNDS = 15  # most with a tempered likelihood
-LEAST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 4, 11, 24  # after those; the most if it is still moving
-SETTLED = 0.25  # how far the mean may have moved in two rounds, in standard deviations
+LEAST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 7, 11, 24  # after those; the most if it is unsettled
+SETTLED = 0.25  # the most error, and movement in two rounds, that then ends the rounds
 WIDER = 1.3  # where no point has been tried, a surrogate errs on the wide side
 SPREAD = 0.6  # new points follow this power of the posterior, so that they reach its tails
 CHOICE = 5  # candidates for each new point
 POOL = 5000  # importance draws that stand for a surrogate
 PROBES = 500  # those of them that carry its error
-LENGTHS = (1.5, 3.0, 6.0, 12.0)  # of the kernel, in units of the posterior's radius
+LENGTHS = (1.5, 3.0, 6.0, 12.0)  # of the kernel, in units of the normal law's typical radius
 SIGNALS = np.logspace(-2, 8, 41)  # the process's variance over the noise's
-THIN = 4
+IMPOSSIBLE = -1e100  # stands for the logarithm of zero, so that differences stay numbers
+SURE = 2.0  # the standard error of the log-posterior up to which the chains trust it
+THIN = 4  # values of the process are cheap, so draws may as well be nearly independent
 
 
 def _squeeze(drop: Floats, knee: float) -> Floats:
@@ -44,25 +47,31 @@ def _squeeze(drop: Floats, knee: float) -> Floats:
     return np.minimum(drop, knee) + knee * np.log(np.maximum(drop / knee, 1))
 
 
-def _kernel(a: Floats, b: Floats, length: float) -> Floats:
+def _cauchy(a: Floats, b: Floats, length: float) -> Floats:
     """Cauchy's kernel, which is smooth and mixes many length scales."""
     square = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
     return 1 / (1 + square / (length**2 * a.shape[1]))
 
 
 class Surrogate:
-    """A log-density fitted to noisy ``values`` at ``points``: a normal law's, plus a process.
+    """A log-posterior fitted to noisy ``logliks`` at ``points``: a normal law's, plus a process.
 
     That law has this ``mean`` and covariance root @ root.T. The kernel's length, its variance and
     the noise maximise the marginal likelihood.
     """
 
     cost = 1e-5  # seconds for a value
+    wary = False  # whether to shun the places that are little known, where a peak may be false
 
-    def __init__(self, points: Floats, values: Floats, mean: Floats, root: Floats) -> None:
-        self.mean, self.root = mean, root
-        upper = np.quantile(values[-_batch(len(mean)) :], [0.5, 1])
-        self.knee = 6 + len(mean) + 1.5 * min(upper[1] - upper[0], 20)
+    def __init__(
+        self, priors: Floats, points: Floats, logliks: Floats, mean: Floats, root: Floats
+    ) -> None:
+        values = _log_priors(priors, points) + logliks
+        self.priors, self.mean, self.root = priors, mean, root
+        self.headroom = logliks.max() - values.max()
+        # The knee lies past the body and past the noise, which shows in the spread of the best.
+        spread = values.max() - np.sort(values)[-_batch(len(mean)) // 2]
+        self.knee = 8 + len(mean) + min(3 * spread, 25)
         drop = np.minimum(values.max() - values, 100 * self.knee)
         self.nodes, base = self._whiten(points)
         near = (drop < 3 * self.knee) | (base < 3 * self.knee)
@@ -74,7 +83,7 @@ class Surrogate:
 
         best = math.inf
         for length in LENGTHS:
-            gram = trust[:, None] * _kernel(self.nodes, self.nodes, length) * trust
+            gram = trust[:, None] * _cauchy(self.nodes, self.nodes, length) * trust
             spectrum, vectors = np.linalg.eigh(gram)
             rotated = trust * (residual - self.level) @ vectors
             variances = 1 + np.outer(SIGNALS, np.maximum(spectrum, 0))
@@ -94,33 +103,42 @@ class Surrogate:
     def values(self, points: Floats) -> Floats:
         white, base = self._whiten(points)
         drop = _squeeze(base, self.knee) - self.level
+        # Away from its nodes a process can overshoot. So it is walled in, and neither the
+        # posterior nor the likelihood may rise far above the best that has been seen.
         d = len(self.mean)
+        least = np.maximum(-_log_priors(self.priors, points) - self.headroom, 0) - 1 - d / 2
         for rows in blocks(len(points), 128):  # in the cache
-            kernel = _kernel(white[rows], self.nodes, self.length)
-            # Away from its nodes a process can overshoot: cap its peaks, and wall it in.
-            nearest = (1 / kernel.max(axis=1) - 1) * self.length**2 * d  # the squared distance
+            likeness = _cauchy(white[rows], self.nodes, self.length)
+            nearest = (1 / likeness.max(axis=1) - 1) * self.length**2 * d  # the squared distance
             wall = 2 * np.maximum(nearest - 1 - d / 2, 0)
-            drop[rows] = np.maximum(drop[rows] - kernel @ self.weights, -1 - d / 2) + wall
+            drop[rows] = np.maximum(drop[rows] - likeness @ self.weights, least[rows]) + wall
+        if self.wary:
+            drop += 3 * np.maximum(self.doubt(points) - SURE, 0)
         beyond = np.clip(drop / self.knee - 1, 0, 100)
         return -np.minimum(drop, self.knee) - self.knee * np.expm1(beyond)
 
     def doubt(self, points: Floats) -> Floats:
         """The standard error of ``values``, where they are within the knee."""
-        learned = _kernel(self._whiten(points)[0], self.nodes, self.length) @ self.half
+        learned = _cauchy(self._whiten(points)[0], self.nodes, self.length) @ self.half
         return np.sqrt(self.var * np.maximum(1 - (learned**2).sum(axis=1), 0))
 
     def error(self, draws: Floats, quantities: Floats) -> float:
         """The largest standard error that the fit leaves in a quantity's mean, over its sd."""
         white = self._whiten(draws)[0]
         pull = (quantities - quantities.mean(axis=0)) / quantities.std(axis=0) / len(draws)
-        before = np.sum(pull * (_kernel(white, white, self.length) @ pull), axis=0)
-        learned = (pull.T @ _kernel(white, self.nodes, self.length) @ self.half) ** 2
+        before = np.sum(pull * (_cauchy(white, white, self.length) @ pull), axis=0)
+        learned = (pull.T @ _cauchy(white, self.nodes, self.length) @ self.half) ** 2
         return math.sqrt(self.var * max((before - learned.sum(axis=1)).max(), 0))
 
 
 def _batch(dimensions: int) -> int:
     """The number of points in a round."""
-    return 10 + 5 * dimensions
+    return 10 + 5 * max(dimensions, 6)
+
+
+def _choose(points: Floats, log_weights: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """A weighted sample without replacement, by Gumbel's trick."""
+    return points[np.argsort(-log_weights - rng.gumbel(size=len(points)))[:size]]
 
 
 @dataclass(frozen=True)
@@ -141,9 +159,8 @@ class _Guess:
         return cls(mixture, pool, wide.logpdf(pool), surrogate.values(pool))
 
     def draw(self, size: int, power: float, rng: np.random.Generator) -> Floats:
-        """Different points that follow this power of the posterior (Gumbel's trick)."""
-        keys = power * self.target - self.proposed + rng.gumbel(size=len(self.pool))
-        return self.pool[np.argsort(-keys)[:size]]
+        """Different points that follow this power of the posterior."""
+        return _choose(self.pool, power * self.target - self.proposed, size, rng)
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance."""
@@ -153,24 +170,28 @@ class _Guess:
         return np.average(self.pool, axis=0, weights=weights), cov
 
 
+@kernel
+def _log_priors(priors: Floats, points: Floats) -> Floats:
+    """The log-density of the priors at each point, in the sampler's coordinates."""
+    totals = np.zeros(len(points))
+    for i in range(len(points)):
+        for k in range(len(priors)):
+            x, stretch, _ = constrain(priors[k, 0], priors[k, 1], points[i, k])
+            inside = priors[k, 0] < x < priors[k, 1] and stretch > 0
+            totals[i] += log_prior(priors[k], x)[0] + math.log(stretch) if inside else IMPOSSIBLE
+    return totals
+
+
 def _evaluate(priors: Floats, loglik: Loglik, points: Floats, rng: np.random.Generator) -> Floats:
-    """A row for each point: its log-prior and its log-likelihood."""
+    """The log-likelihood at each point."""
 
     @np.errstate(all="ignore")  # the first rounds reach absurd parameters
-    def value(task: tuple[Floats, np.random.Generator]) -> tuple[float, float]:
-        parameters, total = [], 0.0
-        for prior, u in zip(priors, task[0], strict=True):
-            x, stretch, _ = constrain(prior[0], prior[1], u)
-            if not (prior[0] < x < prior[1] and stretch > 0):
-                return 0.0, -math.inf
-            parameters.append(x)
-            total += log_prior(prior, x)[0] + math.log(stretch)
-        return total, loglik(np.array(parameters), task[1])
+    def value(task: tuple[Floats, float, np.random.Generator]) -> float:
+        parameters, prior, rng = task
+        return loglik(parameters, rng) if prior > IMPOSSIBLE else IMPOSSIBLE
 
-    found = np.array(thread_map(value, zip(points, rng.spawn(len(points)), strict=True)))
-    if np.isfinite(found[:, 1]).mean() <= 0.5:
-        raise ValueError("the model cannot explain the series with most of its parameters")
-    return found
+    tasks = constrained(priors, points), _log_priors(priors, points), rng.spawn(len(points))
+    return np.fmax(thread_map(value, zip(*tasks, strict=True)), IMPOSSIBLE)
 
 
 def sample_noisy(
@@ -190,21 +211,24 @@ def sample_noisy(
     """
     d, size = len(start), _batch(len(start))
     means, cov, mapped = [start], np.eye(d), 0
-    new, points, found = start + rng.standard_normal((size, d)), np.empty((0, d)), np.empty((0, 2))
+    new, points, found = start + rng.standard_normal((size, d)), np.empty((0, d)), np.empty(0)
     with progress("Mapping the posterior", SEARCH_ROUNDS // 2 + USUAL_ROUNDS) as advance:
         for round_ in itertools.count():
             points = np.vstack([points, new])
-            found = np.vstack([found, _evaluate(priors, loglik, new, rng)])
+            found = np.append(found, _evaluate(priors, loglik, new, rng))
+            if np.median(found) <= IMPOSSIBLE / 2:
+                raise ValueError("the model cannot explain the series with most of its parameters")
             # Until the points have closed in, the likelihood is tempered to suit their spread.
-            ranked = np.sort(found[-size:, 1])
+            ranked = np.sort(found[-size:])
             heat = max((ranked[-2] - ranked[size // 2]) / (4 + 2 * d), 1)
             if mapped or heat == 1 or round_ == SEARCH_ROUNDS:
                 mapped, heat = mapped + 1, 1
-            values = found[:, 0] + found[:, 1] / heat
+            values = _log_priors(priors, points) + found / heat
             if values[-size:].max() < values.max() - 4 - 2 * d:  # a false peak: back to the best
                 best = points[np.argsort(-values)[: size // 2]]
                 means[-1], cov = best.mean(axis=0), np.atleast_2d(np.cov(best.T))
-            surrogate = Surrogate(points, values, means[-1], WIDER * np.linalg.cholesky(cov))
+            root = WIDER * np.linalg.cholesky(cov)
+            surrogate = Surrogate(priors, points, found / heat, means[-1], root)
             guess = _Guess.of(surrogate, rng)
             mean, cov = guess.moments()
             means.append(mean)
@@ -212,20 +236,20 @@ def sample_noisy(
                 probes = guess.draw(PROBES, 1, rng)
                 error = surrogate.error(probes, constrained(priors, probes))
                 moved = np.max(np.abs(mean - means[-3]) / np.sqrt(np.diag(cov)))
-                if moved < SETTLED and (error < GOAL or mapped >= USUAL_ROUNDS):
+                if moved < SETTLED and error < (GOAL if mapped < USUAL_ROUNDS else SETTLED):
                     break
                 if mapped == MOST_ROUNDS:
                     error = max(error, moved)
                     break
             new = guess.draw(CHOICE * size if mapped else size, SPREAD, rng)
             if mapped:  # of these likely points, the least known are tried
-                keys = np.log(surrogate.doubt(new) + 1e-300) + rng.gumbel(size=len(new)) / 3
-                new = new[np.argsort(-keys)[:size]]
+                new = _choose(new, 3 * np.log(surrogate.doubt(new) + 1e-300), size, rng)
             if mapped > 1:  # a mean that moves is on a ridge: look ahead, and widen along it
                 shift = mean - means[-2]
                 new[::3] += 2 * shift
                 cov = cov + np.outer(shift, shift)
             advance(1)
+    surrogate.wary = True
     chains = IndependenceChains(cast(Target, surrogate), guess.mixture, probes[0], rng.spawn(count))
     thread_map(lambda chain: chains.run(chain, 1, BURN_IN, lambda _: None), range(count))
     return run_on(chains, count, draws, lambda u: finish(constrained(priors, u), error), THIN)[0]

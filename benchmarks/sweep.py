@@ -143,7 +143,7 @@ FUNCTIONS = {
         )
     },
     **{f"StateSpace.{f}": (STEPS, method(lambda: model, f, level)) for f in ("filter", "smooth")},
-    "fit_state_space": ((20, 100), lambda n: (lambda y: lp.fit_state_space(y, rng=0), level(n))),
+    "fit_state_space": (STEPS, lambda n: (lambda y: lp.fit_state_space(y, rng=0), level(n))),
     "PitmanYor.sample_partition": (MILLION, method(lambda: py, "sample_partition", int)),
     "PitmanYor.new_blocks: interval": (
         MILLION,
@@ -183,7 +183,7 @@ COMMANDS = {
     "regress": (ROWS, lambda n: [written(table(n)), "y ~ a + b + c + d"]),
     "fit": (ROWS, lambda n: [written(table(n)[["y"]])]),
     "forecast": (ROWS, lambda n: [written(pd.DataFrame({"y": series(n)}))]),
-    "filter": ((20, 100), lambda n: [written(pd.DataFrame({"y": level(n)}))]),
+    "filter": (STEPS, lambda n: [written(pd.DataFrame({"y": level(n)}))]),
     "species": (MILLION, lambda n: [written(pd.DataFrame({"count": abundances(n)}))]),
     "cluster": ((100, 1000), lambda n: [written(pd.DataFrame(points(n), columns=["a", "b"]))]),
     "growth": (MILLION, lambda n: ["--n", str(n)]),

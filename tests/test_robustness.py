@@ -1,5 +1,6 @@
 """Threads, forks, damaged caches, Ctrl-C, the terminal, and sizes past the limits."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -172,6 +173,14 @@ def rows(n):
     return np.resize(Y, n) + np.linspace(0, 1, n), np.resize(X, (n, 1))
 
 
+def many_samples():
+    """Many fits end with the rows that they have, so this turns those back into an interrupt."""
+    with pytest.warns(UserWarning, match="interrupted"):
+        table = lp.fit_many(lp.fit_species, [SIZES] * 20_000)
+    if (table["error"] == "interrupted").any():
+        raise KeyboardInterrupt
+
+
 LONG = {
     "bayes": lambda: lp.regress(*rows(20_000), draws=10**6),
     "a million rows": lambda: [lp.regress(*rows(10**6), method="ml") for _ in range(1000)],
@@ -180,7 +189,7 @@ LONG = {
     "mixture": lambda: lp.fit_mixture(rows(2000)[0], draws=10**6),
     "filter": lambda: LEVEL.filter(rows(10**5)[0], particles=10**4),
     "state-space fit": lambda: lp.fit_state_space(rows(1000)[0], draws=10**5),
-    "species table": lambda: lp.fit_many(lp.fit_species, [SIZES] * 10**5),
+    "species table": many_samples,
     "draws": lambda: SERIES.rvs(10**8),
 }
 
@@ -191,6 +200,7 @@ def test_ctrl_c_ends_a_long_job(name, monkeypatch):
 
     def job():
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        gc.callbacks.clear()  # JAX's, left by earlier tests, would swallow the interrupt
         with pytest.raises(KeyboardInterrupt):
             LONG[name]()
 

@@ -132,7 +132,8 @@ def test_all_columns(lepage):
     Path("in.csv").write_text("date,a,b\n2024-01-03,2,8\n2024-01-02,1,8\n2024-01-04,4,8\n")
     fits = strict(lepage("mean", "in.csv", "--all-columns", "--returns", "--json").out)["fits"]
     assert [row["column"] for row in fits] == ["a", "b"]
-    assert [fits[0]["a"], fits[1]["b"]] == pytest.approx([100 * np.log(2), 0], abs=0.1)
+    means = [fits[0]["a returns"], fits[1]["b returns"]]
+    assert means == pytest.approx([100 * np.log(2), 0], abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import lepage as lp
@@ -313,6 +313,7 @@ def test_long_files_read_like_short_ones(tmp_path, monkeypatch, encoding, top):
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*',;\t \n\n\n\r"#.-%', "1", "25", "a", "Total", "NA", "1/2/03"])))
+@example([".", "\n", "."])
 def test_any_text_gives_a_table_or_a_message(pieces):
     try:
         assert len(read("".join(pieces)))

@@ -121,6 +121,7 @@ def test_a_long_partition():
 def processes(draw):
     alpha = draw(st.floats(-50, 1, exclude_max=True))
     if alpha < 0:
+        alpha = min(alpha, -1e-100)
         return lp.PitmanYor(alpha, -alpha * draw(st.integers(8, 1000)))
     return lp.PitmanYor(alpha, 10 ** draw(st.floats(-9, 15)) - alpha)
 
@@ -134,6 +135,12 @@ def test_consistency(process, sizes):
     np.testing.assert_allclose(
         process.predictive(sizes), np.exp(logs - process.log_eppf(sizes)), 1e-9
     )
+
+
+def test_a_weight_too_small_for_floats_is_refused():
+    for alpha, theta in ((0, 1e-310), (-1e-310, 8e-310)):
+        with pytest.raises(ValueError, match="at least 1e-100"):
+            lp.PitmanYor(alpha, theta)
 
 
 def test_reinforcement_table():

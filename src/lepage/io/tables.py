@@ -138,6 +138,8 @@ def _read_text(
     frame.columns = names
     if empty := [name for name in nameless if not frame[name].count()]:
         frame = frame.drop(columns=empty)
+    if frame.empty:
+        return frame, []
     frame, interludes = drop_interludes(frame)
     readings = []
     for name, dtype in frame.dtypes.items():

@@ -32,6 +32,12 @@ def check_parameters(alpha: ArrayLike, theta: ArrayLike) -> tuple[Values, Values
         theta,
         alpha,
     )
+    opening = np.where(np.less(alpha, 0), np.negative(alpha), theta + alpha)
+    _require(
+        opening >= 1 / MAX_PARAMETER,
+        f"theta + alpha, or −alpha if alpha < 0, must be at least {1 / MAX_PARAMETER:g}, not {{}}",
+        opening,
+    )
     return alpha, theta
 
 

@@ -21,16 +21,27 @@ INTRODUCTION = """# Performance
 
 `make benchmark` measures all of this and rewrites the page; `python benchmarks/NAME.py` prints one
 part. Times are CPU time over all threads, in a warm process, unless a row is about a whole command.
-A target is a ratio to a yardstick from the same run, since times move between machines.
+A target is a ratio to a yardstick from the same run, since times move between machines. BLAS and
+OpenMP run on one thread, so that their idle spinning counts against nobody.
 
 Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numba {numba}.
+
+The largest gaps that remain, worst first:
+
+1. Mixtures of clusters far from normal, in two or more dimensions, miss their target: chains pass
+   slowly between the ways of covering such a cluster with normal components.
+2. A state-space fit runs the particle filter several hundred times.
+3. An autoregression with a few enormous values can sample ten times slower than the median.
+4. At small sizes a command's time is nearly all imports: pandas, Numba, Formulaic and ArviZ.
 """
 
 
 def run(name):
     print(name, file=sys.stderr)
     command = [sys.executable, HERE / f"{name}.py"]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    # The idle threads of BLAS and OpenMP spin, which would count against the peers as CPU time.
+    serial = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.check_output(command, text=True, env=serial)
 
 
 if __name__ == "__main__":

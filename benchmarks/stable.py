@@ -80,7 +80,8 @@ def time_map(rng):
     p = rng.random(MILLION)
     bulk = times(*BULK, p)
     ratios = [[max(times(alpha, beta, p) / bulk) for beta in BETAS] for alpha in ALPHAS]
-    print(f"\n### Time over that at (α, β) = {BULK}, for the worst of six jobs\n")
+    print("\n### Time over the (α, β) plane\n")
+    print(f"The worst of six jobs, as a multiple of its time at {BULK}.\n")
     print("| α \\ β |", " | ".join(f"{beta:.10g}" for beta in BETAS), "|")
     print("|---" * (len(BETAS) + 1) + "|")
     for alpha, line in zip(ALPHAS, ratios, strict=True):

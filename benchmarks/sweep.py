@@ -1,9 +1,10 @@
 """Every public function and command at a small size, the usual size and ten times that.
 
-A function runs once on a fresh input in a warm process: CPU time and the memory that it adds. A
+A function runs on a fresh input in a warm process: CPU time and the memory that it adds. A
 command is a whole process: wall time and peak memory. Needs Linux.
 """
 
+import ctypes
 import re
 import subprocess
 import sys
@@ -197,10 +198,20 @@ def memory(field):
 def one_call(job, n):
     """CPU seconds, and the bytes added to the resident memory."""
     function, argument = job(n)
+    ctypes.CDLL(None).malloc_trim(0)  # memory freed earlier would hide what this call needs
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    resident, start = memory("VmRSS"), time.process_time()
+    resident = memory("VmRSS")
+    seconds = timed(function, argument)
+    added = max(memory("VmHWM") - resident, 0)
+    if seconds < 0.5:  # then the first touch of new memory can be most of the time
+        seconds = min(seconds, timed(*job(n)))
+    return seconds, added
+
+
+def timed(function, argument):
+    start = time.process_time()
     function(argument)
-    return time.process_time() - start, memory("VmHWM") - resident
+    return time.process_time() - start
 
 
 def whole_process(command):

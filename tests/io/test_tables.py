@@ -251,7 +251,7 @@ def test_a_wrong_cell_is_named_when_its_column_is_used(text, message):
         ('g,n\na,"1,234"\nb,567\n', r"row 2, column 'n': '1,234' is ambiguous.*--decimal"),
         ("g;n\na;1.234\nb;567\n", r"'1.234' is ambiguous"),
         ("g\tn\na\t1.234\nb\t567\n", r"'1.234' is ambiguous"),
-        (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (bytes(range(256)) * 40, "not text"),
     ],

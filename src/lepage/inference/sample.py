@@ -13,6 +13,7 @@ from lepage.inference.nuts import WINDOWS, NutsChains
 from lepage.inference.optimise import Maximum
 from lepage.inference.results import Fit
 from lepage.inference.target import Target
+from lepage.numerics.checks import check_memory
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats
@@ -21,6 +22,7 @@ F = TypeVar("F", bound=Fit)
 
 # Below this share of effective proposals the independence sampler sticks too long to be trusted.
 MIN_EFFICIENCY = 0.15
+MAX_CHAINS = 1000
 MAX_DOUBLINGS = 4  # chains run on to at most 16 times their first length
 MAX_DIVERGENT = 0.02  # share of trajectories past which the summary mentions them
 BURN_IN = 30  # independence steps; each forgets the start with about the sampler's efficiency
@@ -31,6 +33,16 @@ class Chains(Protocol):
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         """Every ``thin``-th of the chain's next states; ``advance`` gets ``draws`` in all."""
+
+
+def chain_generators(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
+    """A stream for each chain, so that the number of threads changes no draw."""
+    return [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(count, 2))]
+
+
+def check_draws_fit(chains: int, draws: int, parameters: int) -> None:
+    """Refuse draws that would not fit in memory, with the copies that a fit makes of them."""
+    check_memory(f"{chains:,} chains of {draws:,} draws", 48.0 * draws * chains * parameters)
 
 
 def run_on(
@@ -83,7 +95,7 @@ def sample(
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
     halo = ROUGH if len(jumps) or len(modes) > 1 else MILD
     mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots, halo), rng)
-    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(count, 2))]
+    rngs = chain_generators(rng, count)
     # Each chain starts at a draw of its own, so that R-hat can see a mode that traps it.
     independent = IndependenceChains(target, mixture, means[0], rngs)
     thread_map(lambda chain: independent.run(chain, 1, BURN_IN, lambda _: None), range(count))

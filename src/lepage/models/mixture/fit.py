@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.inference.sample import run_on
+from lepage.inference.sample import MAX_CHAINS, chain_generators, run_on
 from lepage.models.mixture.base import NormalInverseWishart, Whitening
 from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.data import Data
@@ -86,7 +86,7 @@ def fit_mixture(
     moves = {check_choice("moves", move, MOVES) for move in listed}
     if moves <= {"hamiltonian"}:
         raise ValueError("moves must include one that can change the number of clusters")
-    chains = check_count("chains", chains, 1, 1000)
+    chains = check_count("chains", chains, 1, MAX_CHAINS)
     draws = None if draws is None else check_count("draws", draws, 1)
     data = Data.read(X, keep_constant=base is not None)
     n, d = data.points.shape
@@ -100,8 +100,8 @@ def fit_mixture(
     else:
         whiten = Whitening(base, d, covariance == "diagonal")
     model = Model(whiten.checked(data.points), whiten.base.kappa, whiten.base.df, *start, moves)
-    seeds = np.random.default_rng(rng).integers(2**63, size=(chains, 2))
-    states = [Chain(model, np.random.default_rng(seed)) for seed in seeds]
+    rngs = chain_generators(np.random.default_rng(rng), chains)
+    states = [Chain(model, stream) for stream in rngs]
     with progress("Warming up", chains) as advance:
         thread_map(lambda chain: chain.warm_up(advance), states)
 

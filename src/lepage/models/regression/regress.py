@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from lepage.inference.sample import MAX_CHAINS, check_draws_fit
 from lepage.models.observations import as_mapping
 from lepage.models.regression.design import Design, from_arrays
 from lepage.models.regression.estimate import maximum_likelihood, posterior
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
 from lepage.models.regression.problem import standardise
-from lepage.numerics.checks import check_choice, check_count, check_memory
+from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.law import Law
 from lepage.numerics.types import Seed
 
 METHODS = "bayes", "ml", "series"
-MAX_CHAINS = 1000
 
 
 def regress(
@@ -113,9 +113,7 @@ def fit_design(
     problem = standardise(design, family, fixed, priors, loc)
     if method == "ml":
         return maximum_likelihood(problem)
-    check_memory(
-        f"{chains:,} chains of {draws:,} draws", 48.0 * draws * chains * len(problem.names)
-    )
+    check_draws_fit(chains, draws, len(problem.names))
     generator = np.random.default_rng(rng)
     if method == "series":
         from lepage.models.regression.series import series_posterior

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
-from lepage.inference.sample import run_on
+from lepage.inference.sample import chain_generators, run_on
 from lepage.measures.series import PoissonSeries
 from lepage.models.columns import listing
 from lepage.models.regression.estimate import from_draws, posterior_modes
@@ -95,7 +95,7 @@ def series_posterior(
     for k, (j, prior) in enumerate(zip(places, priors, strict=True)):
         if prior.low < prior.high:
             points[:, k] = [unconstrain(prior.low, prior.high, value) for value in thetas[:, j]]
-    rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(chains, 2))]
+    rngs = chain_generators(rng, chains)
     sampler = SeriesChains(model, np.array([0.0, head, cutoff]), points, rngs)
 
     # About half the sweeps that the slowest parameter takes to forget its value.

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.results import Fit
+from lepage.inference.sample import MAX_CHAINS, check_draws_fit
 from lepage.inference.summary import Summary
 from lepage.inference.surrogate import sample_noisy
 from lepage.models.forecast import Forecast
@@ -23,7 +24,7 @@ from lepage.models.statespace.states import States
 from lepage.models.statespace.sweep import Sweep, Unexplained
 from lepage.models.statespace.system import System
 from lepage.models.statespace.unknowns import SOURCES, Unknowns, read_unknowns
-from lepage.numerics.checks import check_choice, check_count, check_memory
+from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 FIT_PARTICLES = 200
 LONG = 3000  # steps from which the finest cells cost little beside the filter
-MOST_CHAINS = 1000
 MOST_STEPS = 200_000
 LARGE_ERROR = 0.25  # of the surrogate, in posterior standard deviations
 FORECAST_DRAWS, FORECAST_PATHS = 25, 50_000
@@ -158,7 +158,7 @@ def fit_state_space(
     rng : seed or Generator, optional
     """
     kind = check_choice("model", model, SOURCES)
-    draws, chains = check_count("draws", draws, 1), check_count("chains", chains, 1, MOST_CHAINS)
+    draws, chains = check_count("draws", draws, 1), check_count("chains", chains, 1, MAX_CHAINS)
     count = len(SOURCES[kind]) - 1
     moves = list(state_noise) if isinstance(state_noise, tuple | list) else [state_noise] * count
     if len(moves) != count:
@@ -166,9 +166,7 @@ def fit_state_space(
     data = read_observations(y, times, 1, kind == "langevin")
     noises = [*moves, observation_noise]
     unknowns = read_unknowns(data, kind, noises, initial, fixed or {}, priors or {})
-    check_memory(
-        f"{chains:,} chains of {draws:,} draws", 48.0 * draws * chains * len(unknowns.priors)
-    )
+    check_draws_fit(chains, draws, len(unknowns.priors))
     particles = check_count("particles", particles, LEAST_PARTICLES)
     generator = np.random.default_rng(rng)
     finish = partial(_finish, unknowns, data, int(generator.integers(2**63)))

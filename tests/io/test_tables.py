@@ -11,8 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import lepage as lp
+from lepage.data.columns import holds_numbers, numbers
 from lepage.io import sources
-from lepage.models.columns import holds_numbers, numbers
 
 CITIES = ["Köln", "New York", "Oslo", "Köln", "Oslo"]
 X = [-0.125, 1.5, 2.25, -3.0, 0.75]

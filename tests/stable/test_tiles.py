@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lepage as lp
+from lepage.data.design import from_arrays
 from lepage.models.regression.density import Density
-from lepage.models.regression.design import from_arrays
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.regression.problem import standardise
 from lepage.stable import tiles

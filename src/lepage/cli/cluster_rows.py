@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from lepage.cli.results import Annotated
+from lepage.data.columns import counted, find_column, listing, numbers, row_name
 from lepage.io.series import series_columns
-from lepage.models.columns import counted, find_column, listing, numbers, row_name
 from lepage.models.mixture.fit import fit_mixture
 
 

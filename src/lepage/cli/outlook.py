@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from lepage.data.dates import in_time_order
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
 from lepage.models.autoregression.backtest import Backtest
 from lepage.models.autoregression.fit import FAN_STEPS, AutoregressionFit
 from lepage.models.autoregression.model import autoregress
 from lepage.models.autoregression.paths import MAX_STEPS
-from lepage.models.dates import in_time_order
 from lepage.models.forecast import Forecast
 from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.types import Seed

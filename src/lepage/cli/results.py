@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted, listing, show_time
 from lepage.inference.results import Result
 from lepage.inference.summary import WIDTH, Summary
-from lepage.models.columns import counted, listing, show_time
 from lepage.models.many import INTERRUPTED
 
 if TYPE_CHECKING:

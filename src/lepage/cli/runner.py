@@ -13,11 +13,11 @@ import pandas as pd
 from lepage.cli.main import command_line
 from lepage.cli.options import Options, Output, SeriesOptions
 from lepage.cli.results import Annotated, ManyFits, annotate
+from lepage.data.columns import MissingColumn, find_column
 from lepage.inference.results import Fit, Result
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
 from lepage.io.series import series_columns, take_series, with_dates
 from lepage.io.tables import read_table
-from lepage.models.columns import MissingColumn, find_column
 from lepage.models.many import fit_many
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.extras import require

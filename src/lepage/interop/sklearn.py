@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lepage.data.design import check_size
 from lepage.inference.sample import MAX_CHAINS
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.fit import fit_mixture
-from lepage.models.regression.design import check_size
 from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
 from lepage.models.regression.regress import regress
 from lepage.numerics.checks import check_choice, check_count, check_number

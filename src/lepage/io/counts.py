@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from lepage.data.columns import as_frame, holds_numbers
 from lepage.io.sources import WORKBOOK_SIGNATURES, Source, decode, read_bytes, source_name
 from lepage.io.tables import read_table
-from lepage.models.columns import as_frame, holds_numbers
 from lepage.models.species import vocabulary
 from lepage.models.species.tables import LAYOUTS, Samples, from_table
 from lepage.numerics.checks import check_choice

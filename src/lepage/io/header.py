@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import accumulate, compress, islice, pairwise, zip_longest
 from typing import NamedTuple
 
+from lepage.data.columns import MISSING_MARKS
+from lepage.data.date_formats import looks_like_date
 from lepage.io.numbers import read_number
-from lepage.models.columns import MISSING_MARKS
-from lepage.models.date_formats import looks_like_date
 
 JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
 TITLE_ROWS = 12  # rows that pass for values, such as "Sales, 2024", and may still be a title

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from lepage.data.columns import counted
 from lepage.io.header import JUDGED_COLUMNS, Row, cell_kind, column_kind, find_header, is_remark
 from lepage.io.numbers import DOUBTFUL_POINT, decimal_mark, read_number
-from lepage.models.columns import counted
 
 HEAD_ROWS = 300  # rows that decide the layout
 SPACES = " "  # as a separator: any run of spaces and tabs

@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted, holds_numbers
+from lepage.data.date_formats import holds_dates
 from lepage.io.header import cell_kind
-from lepage.models.columns import counted, holds_numbers
-from lepage.models.date_formats import holds_dates
 
 FOOTER_ROWS = 20
 HAND_MADE_ROWS = 200_000  # longer tables come from programs, which write no subtotals

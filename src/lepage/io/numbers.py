@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import MISSING_MARKS, wrong_cell
+from lepage.data.columns import MISSING_MARKS, wrong_cell
 
 # One slip such as 1,5 must not turn a column of 1.234s into thousands: a decimal mark needs one
 # cell that proves it for every so many that could go either way.

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import show_time
+from lepage.data.columns import show_time
 
 JSON_FORMAT = 1
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from lepage.data.columns import MISSING_MARKS, counted
 from lepage.io.layout import SPACES, Layout, split_rows
 from lepage.io.margins import FOOTER_ROWS
 from lepage.io.sources import Text
-from lepage.models.columns import MISSING_MARKS, counted
 
 WIDE = 2000  # columns, beyond which anything done column by column dominates the time
 NO_MARK = "\x1e"  # as a decimal mark: leaves every cell that has a point or a comma as text

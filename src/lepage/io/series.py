@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import (
+from lepage.data.columns import (
     as_frame,
     counted,
     find_column,
@@ -21,8 +21,8 @@ from lepage.models.columns import (
     sample,
     wrong_cell,
 )
-from lepage.models.date_formats import date_readings, holds_dates
-from lepage.models.dates import (
+from lepage.data.date_formats import date_readings, holds_dates
+from lepage.data.dates import (
     TIME_NAMES,
     fill_gaps,
     find_calendar,

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from lepage.data.columns import fold, listing
 from lepage.io.numbers import DOUBTFUL_POINT
-from lepage.models.columns import fold, listing
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 

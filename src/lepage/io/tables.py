@@ -8,6 +8,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import holds_numbers, sample
+from lepage.data.date_formats import holds_dates
 from lepage.io.layout import NO_SEPARATOR, SPACES, find_layout
 from lepage.io.margins import (
     drop_empty_rows,
@@ -28,8 +30,6 @@ from lepage.io.sources import (
     sheet_as_csv,
     source_name,
 )
-from lepage.models.columns import holds_numbers, sample
-from lepage.models.date_formats import holds_dates
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.extras import require
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import as_frame, find_column, holds_numbers
 from lepage.inference.results import Result
-from lepage.models.columns import as_frame, find_column, holds_numbers
 from lepage.numerics.extras import require
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map

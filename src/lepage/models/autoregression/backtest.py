@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted
+from lepage.data.dates import show_time
+from lepage.data.design import Design
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
 from lepage.models.autoregression.lags import part_of
-from lepage.models.columns import counted
-from lepage.models.dates import show_time
-from lepage.models.regression.design import Design
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.regression.regress import METHODS, fit_design

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import counted, listing
-from lepage.models.dates import in_time_order
-from lepage.models.observations import as_series
-from lepage.models.regression.design import Design, check_size, complete_rows, read_regressors
+from lepage.data.columns import counted, listing
+from lepage.data.dates import in_time_order
+from lepage.data.design import Design, check_size, complete_rows, read_regressors
+from lepage.data.observations import as_series
 from lepage.numerics.types import Bools, Floats
 
 

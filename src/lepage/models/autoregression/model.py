@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted
+from lepage.data.design import MAX_COEFFICIENTS, Design
+from lepage.data.observations import as_mapping
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.lags import History, part_of
-from lepage.models.columns import counted
-from lepage.models.observations import as_mapping
-from lepage.models.regression.design import MAX_COEFFICIENTS, Design
 from lepage.models.regression.regress import fit_design
 from lepage.numerics.checks import check_count
 from lepage.numerics.progress import progress

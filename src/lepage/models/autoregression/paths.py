@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted, listing
+from lepage.data.dates import next_dates
+from lepage.data.design import complete_rows
 from lepage.models.autoregression.lags import spread_out
 from lepage.models.autoregression.sums import StableSums, StudentSums
-from lepage.models.columns import counted, listing
-from lepage.models.dates import next_dates
 from lepage.models.forecast import Forecast
-from lepage.models.regression.design import complete_rows
 from lepage.models.regression.noise import NORMAL, STUDENT
 from lepage.numerics.checks import check_count, check_memory, check_range
 from lepage.numerics.types import Floats, Seed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import (
+from lepage.data.columns import (
     as_frame,
     counted,
     find_column,

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lepage.data.columns import counted, find_column, listing
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
-from lepage.models.columns import counted, find_column, listing
 from lepage.models.mixture.base import NormalInverseWishart, Whitening
 from lepage.models.mixture.data import Data
 from lepage.models.mixture.estimate import (

@@ -6,9 +6,9 @@ from itertools import compress
 
 import numpy as np
 
+from lepage.data.columns import counted
 from lepage.inference.optimise import Maximum, maximise
 from lepage.inference.priors import constrain
-from lepage.models.columns import counted
 from lepage.models.regression.density import Density
 from lepage.models.regression.linear import Linear, least_squares
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE

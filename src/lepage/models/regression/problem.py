@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted, listing
+from lepage.data.design import INTERCEPT, Design
 from lepage.inference.priors import Prior, log_normal, read_prior
-from lepage.models.columns import counted, listing
-from lepage.models.regression.design import INTERCEPT, Design
 from lepage.models.regression.noise import ALPHA, BETA, SCALE, Family
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Floats, Ints

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from lepage.data.design import Design, from_arrays
+from lepage.data.observations import as_mapping
 from lepage.inference.sample import MAX_CHAINS, check_draws_fit
-from lepage.models.observations import as_mapping
-from lepage.models.regression.design import Design, from_arrays
 from lepage.models.regression.estimate import maximum_likelihood, posterior
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
@@ -64,7 +64,7 @@ def regress(
         the truncation error and each row's acceptance.
     """
     if isinstance(formula, str):
-        from lepage.models.regression.formula import from_formula
+        from lepage.data.formula import from_formula
 
         design = from_formula(formula, data, scale)
     elif scale is None:

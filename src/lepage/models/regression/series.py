@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import listing
 from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.sample import chain_generators, run_on
 from lepage.measures.series import PoissonSeries
-from lepage.models.columns import listing
 from lepage.models.regression.estimate import from_draws, posterior_modes
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.linear import Linear

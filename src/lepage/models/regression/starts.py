@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lepage.data.columns import counted, listing, row_name
 from lepage.inference.optimise import inverse_root
-from lepage.models.columns import counted, listing, row_name
 from lepage.models.regression.linear import Linear, combine, least_squares, moments
 from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
 from lepage.models.regression.problem import Problem, thinned

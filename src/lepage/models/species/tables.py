@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.inference.results import Result
-from lepage.models.columns import (
+from lepage.data.columns import (
     as_frame,
     counted,
     find_column,
@@ -17,6 +16,7 @@ from lepage.models.columns import (
     numbers,
     wrong_cell,
 )
+from lepage.inference.results import Result
 from lepage.models.species import vocabulary as words
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from lepage.models.columns import fold
+from lepage.data.columns import fold
 
 EXAMINED = 200  # names on each side of a table
 

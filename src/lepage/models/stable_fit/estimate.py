@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lepage.data.design import INTERCEPT, complete_rows
 from lepage.inference.optimise import Maximum, maximise
 from lepage.models.regression.density import Density
-from lepage.models.regression.design import INTERCEPT, complete_rows
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.noise import ALPHA, BETA, SCALE
 from lepage.models.regression.regress import fit_design

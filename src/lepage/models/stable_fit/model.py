@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted, wrong_cell
+from lepage.data.observations import as_mapping, as_series, check_same_rows
 from lepage.inference.priors import read_prior
-from lepage.models.columns import counted, wrong_cell
-from lepage.models.observations import as_mapping, as_series, check_same_rows
 from lepage.models.regression.estimate import SmallAlphaError
 from lepage.models.regression.noise import FAMILIES
 from lepage.models.risk import RISKS, check_risks

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import numbers
-from lepage.models.dates import DAY, in_time_order, is_timed, next_dates
+from lepage.data.columns import numbers
+from lepage.data.dates import DAY, in_time_order, is_timed, next_dates
 from lepage.numerics.checks import as_floats, check_range
 from lepage.numerics.types import Floats
 

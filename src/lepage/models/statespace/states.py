@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import show_time
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
-from lepage.models.columns import show_time
 from lepage.models.forecast import Forecast
 from lepage.models.statespace.cells import MAX_SKEW
 from lepage.models.statespace.describe import Figures

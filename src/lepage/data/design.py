@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import as_frame, counted, find_column, numbers
-from lepage.models.observations import as_series, check_same_rows
+from lepage.data.columns import as_frame, counted, find_column, numbers
+from lepage.data.observations import as_series, check_same_rows
 from lepage.numerics.checks import check_memory
 from lepage.numerics.types import Bools, Floats
 

@@ -16,7 +16,7 @@ from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.transforms import TRANSFORMS
 
-from lepage.models.columns import (
+from lepage.data.columns import (
     MISSING_MARKS,
     as_frame,
     find_column,
@@ -25,7 +25,7 @@ from lepage.models.columns import (
     numbers,
     row_name,
 )
-from lepage.models.regression.design import INTERCEPT, Design, Encoded, check_size
+from lepage.data.design import INTERCEPT, Design, Encoded, check_size
 from lepage.numerics.types import Bools, Floats
 
 _QUOTED = re.compile(r"`([^`]*)`")

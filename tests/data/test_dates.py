@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lepage.models.dates import in_time_order, next_dates, read_times
+from lepage.data.dates import in_time_order, next_dates, read_times
 
 DAYS = pd.bdate_range("2023-12-20", periods=40)
 MONTHS = pd.date_range("1961-01-01", periods=40, freq="MS")

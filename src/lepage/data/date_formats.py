@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import MISSING_MARKS, sample, wrong_cell
+from lepage.data.columns import MISSING_MARKS, sample, wrong_cell
 
 DATE_ORDERS = {"ymd": "year/month/day", "dmy": "day/month/year", "mdy": "month/day/year"}
 FUTURE_YEARS = 20  # a two-digit year that would lie further ahead belongs to the last century

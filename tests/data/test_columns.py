@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from lepage.models.columns import as_frame, find_column, holds_numbers, numbers
+from lepage.data.columns import as_frame, find_column, holds_numbers, numbers
 
 
 @pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame])

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import counted, fold, holds_numbers, numbers, show_time, wrong_cell
-from lepage.models.date_formats import DATE_ORDERS, date_readings, holds_dates
+from lepage.data.columns import counted, fold, holds_numbers, numbers, show_time, wrong_cell
+from lepage.data.date_formats import DATE_ORDERS, date_readings, holds_dates
 from lepage.numerics.checks import check_choice
 from lepage.numerics.types import Ints
 

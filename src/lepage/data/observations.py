@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.models.columns import counted, numbers
+from lepage.data.columns import counted, numbers
 
 
 def as_series(values: Any, name: str) -> pd.Series:

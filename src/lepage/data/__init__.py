@@ -1,0 +1,1 @@
+"""Columns, labels, calendars and formulas, in memory. Knows no file and no model."""

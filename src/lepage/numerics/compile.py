@@ -6,8 +6,9 @@ release the GIL, divide by zero as NumPy does, and keep NaN and infinity meaning
 
 Numba's own cache goes stale when a callee in another file changes. Ours lives in a folder named
 by a hash of the module's source and of every lepage module that it imports at its top, directly
-or not. Without a writable folder, kernels are compiled in each process; damaged files
-are replaced.
+or not. The hash covers the CPU too: Numba writes index and code apart, so machines that shared a
+folder could load each other's code. Without a writable folder, kernels are compiled in each
+process; damaged files are replaced.
 """
 
 import hashlib
@@ -26,7 +27,7 @@ import numpy as np
 import platformdirs
 from numba.core import caching, serialize
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
@@ -69,7 +70,8 @@ def cache_folder(path: Path) -> str:
     for module in reached:
         reached += [found for found in dict.fromkeys(_source(module)[1]) if found not in reached]
     digest = hashlib.sha256(b"".join(_source(module)[0] for module in reached))
-    digest.update(f"{numba.__version__} {_BOUNDS_CHECK}".encode())
+    cpu = cpu_target.target_context.codegen().magic_tuple()  # system, model and instruction sets
+    digest.update(f"{numba.__version__} {_BOUNDS_CHECK} {cpu}".encode())
     root = os.environ.get("LEPAGE_CACHE") or platformdirs.user_cache_dir("lepage")
     return os.path.join(root, f"{path.stem}-{digest.hexdigest()[:16]}")
 

@@ -5,6 +5,8 @@ code called that code, the exception is not passed on: unpacking a Generator cra
 packing a tuple of arrays raises SystemError, and the compiler prints a traceback and carries on.
 """
 
+import ctypes
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -12,6 +14,11 @@ from types import FrameType
 from typing import Any
 
 _CALLED_BACK = ("ctypes", "llvmlite.binding.executionengine", "numba.core.serialize")
+
+# ``signal.signal`` also replaces the process's native handler, which may be another library's
+# (Polars has one). Only sigaction can save and restore that.
+_sigaction = ctypes.PyDLL(None).sigaction if os.name == "posix" else lambda *_: 0
+_Action = ctypes.c_uint64 * 32  # room for any system's struct sigaction; Linux's takes 19
 
 
 def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -30,10 +37,15 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
         else:
             handler(number, frame)
 
+    native = _Action()
+    _sigaction(signal.SIGINT, None, native)
     try:
         signal.signal(signal.SIGINT, hold)
         return function(*arguments)
     finally:
-        signal.signal(signal.SIGINT, handler)
+        try:
+            signal.signal(signal.SIGINT, handler)
+        finally:
+            _sigaction(signal.SIGINT, native, None)
         if waiting:
             handler(signal.SIGINT, None)

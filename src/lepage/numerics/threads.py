@@ -8,7 +8,8 @@ with ``checkpoint()`` between the calls.
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -46,6 +47,17 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Start no threads from this one, because whoever runs it has shared out the cores."""
+    outer = getattr(_local, "stop", None)
+    _local.stop = outer or threading.Event()
+    try:
+        yield
+    finally:
+        _local.stop = outer
 
 
 def checkpoint() -> None:

@@ -15,7 +15,7 @@ import pytest
 import toy
 
 from lepage.cli.main import COMMANDS, main
-from lepage.cli.results import ManyFits
+from lepage.cli.many import report_many
 from lepage.io.outputs import to_json, write_whole
 
 TABLE = "A title\n\ng,y\na,1\na,2\nb,5\nb,null\nb,7\nc,1\n"
@@ -125,7 +125,7 @@ def test_by_gives_a_row_for_each_group(lepage):
 
 def test_groups_that_did_not_converge_are_named_first():
     rows = pd.DataFrame({"converged": [True, False, np.nan], "error": [None, None, "no"]}, [*"abc"])
-    assert ManyFits.from_table(rows).summary().notes[0].endswith("estimates for 'b'.")
+    assert report_many(rows).summary().notes[0].endswith("estimates for 'b'.")
 
 
 def test_all_columns(lepage):
@@ -148,7 +148,7 @@ def test_all_columns(lepage):
         ("mean .", "cannot read ."),
         ("mean in.csv --column z", "no column 'z'"),
         ("mean in.csv --column title", "give --header"),
-        ("mean in.csv --report -", "only --csv"),
+        ("mean in.csv --report -", "only a CSV table"),
         ("mean in.csv --by y --column y", "every fit failed"),
         ("mean in.csv --scheduler tcp://127.0.0.1:1", "needs --by"),
         ("mean in.csv --csv ./in.csv", "it is the input"),
@@ -228,3 +228,10 @@ def test_help_imports_nothing_heavy():
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert b"species" in out
     assert not {b"numpy", b"pandas", b"numba"} & set(out.split())
+
+
+def test_arguments_in_notes_and_errors_become_flags_that_the_command_has(lepage):
+    Path("in.csv").write_text("date,y\n03/04/05,1\n01/02/03,2\n02/02/02,`nothing=1`\n")
+    assert "'`nothing=1`' is not a number" in lepage("mean", "in.csv").err
+    Path("in.csv").write_text("date,y\n03/04/05,1\n01/02/03,2\n02/02/02,3\n")
+    assert "--date-order dmy" in lepage("mean", "in.csv", "--returns").err

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lepage.data.dates import in_time_order, next_dates, read_times
+from lepage.data.seasons import seasonal_periods
 
 DAYS = pd.bdate_range("2023-12-20", periods=40)
 MONTHS = pd.date_range("1961-01-01", periods=40, freq="MS")
@@ -44,7 +45,7 @@ def test_quarters_serial_days_and_offsets():
 
 def test_ambiguous_dates_are_asked_about():
     column = pd.Series(["03/04/05", "04/04/05", "05/04/05"], name="day")
-    with pytest.raises(ValueError, match=r"'03/04/05'.* ambiguous.*--date-order dmy"):
+    with pytest.raises(ValueError, match=r"'03/04/05'.* ambiguous.*`date_order='dmy'`"):
         read_times(column)
     for order, first in {"dmy": "2005-04-03", "mdy": "2005-03-04", "ymd": "2003-04-05"}.items():
         assert read_times(column, order)[0][0] == pd.Timestamp(first)
@@ -108,3 +109,14 @@ def test_irregular_times_are_pointed_out():
     index = pd.Index(np.random.default_rng(0).exponential(size=30).cumsum(), name="time")
     assert "unevenly" in in_time_order(series(index))[1][0]
     assert list(next_dates(index, 2)) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("step", "periods"),
+    [
+        *[("YS", ()), ("QS", (4,)), ("ME", (12,)), ("W", (52,)), ("D", (7, 365)), ("B", (5,))],
+        *[("h", (24, 168)), ("30min", (48, 336)), ("s", ())],
+    ],
+)
+def test_seasonal_periods(step, periods):
+    assert seasonal_periods(pd.date_range("2020", periods=30, freq=step).delete(7)) == periods

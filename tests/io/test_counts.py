@@ -65,7 +65,7 @@ def test_many_samples(text):
 
 def test_what_cannot_be_told_is_asked_for():
     table = ",a,b\nx,5,0\ny,1,2\nz,1,3\n"
-    with pytest.raises(ValueError, match="--layout samples-in-rows"):
+    with pytest.raises(ValueError, match="`layout='samples-in-rows'`"):
         read(table)
     assert read(table, "samples-in-columns") == {"a": A, "b": B}
     assert read(table, column="b") == B
@@ -73,7 +73,7 @@ def test_what_cannot_be_told_is_asked_for():
     with pytest.raises(ValueError, match="may be a histogram"):
         read("".join(f"{i},{i % 7 + 1}\n" for i in range(1, 40)))
     visits = "observer,species,count\na,x,5\na,y,1\na,z,1\nb,x,2\nb,y,3\n"
-    with pytest.raises(ValueError, match="--by"):
+    with pytest.raises(ValueError, match="`by=`"):
         read(visits)
     assert read(visits, by="observer") == {"a": A, "b": B}
 
@@ -99,7 +99,7 @@ def test_a_faulty_cell_of_a_row_is_named_by_its_column():
 
 
 def test_airr():
-    with pytest.raises(ValueError, match="'duplicate_count', 'umi_count': name the --column"):
+    with pytest.raises(ValueError, match="'duplicate_count', 'umi_count': name the `column=`"):
         read(AIRR)
     assert read(AIRR, column="duplicate_count") == A
     with pytest.raises(ValueError, match=r"row 5, column 'umi_count'.*missing"):

@@ -44,7 +44,7 @@ def test_no_return_spans_a_missing_month():
 
 
 def test_prices_are_told_from_returns():
-    assert "--returns" in take(YAHOO).notes[0]
+    assert "`returns=True`" in take(YAHOO).notes[0]
     for values in (RETURNS, np.sort(RETURNS), np.abs(RETURNS)):
         assert not take(pd.DataFrame({"r": values})).notes
 
@@ -79,8 +79,8 @@ def test_a_sample_needs_no_dates():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("a,b\n1.5,2\n3,4\n", {}, "--column among 'a', 'b'"),
-        ("Datum,v\n15. Mär 2024,1.5\n14. Mär 2024,2\n", {}, "row 2.*not a date.*--date none"),
+        ("a,b\n1.5,2\n3,4\n", {}, "`column=` among 'a', 'b'"),
+        ("Datum,v\n15. Mär 2024,1.5\n14. Mär 2024,2\n", {}, "row 2.*not a date.*date='none'"),
         ("a,b\nx,y\n", {}, "no column holds numbers"),
         ("p\n3\n0\n2\n", {"returns": True}, "row 3, column 'p': '0' is not a positive price"),
         ("a,b\n1,\n2,\n", {"column": "b"}, "no values"),

@@ -248,7 +248,7 @@ def test_a_wrong_cell_is_named_when_its_column_is_used(text, message):
         ('x,y\n1,2\n"3,4\n5,6\n7,8\n', "row 3 opens a quote"),
         ("x y z\n1 2 3\n4 5\n6 7 8\n", "row 3 has 2 cells"),
         ("x Adj Close\n1 2\n3 4\n", "3 names for 2 columns"),
-        ('g,n\na,"1,234"\nb,567\n', r"row 2, column 'n': '1,234' is ambiguous.*--decimal"),
+        ('g,n\na,"1,234"\nb,567\n', r"row 2, column 'n': '1,234' is ambiguous.*decimal="),
         ("g;n\na;1.234\nb;567\n", r"'1.234' is ambiguous"),
         ("g\tn\na\t1.234\nb\t567\n", r"'1.234' is ambiguous"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),

@@ -1,11 +1,17 @@
 """``lepage cluster``."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from lepage.cli.options import File, Options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lepage.inference.results import Result
 
 
 def cluster(
@@ -43,7 +49,6 @@ def cluster(
     chains
         The number of chains.
     """
-    from lepage.cli.cluster_rows import cluster_rows
     from lepage.cli.runner import run
     from lepage.partitions.pitman_yor import DirichletProcess, PitmanYor
 
@@ -54,4 +59,47 @@ def cluster(
         theta = 1.0 if theta is None else theta
         law = PitmanYor(alpha, theta) if alpha else DirichletProcess(theta)
     settings = {"prior": law, "covariance": covariance, "draws": draws, "chains": chains}
-    run(file, partial(cluster_rows, columns, **settings), options)
+    run(file, partial(_cluster_rows, columns, **settings), options)
+
+
+def _cluster_rows(columns: Sequence[str], frame: "pd.DataFrame", **options: Any) -> "Result":
+    """``fit_mixture`` on some columns of the complete rows; the main table is the input's."""
+    import pandas as pd
+
+    from lepage.cli.report import compose
+    from lepage.data.columns import counted, find_column, listing, numbers, row_name
+    from lepage.io.series import series_columns
+    from lepage.models.mixture.fit import fit_mixture
+
+    if len(columns) == 1 and columns[0] not in frame:
+        columns = columns[0].split(",")
+    names = [find_column(frame, name) for name in columns] or series_columns(frame)
+    if not names:
+        raise ValueError(f"there is no column of numbers among {listing(frame.columns)}")
+    notes = []
+    if not columns and (unused := [name for name in frame if name not in names]):
+        notes.append(f"Columns not used: {listing(unused)}. --columns chooses others.")
+    values = pd.DataFrame({name: numbers(frame[name]) for name in names}, index=frame.index)
+    if (gaps := values.isna().any(axis=1).to_numpy()).any():
+        where = listing(values.columns[values.isna().any()])
+        if gaps.all():
+            raise ValueError(f"every row has a missing value in {where}; choose with --columns")
+        notes.append(
+            f"Left out for missing values in {where}: {counted(gaps.sum(), 'row')}, first "
+            f"{row_name(frame.index, gaps.argmax())}."
+        )
+    fit = fit_mixture(values[~gaps], **options)
+    # Blank in the rows that were left out.
+    assignments = fit.assignments().astype({"cluster": "Int64"}).reindex(frame.index)
+    labels, certainty = (column.tolist() for _, column in assignments.items())
+    record = {"labels": labels, "certainty": certainty}
+    return compose(fit, notes, record=record, table=partial(_beside, frame, assignments))
+
+
+def _beside(frame: "pd.DataFrame", assignments: "pd.DataFrame") -> "pd.DataFrame":
+    table = frame.copy(deep=False)
+    for name, column in assignments.items():
+        while name in table:
+            name += "_new"
+        table[name] = column
+    return table.rename_axis("row")

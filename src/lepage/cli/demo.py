@@ -27,7 +27,8 @@ def demo(*, output: Output = Output()) -> None:
 def _contrast(seed: int) -> "Result":
     import pandas as pd
 
-    from lepage.cli.results import annotate
+    from lepage.cli.report import compose
+    from lepage.inference.summary import Summary
     from lepage.models.regression.regress import regress
 
     states = pd.read_csv(DATA, index_col="state")
@@ -50,4 +51,6 @@ def _contrast(seed: int) -> "Result":
     )
     notes = [story, CREDIT, 'For your own table: lepage regress FILE "y ~ x1 + x2"']
     table = slopes[["estimate", "stderr", "low", "high"]]
-    return annotate(stable, notes, tables={"The slope of poverty, three ways": table})
+    return compose(
+        stable, notes, shown=Summary("", tables={"The slope of poverty, three ways": table})
+    )

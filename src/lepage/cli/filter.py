@@ -1,10 +1,14 @@
 """``lepage filter``."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from lepage.cli.model_options import Estimation
 from lepage.cli.options import File, Options, SeriesOptions
+
+if TYPE_CHECKING:
+    from lepage.inference.results import Result
 
 Kind = Literal["stable", "normal"]
 
@@ -38,10 +42,18 @@ def filter(
         For each run of the filter while fitting. More make the Monte Carlo error smaller.
     """
     from lepage.cli.runner import run_series
-    from lepage.cli.track import track
 
     noises = {"state_noise": state_noise, "observation_noise": observation_noise}
     keywords = {"model": model, "particles": particles} | noises | estimation.keywords()
     spacing = "irregular" if model == "langevin" else "regular"
-    job = partial(track, keywords, filtered)
+    job = partial(_track, keywords, filtered)
     run_series(file, job, series, options, spacing=spacing, walk_hint=False)
+
+
+def _track(keywords: dict[str, Any], filtered: bool, y: Any, rng: Any) -> "Result":
+    """The fit, with its states as the main table: smoothed, unless ``filtered``."""
+    from lepage.cli.report import compose
+    from lepage.models.statespace.fit import fit_state_space
+
+    fit = replace(fit_state_space(y, rng=rng, **keywords), _smoothed=not filtered)
+    return compose(fit, table=lambda: fit.states.table())

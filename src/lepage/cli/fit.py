@@ -55,7 +55,7 @@ def fit(
 def _fit(
     keywords: dict[str, Any], repeats: int | None, x: Any, rng: Any, exog: Any = None
 ) -> "Result":
-    from lepage.cli.results import annotate
+    from lepage.cli.report import compose
     from lepage.models.risk import SIGNIFICANT
     from lepage.models.stable_fit.model import fit_stable
 
@@ -68,4 +68,4 @@ def _fit(
         f"Goodness of fit: p = {test.pvalue:.3g} from {len(test.null_distribution):,} simulated "
         f"samples, which {verdict} the stable law."
     )
-    return annotate(result, [note], anderson_darling=test.statistic, p_goodness_of_fit=test.pvalue)
+    return compose(result, [note], anderson_darling=test.statistic, p_goodness_of_fit=test.pvalue)

@@ -1,16 +1,15 @@
 """The ``lepage`` command. A command's module is imported only when it runs."""
 
 import os
-import shlex
 import sys
 import warnings
-from contextvars import ContextVar
 from io import TextIOWrapper
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 
 from lepage import __version__
+from lepage.cli.flags import as_flags, running
 from lepage.numerics.extras import MissingExtra
 
 COMMANDS = {
@@ -25,17 +24,8 @@ COMMANDS = {
 }
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; the last two as shells give them
 
-_arguments: ContextVar[list[str]] = ContextVar("arguments")
 
-
-def command_line() -> str:
-    """The running command, as a shell would take it."""
-    return shlex.join(["lepage", *_arguments.get(sys.argv[1:])])
-
-
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Bad input ends with one line and status 2."""
-    _arguments.set(sys.argv[1:] if arguments is None else arguments)
+def _app() -> App:
     app = App(
         name="lepage",
         help="Inference where averages mislead.",
@@ -46,18 +36,25 @@ def main(arguments: list[str] | None = None) -> None:
     )
     for name, description in COMMANDS.items():
         app.command(f"lepage.cli.{name}:{name}", name=name, help=description)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends with one line and status 2."""
+    app, typed = _app(), sys.argv[1:] if arguments is None else arguments
+    running.app, running.arguments = app, typed
     if isinstance(sys.stdout, TextIOWrapper):  # a console that lacks α must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
             try:
-                app(_arguments.get(), exit_on_error=False, print_error=False)
+                app(typed, exit_on_error=False, print_error=False)
             finally:
                 sys.stdout.flush()
     except UnknownCommandError as error:  # whose own message would import every command
-        typed = (error.unused_tokens or [""])[0]
-        _stop(f"there is no command {typed!r}; the commands are {', '.join(COMMANDS)}", BAD_INPUT)
+        name = (error.unused_tokens or [""])[0]
+        _stop(f"there is no command {name!r}; the commands are {', '.join(COMMANDS)}", BAD_INPUT)
     except (ValueError, MissingExtra, CycloptsError) as error:
         _stop(str(error), BAD_INPUT)
     except MemoryError:
@@ -73,6 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _say(message: str) -> None:
+    message = as_flags(message)
     line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(message.split()))
     print(f"lepage: {line}", file=sys.stderr)
 

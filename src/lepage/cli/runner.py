@@ -10,9 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from lepage.cli.main import command_line
+from lepage.cli.flags import command_line
+from lepage.cli.many import interrupted, report_many
 from lepage.cli.options import Options, Output, SeriesOptions
-from lepage.cli.results import Annotated, ManyFits, annotate
+from lepage.cli.report import Report, compose
 from lepage.data.columns import MissingColumn, find_column
 from lepage.inference.results import Fit, Result
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
@@ -64,7 +65,7 @@ def run_series(
         parts = {name: (name, rest.join(frame[name])) for name in names}
         rows = fit_many(partial(_spread, job), parts, scheduler=options.many.scheduler, rng=seed)
         rows = rows.drop(columns="column", errors="ignore")
-        return ManyFits.from_table(rows.rename_axis("column"))
+        return report_many(rows.rename_axis("column"))
 
     _run(file, options, fit_table)
 
@@ -78,7 +79,7 @@ def _fit_series(
 ) -> Result:
     taken = take_series(frame, column, **how)
     exog = {"exog": taken.others} if how["others"] else {}
-    return annotate(fit(taken.values, rng=rng, **exog), taken.notes, **taken.facts)
+    return compose(fit(taken.values, rng=rng, **exog), taken.notes, **taken.facts)
 
 
 def _fit_groups(fit: Fitter, options: Options, frame: pd.DataFrame, seed: int) -> Result:
@@ -89,7 +90,7 @@ def _fit_groups(fit: Fitter, options: Options, frame: pd.DataFrame, seed: int) -
         return fit(frame, rng=seed)
     keys = [find_column(frame, name) for name in by]
     job = partial(_fit_without, fit, keys)
-    return ManyFits.from_table(fit_many(job, frame, keys, scheduler=scheduler, rng=seed))
+    return report_many(fit_many(job, frame, keys, scheduler=scheduler, rng=seed))
 
 
 def _fit_without(fit: Fitter, keys: list[Hashable], group: pd.DataFrame, rng: Seed) -> Result:
@@ -104,7 +105,7 @@ def _run(file: str, options: Options, fit: Callable[[pd.DataFrame, int], Result]
         frame = read_table(file, **asdict(options.reading))
         notes = frame.attrs.pop("notes")
         try:
-            return annotate(fit(frame, seed), notes)
+            return compose(fit(frame, seed), notes)
         except MissingColumn as error:
             if not notes or frame.index[0] == 2:  # no row above the values was passed over
                 raise
@@ -123,10 +124,7 @@ def present(
     csv = None if printed_csv else output.csv
     _check(output, [p for p in (csv, output.plot, output.report, output.netcdf) if p], inputs)
     seed = secrets.randbits(SEED_BITS) if output.seed is None else check_count("seed", output.seed)
-    result = annotate(compute(seed), seed=seed)
-    many = result.result if isinstance(result.result, ManyFits) else None
-    if many and not many.interrupted and many.rows["error"].notna().all():
-        raise ValueError(f"every fit failed; the first: {many.rows['error'].iloc[0]}")
+    result = compose(compute(seed), seed=seed)
     try:
         _write(result, output, csv, seed)
     finally:  # a file that cannot be written must not cost the estimates
@@ -137,8 +135,8 @@ def present(
             for note in [*result.summary().notes, f"The seed was {seed}."]:
                 print(f"lepage: {note}", file=sys.stderr)
         else:
-            print(annotate(result, seed=str(seed)).summary())
-    if many and many.interrupted:
+            print(compose(result, seed=str(seed)).summary())
+    if result.result is None and interrupted(result.table()):
         raise KeyboardInterrupt
 
 
@@ -153,14 +151,14 @@ def _check(output: Output, paths: list[Path], inputs: Sequence[str | Path]) -> N
         require("h5py", "arviz")
 
 
-def _write(result: Annotated, output: Output, csv: Path | None, seed: int) -> None:
+def _write(result: Report, output: Output, csv: Path | None, seed: int) -> None:
     if csv is not None:
         write_whole(csv, lambda path: path.write_text(to_csv(result.table()), "utf-8"))
     if output.report is not None:
         from lepage.io.report import report_page
 
         command = command_line() + ("" if output.seed is not None else f" --seed {seed}")
-        page = report_page(annotate(result, seed=str(seed)), {"command": command})
+        page = report_page(compose(result, seed=str(seed)), {"command": command})
         write_whole(output.report, lambda path: path.write_text(page, "utf-8"))
     if output.netcdf is not None:
         from lepage.interop.arviz import to_arviz

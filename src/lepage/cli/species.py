@@ -6,26 +6,20 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from lepage.cli.many import report_many
 from lepage.cli.options import File, Options
-from lepage.cli.results import ManyFits, annotate
+from lepage.cli.report import compose
 from lepage.cli.runner import present
 from lepage.inference.results import Result
 from lepage.io.counts import read_counts
 from lepage.models.species.fit import compare_species, fit_each, fit_species
 from lepage.models.species.results import SpeciesFit
-from lepage.models.species.tables import Samples
+from lepage.models.species.samples import Samples
 from lepage.numerics.types import Seed
 
 Layout = Literal[
     "abundances", "frequencies", "labels", "text", "samples-in-rows", "samples-in-columns"
 ]
-
-
-class _ManySamples(ManyFits):
-    def to_dict(self) -> dict[str, Any]:
-        """With ``k`` by sample, as ``params`` is: samples may share species, so it has no sum."""
-        record = super().to_dict()
-        return record | {"k": {name: row.get("k") for name, row in record["params"].items()}}
 
 
 def species(
@@ -90,8 +84,11 @@ def species(
             rows = fit_each(partial(_row, job), counts, scheduler=scheduler, rng=seed)
         else:
             fit, facts = job(counts, seed)
-            return annotate(fit, **facts)
-        return annotate(_ManySamples.from_table(rows), rows.attrs["notes"])
+            return compose(fit, **facts)
+        report = report_many(rows)
+        # By sample, as params is: samples may share species, so k has no sum.
+        k = {name: row.get("k") for name, row in report.record["params"].items()}
+        return compose(report, rows.attrs["notes"], record={"k": k})
 
     present(compute, options.output, [file])
 

@@ -60,7 +60,7 @@ def date_readings(column: pd.Series, date_order: str | None = None) -> dict[str,
     if not readings:
         nearest = min(faults, key=lambda order: faults[order].sum())
         like = f" in the order {DATE_ORDERS[nearest]}" if match else ""
-        like += "" if first else "; write dates as 2024-01-31, or ignore them with --date none"
+        like += "" if first else "; write dates as 2024-01-31, or ignore them with `date='none'`"
         raise wrong_cell(column, faults[nearest], f"is not a date{like}")
     return readings
 

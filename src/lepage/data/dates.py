@@ -111,14 +111,14 @@ def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Ind
         best = [order for order in ranks if ranks[order] == max(ranks.values())]
         if len(best) > 1 or not ranks[best[0]]:
             first, second, *_ = readings.values()
-            choices = " or ".join(f"--date-order {order}" for order in readings)
+            choices = " or ".join(f"`date_order={order!r}`" for order in readings)
             fault = f"can be read as {' or '.join(DATE_ORDERS[o] for o in readings)}"
             differs = (first != second) & first.notna()
             raise wrong_cell(column, differs, f"is ambiguous: it {fault}; give {choices}")
         readings = {best[0]: readings[best[0]]}
         notes.append(
             f"The dates are ambiguous. They are read as {DATE_ORDERS[best[0]]}, which alone makes "
-            "them a regular series; --date-order overrides that."
+            "them a regular series; `date_order=` overrides that."
         )
     return next(iter(readings.values())).rename(column.name), notes
 
@@ -193,7 +193,7 @@ def sort_by_time(data: Data) -> tuple[Data, list[str]]:
             repeats = data.index[data.index.duplicated()]
             raise ValueError(
                 f"{counted(repeats.nunique(), 'duplicate date')} with differing values, the first "
-                f"{show_time(repeats[0])}; keep one row for each, or fit each series apart (--by)"
+                f"{show_time(repeats[0])}; keep one row for each, or fit each series apart (`by=`)"
             )
         notes.append(f"Left out {counted(copies.sum(), 'duplicate row')} (same date and values).")
     return data, notes

@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 from lepage.data.columns import as_frame, holds_numbers
+from lepage.io import count_words as words
+from lepage.io.count_tables import LAYOUTS, from_table
 from lepage.io.sources import WORKBOOK_SIGNATURES, Source, decode, read_bytes, source_name
 from lepage.io.tables import read_table
-from lepage.models.species import vocabulary
-from lepage.models.species.tables import LAYOUTS, Samples, from_table
+from lepage.models.species.samples import Samples
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
@@ -73,7 +74,7 @@ def read_counts(
     if "header" not in given and _lost_first_label(frame):
         reading["header"] = 0
         frame = read_table(io.BytesIO(data), **reading)
-        frame.attrs["notes"] += ("The first row is read as a draw; --header 1 skips it.",)
+        frame.attrs["notes"] += ("The first row is read as a draw; `header=1` skips it.",)
     return from_table(frame, layout, column, species, by)
 
 
@@ -105,5 +106,5 @@ def _lost_first_label(frame: pd.DataFrame) -> bool:
     """Whether the heading of a lone column of labels is more likely the first of them."""
     if frame.shape[1] > 1 or holds_numbers(frame.iloc[:, 0]):
         return False
-    heading = vocabulary.plain(frame.columns[0])
-    return heading not in ("column1", "x", "labels") and not vocabulary.is_identifier(heading)
+    heading = words.plain(frame.columns[0])
+    return heading not in ("column1", "x", "labels") and not words.is_identifier(heading)

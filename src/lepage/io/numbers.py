@@ -97,7 +97,7 @@ def read_numbers(
     for i, (text, number) in enumerate(zip(texts, read, strict=True)):
         if mark is None and number and _is_doubtful(number) and (doubt_points or "," in text):
             readings = f"{number.point:g} or {number.comma:g}"
-            fault = f"is ambiguous: it may be {readings}; give --decimal . or --decimal ,"
+            fault = f"is ambiguous: it may be {readings}; give `decimal='.'` or `decimal=','`"
             raise wrong_cell(column[is_text], codes == i, fault)
         value = None if number is None else number.comma if mark == "," else number.point
         plain = _PLAIN_NUMBER.fullmatch(text)

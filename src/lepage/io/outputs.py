@@ -69,7 +69,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path] = ()) ->
             if _is_stream(path):
                 continue
             if str(path) == "-":
-                raise ValueError("only --csv can write to standard output; give a file's name")
+                raise ValueError("only a CSV table can go to standard output; give a file's name")
             if path.is_dir():
                 raise ValueError(f"cannot write {path}: it is a folder")
             if path.exists() and any(os.path.samestat(path.stat(), stat) for stat in read):

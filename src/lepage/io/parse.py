@@ -44,7 +44,7 @@ def parse(text: Text, layout: Layout, decimal: str | None) -> pd.DataFrame:
         raise ValueError(_complaint(str(error), text, layout)) from None
     except UnicodeError:
         raise ValueError(
-            "the file starts as UTF-8 but does not go on so; name its --encoding"
+            "the file starts as UTF-8 but does not go on so; name its `encoding=`"
         ) from None
     frame.index = pd.RangeIndex(layout.skip + 1, layout.skip + 1 + len(frame), name="row")
     ending = text.tail[len(text.tail.rstrip(" \t\r\n" + layout.separator)) :]
@@ -113,7 +113,7 @@ def _read_csv(text: Text, layout: Layout, options: dict[str, Any]) -> pd.DataFra
 def _too_long(row: int, layout: Layout) -> str:
     return (
         f"row {row} has more cells than the table's {len(layout.names)} columns; a cell that "
-        "holds the separator needs quotes (or give --separator or --header)"
+        "holds the separator needs quotes (or give `separator=` or `header=`)"
     )
 
 

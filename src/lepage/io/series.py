@@ -93,7 +93,7 @@ def take_series(
     name = _value_column(frame, [*time, *kept]) if named is None else named
     table = pd.DataFrame({key: numbers(frame[key]) for key in (name, *kept)}, frame.index)
     if returns and (table[name] <= 0).any():
-        fault = "is not a positive price, which --returns needs"
+        fault = "is not a positive price, which `returns=True` needs"
         raise wrong_cell(frame[name], table[name] <= 0, fault)
     notes = _missing(table[name])
     if time and (returns or spacing != "none"):
@@ -118,7 +118,7 @@ def take_series(
         notes.insert(
             0,
             f"Column {name!r} looks like a random walk, as prices do: each value lies close to "
-            "the one before. For its returns, add --returns.",
+            "the one before. For its returns, add `returns=True`.",
         )
     values = table[name].rename(f"{name} returns" if returns else name)
     return TakenSeries(values, table[kept], facts, notes)
@@ -220,7 +220,7 @@ def _joined(parts: pd.DataFrame) -> pd.Series:
         return (first + " " + rest[0]).rename(first.name)
     month, day = _months(rest[0]), numbers(rest[1]) if rest[1:] else 1
     if (unread := month.isna() & rest[0].notna()).any():
-        fault = f"is not a {fold(rest[0].name)}; write its number, or give --date none"
+        fault = f"is not a {fold(rest[0].name)}; write its number, or give `date='none'`"
         raise wrong_cell(rest[0], unread, fault)
     digits = numbers(first) * 10_000 + month * 100 + day
     text = digits.map("{:.0f}".format, na_action="ignore")
@@ -238,7 +238,7 @@ def _value_column(frame: pd.DataFrame, taken: Sequence[Hashable]) -> Hashable:
             return folded[price]
     if not names:
         raise ValueError(f"no column holds numbers; the columns are {listing(frame.columns)}")
-    raise ValueError(f"several columns hold numbers; choose with --column among {listing(names)}")
+    raise ValueError(f"several columns hold numbers; choose with `column=` among {listing(names)}")
 
 
 def _looks_like_walk(values: np.ndarray) -> bool:

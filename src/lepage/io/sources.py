@@ -63,7 +63,7 @@ def _encoding(data: bytes) -> str:
     possible = [name for match in matches for name in match.could_be_from_charset]
     if not possible:
         raise ValueError(
-            "the file is not text in UTF-8, UTF-16 or Windows-1252; name its --encoding"
+            "the file is not text in UTF-8, UTF-16 or Windows-1252; name its `encoding=`"
         )
     return min(possible, key=ENCODINGS.index)
 
@@ -128,7 +128,7 @@ def sheet_as_csv(data: bytes, sheet: str | int | None) -> tuple[str, list[str]]:
         raise ValueError(f"{fault}; if it is a zip archive, unpack it first") from None
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)
-    note = f"Read the sheet {name!r}; --sheet chooses among {listing(names)}."
+    note = f"Read the sheet {name!r}; `sheet=` chooses among {listing(names)}."
     return text.getvalue(), [note] if sheet is None and len(names) > 1 else []
 
 

@@ -125,7 +125,7 @@ def _read_text(
         return pd.DataFrame(), []
     if text.head.count("\0") > len(text.head) / 100 + 20:
         raise ValueError(
-            "the file is not text, a workbook or Parquet; for text, name its --encoding"
+            "the file is not text, a workbook or Parquet; for text, name its `encoding=`"
         )
     layout = find_layout(text.head, separator, header)
     # A workbook's own numbers have points, whatever its text cells have.

@@ -96,7 +96,7 @@ def _split(data: Any, by: Any, column: Hashable | None) -> tuple[pd.Index, Seque
         index = frame[keys].iloc[[rows[0] for rows in members]].set_index(keys).index
         return index, [source.iloc[rows] for rows in members]
     if column is not None:
-        raise ValueError("column= chooses a column of each group, so it needs by=")
+        raise ValueError("`column=` chooses a column of each group, so it needs `by=`")
     if hasattr(data, "columns"):
         columns = [values for _, values in as_frame(data).items() if holds_numbers(values)]
         return pd.Index([values.name for values in columns], name="column"), columns

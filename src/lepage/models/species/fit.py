@@ -12,7 +12,7 @@ from lepage.models.species.generalized_gamma import GeneralizedGamma
 from lepage.models.species.model import MAX_SAMPLE, PARTICLES, Model
 from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
 from lepage.models.species.results import SpeciesFit
-from lepage.models.species.tables import Samples, as_samples
+from lepage.models.species.samples import Samples, as_samples
 from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
 from lepage.numerics.types import Floats, Seed
 from lepage.partitions.counts import Counts, whole_numbers

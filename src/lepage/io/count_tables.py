@@ -1,6 +1,6 @@
-"""Samples of species from what users hold: sequences, mappings and tables in many layouts."""
+"""Samples of species from a table, in any of the layouts of the field."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import (
-    as_frame,
     counted,
     find_column,
     holds_numbers,
     listing,
     numbers,
-    wrong_cell,
 )
-from lepage.inference.results import Result
-from lepage.models.species import vocabulary as words
+from lepage.io import count_words as words
+from lepage.models.species.samples import Samples, abundances, whole_counts
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
@@ -26,37 +24,6 @@ NUMBERED = 20  # rows, from which 1, 2, 3, ... without a gap may number the spec
 MOTHUR = ["label", "group", "numotus"]
 AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
 AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
-
-
-class Samples(dict[Hashable, Any]):
-    """``Counts`` by name. A sample that cannot be read holds its ``ValueError`` instead."""
-
-    notes: tuple[str, ...] = ()
-
-
-def as_samples(data: Any) -> Counts | Samples:
-    """One sample or many, from anything that ``fit_species`` takes."""
-    if isinstance(data, ValueError):
-        raise data
-    if isinstance(data, Counts | Samples):
-        return data
-    if hasattr(data, "columns"):
-        return from_table(as_frame(data))
-    if isinstance(data, Mapping):
-        if any(isinstance(part, Counts | Result | Iterable) for part in data.values()):
-            return Samples(data)
-        return Counts.from_abundances(data)
-    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
-        raise ValueError(
-            f"counts must be Counts, a sequence or a table, not {type(data).__name__}; "
-            "read_counts reads files, and Counts.from_text words"
-        )
-    if getattr(data, "ndim", 1) != 1:
-        return Counts.from_abundances(data)
-    column = pd.Series(data if hasattr(data, "__array__") else list(data))
-    if len(column) and isinstance(column.iloc[0], Counts | Result | list | np.ndarray):
-        return Samples(enumerate(column))
-    return _abundances(column) if holds_numbers(column) else Counts.from_labels(column)
 
 
 def from_table(
@@ -84,23 +51,6 @@ def from_table(
     return found
 
 
-def _whole(column: pd.Series) -> pd.Series:
-    values = numbers(column)
-    if (missing := np.isnan(values)).any():
-        blanks = pd.Series("NA", column.index, name=column.name)
-        raise wrong_cell(blanks, missing, "is a missing count; write 0 for a species not seen")
-    if (negative := values < 0).any():
-        raise wrong_cell(column, negative, "is a negative count")
-    if (broken := values != np.floor(values)).any():
-        fault = "is not a whole number: give raw counts, not proportions or normalised values"
-        raise wrong_cell(column, broken, fault)
-    return pd.Series(values, column.index)
-
-
-def _abundances(column: pd.Series) -> Counts:
-    return Counts.from_abundances(_whole(column))
-
-
 def _gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]) -> Samples:
     samples = Samples()
     for name, part in parts:
@@ -116,7 +66,7 @@ def _gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]
 def _rows(names: Iterable[Hashable], cells: np.ndarray, species: Iterable[Hashable]) -> Samples:
     """A sample from each row of ``cells``."""
     places = pd.Index([f"of this sample, column {name!r}" for name in species])  # for messages
-    return _gather(lambda row: _abundances(pd.Series(row, places)), zip(names, cells, strict=True))
+    return _gather(lambda row: abundances(pd.Series(row, places)), zip(names, cells, strict=True))
 
 
 @dataclass
@@ -146,7 +96,7 @@ class _Table:
         possible = self.layout == "frequencies" or (self.layout is None and column is None)
         if possible and (pair := self._histogram_columns(values, labels)):
             self.notes.append(f"Read as a histogram, with r in {pair[0]!r} and f_r in {pair[1]!r}.")
-            return self._split(lambda part: Counts(*(_whole(part[name]) for name in pair)))
+            return self._split(lambda part: Counts(*(whole_counts(part[name]) for name in pair)))
         if column is not None or len(values) == 1:
             column = values[0] if column is None else column
             return self._long(column, keys or self._species(labels, column))
@@ -154,9 +104,9 @@ class _Table:
         if len(named) == 1:
             return self._long(named[0], keys or self._species(labels, named[0]))
         if len(frame) == 1:
-            return _abundances(frame[values].iloc[0])
+            return abundances(frame[values].iloc[0])
         if self.layout == "abundances" or self.by or named:
-            raise ValueError(f"name the --column of counts, among {listing(named or values)}")
+            raise ValueError(f"name the `column=` of counts, among {listing(named or values)}")
         return self._matrix(values, labels)
 
     def _sort_columns(self, column: Hashable, keys: list[Hashable]) -> tuple[list, list]:
@@ -195,7 +145,7 @@ class _Table:
         if self.layout == "frequencies" and len(pair) != 2:
             raise ValueError(f"a histogram has two columns of numbers, not {listing(pair)}")
         if len(pair) == 1 and numeric == ["column1"] and str(pair[0]).isdecimal():
-            raise ValueError("the first row lacks a value; if it is a header, give --column")
+            raise ValueError("the first row lacks a value; if it is a header, give `column=`")
         if len(pair) != 2:
             return None
         first, second = map(words.plain, pair)
@@ -219,8 +169,8 @@ class _Table:
         if (first, second) in (("column1", "column2"), ("v1", "v2"), ("0", "1")) and not numbered:
             return pair
         raise ValueError(
-            f"the columns {listing(pair)} may be a histogram or not; give --layout frequencies, "
-            "--layout samples-in-columns, or the --column of counts"
+            f"the columns {listing(pair)} may be a histogram or not; give `layout='frequencies'`, "
+            "`layout='samples-in-columns'`, or the `column=` of counts"
         )
 
     def _rises(self, name: Hashable) -> bool:
@@ -244,7 +194,7 @@ class _Table:
         if unclear:
             raise ValueError(
                 f"the columns {listing(labels)} may name species or samples; "
-                "name the --species column, and with --by that of the samples"
+                "name the `species=` column, and with `by=` that of the samples"
             )
         return keys
 
@@ -268,7 +218,7 @@ class _Table:
         self.notes.append(what + (f"; the species are in {listing(keys)}." if keys else "."))
 
         def read(part: pd.DataFrame) -> Counts:
-            counts = pd.Series(1, part.index) if column is None else _whole(part[column])
+            counts = pd.Series(1, part.index) if column is None else whole_counts(part[column])
             if keys:
                 names = [part[key] for key in keys]
                 counts = counts.groupby(names, sort=False, dropna=False, observed=True).sum()
@@ -283,14 +233,14 @@ class _Table:
             present = [filled[name] for name in AIRR_COUNTS if name in filled]
             if len(present) != 1:
                 raise ValueError(
-                    f"the file has {listing(present) or 'no counts'}: name the --column to count, "
-                    "or give --layout labels to count each row once"
+                    f"the file has {listing(present) or 'no counts'}: name the `column=` to count, "
+                    "or give `layout='labels'` to count each row once"
                 )
             column = present[0]
         clones = next((names for names in AIRR_CLONES if set(names) <= set(filled)), [])
         keys = keys or [filled[name] for name in clones]
         if not keys and column is None:
-            raise ValueError("name the --species column that tells the clones apart")
+            raise ValueError("name the `species=` column that tells the clones apart")
         for name in ("repertoire_id", "sample_id"):
             if not self.by and name in filled:
                 self._take_samples(filled[name])
@@ -317,7 +267,7 @@ class _Table:
         if layout is None:
             raise ValueError(
                 "the table does not show whether its rows or its columns are the samples; "
-                "give --layout samples-in-rows or --layout samples-in-columns"
+                "give `layout='samples-in-rows'` or `layout='samples-in-columns'`"
             )
         left = f"; not counted: {listing(labels)}" if labels else ""
         self.notes.append(f"Read with the {layout.replace('-', ' ')}{left}.")
@@ -328,4 +278,4 @@ class _Table:
         if layout == "samples-in-rows":
             return _rows(names, cells, values)
         parts = zip(values, cells.T, strict=True)
-        return _gather(_abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))
+        return _gather(abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))

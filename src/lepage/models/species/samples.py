@@ -1,0 +1,63 @@
+"""Samples of species from what users hold: sequences, mappings and data frames."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.data.columns import as_frame, holds_numbers, numbers, wrong_cell
+from lepage.inference.results import Result
+from lepage.partitions.counts import Counts
+
+
+class Samples(dict[Hashable, Any]):
+    """``Counts`` by name. A sample that cannot be read holds its ``ValueError`` instead."""
+
+    notes: tuple[str, ...] = ()
+
+
+def as_samples(data: Any) -> Counts | Samples:
+    """One sample or many, from anything that ``fit_species`` takes."""
+    if isinstance(data, ValueError):
+        raise data
+    if isinstance(data, Counts | Samples):
+        return data
+    if hasattr(data, "columns"):
+        from lepage.io.count_tables import from_table
+
+        return from_table(as_frame(data))
+    if isinstance(data, Mapping):
+        if any(isinstance(part, Counts | Result | Iterable) for part in data.values()):
+            return Samples(data)
+        return Counts.from_abundances(data)
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise ValueError(
+            f"counts must be Counts, a sequence or a table, not {type(data).__name__}; "
+            "read_counts reads files, and Counts.from_text words"
+        )
+    if getattr(data, "ndim", 1) != 1:
+        return Counts.from_abundances(data)
+    column = pd.Series(data if hasattr(data, "__array__") else list(data))
+    if len(column) and isinstance(column.iloc[0], Counts | Result | list | np.ndarray):
+        return Samples(enumerate(column))
+    return abundances(column) if holds_numbers(column) else Counts.from_labels(column)
+
+
+def whole_counts(column: pd.Series) -> pd.Series:
+    """A column as counts. A cell that is none is named by row and column."""
+    values = numbers(column)
+    if (missing := np.isnan(values)).any():
+        blanks = pd.Series("NA", column.index, name=column.name)
+        raise wrong_cell(blanks, missing, "is a missing count; write 0 for a species not seen")
+    if (negative := values < 0).any():
+        raise wrong_cell(column, negative, "is a negative count")
+    if (broken := values != np.floor(values)).any():
+        fault = "is not a whole number: give raw counts, not proportions or normalised values"
+        raise wrong_cell(column, broken, fault)
+    return pd.Series(values, column.index)
+
+
+def abundances(column: pd.Series) -> Counts:
+    """The sample whose species have the counts in a column."""
+    return Counts.from_abundances(whole_counts(column))

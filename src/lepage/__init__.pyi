@@ -33,6 +33,7 @@ from .models.statespace.model import StateSpace as StateSpace
 from .models.statespace.online import OnlineFilter as OnlineFilter
 from .models.statespace.states import States as States
 from .partitions.counts import Counts as Counts
+from .partitions.generalized_gamma import NormalizedGeneralizedGamma as NormalizedGeneralizedGamma
 from .partitions.pitman_yor import DirichletProcess as DirichletProcess
 from .partitions.pitman_yor import PitmanYor as PitmanYor
 from .partitions.stirling import log_generalized_factorial as log_generalized_factorial

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from enumeration import assert_follows, set_partitions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -15,15 +16,6 @@ PROCESSES = [(0.5, 1), (0, 2), (-0.5, 2), (0.5, -0.25), (0.3, 0), (1e-12, 3), (0
 FALSE_ALARM = 1e-6
 
 
-def set_partitions(n, start=(0,)):
-    """Every way to extend a labelling to n items, with blocks numbered in order of appearance."""
-    if len(start) == n:
-        yield start
-        return
-    for label in range(max(start) + 2):
-        yield from set_partitions(n, (*start, label))
-
-
 def chance(alpha, theta, labels, known=1):
     """The probability of the labels after the first ``known``, draw by draw."""
     total = 1.0
@@ -31,15 +23,6 @@ def chance(alpha, theta, labels, known=1):
         size = labels[:i].count(labels[i])
         total *= (size - alpha if size else theta + labels[i] * alpha) / (theta + i)
     return total
-
-
-def assert_follows(counts, expected):
-    """A chi-square test, with the rare outcomes pooled."""
-    assert all(expected.get(key, 0) > 0 for key in counts)
-    seen = np.array([counts[key] for key in expected])
-    mean = np.array(list(expected.values())) * seen.sum()
-    seen, mean = (np.append(x[mean >= 10], x[mean < 10].sum() + 1) for x in (seen, mean))
-    assert ((seen - mean) ** 2 / mean).sum() < stats.chi2.isf(FALSE_ALARM, seen.size)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,16 @@ class Base:
         """The probability up to ``x``."""
         return np.clip(x, 0, 1) if self.law is None else self.law.cdf(x)
 
+    def point_masses(self, points: NDArray[Any]) -> Floats:
+        """The probability of each point: 0 unless it is an atom."""
+        if hasattr(self.law, "pmf"):
+            return np.reshape(self.law.pmf(points), len(points))
+        if not (self.law is None or hasattr(self.law, "pdf")):
+            draws = self.draw(NODES, np.random.default_rng(0))
+            if len(np.unique(draws, axis=0)) < NODES:
+                raise ValueError("the base has atoms, so its pmf is needed, and it has none")
+        return np.zeros(len(points))
+
     @property
     def quantile(self) -> Any:
         """The quantile function, or None if the law has none."""

@@ -1,20 +1,19 @@
 """The Pitman–Yor and Dirichlet processes: random partitions and random probability measures."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.measures.atomic import AtomicMeasure
-from lepage.measures.base import Base
-from lepage.numerics.checks import check_count, check_memory, check_number
+from lepage.numerics.checks import check_count, check_number
+from lepage.numerics.compile import kernel
 from lepage.numerics.special import (
     elementwise,
     log_gamma_draws,
-    log_pochhammer,
     log_pochhammer_ratio,
 )
 from lepage.numerics.types import Floats, Ints, Seed, Size, Values
@@ -22,17 +21,21 @@ from lepage.partitions import eppf, state
 from lepage.partitions.block_draws import draw_block_counts
 from lepage.partitions.block_kernels import log_beta_binomial
 from lepage.partitions.blocks import DrawsInNewBlocks, NewBlocks
-from lepage.partitions.urn import draw_labels
+from lepage.partitions.gibbs import GibbsProcess, Sticks, match_mean_blocks
 
 if TYPE_CHECKING:  # imported when used, since they load SciPy
     from lepage.measures.mittag_leffler import GeneralizedMittagLeffler
     from lepage.partitions.limits import NewBlocksLimit
 
-STICKS = 1000  # by default; the mass beyond them is kept as one remainder
+
+@kernel
+def _log_weights(alpha: Floats, theta: Floats, n: Floats, k: Floats, out: Floats) -> None:
+    for j in range(out.size):
+        out[j] = eppf.log_weight(alpha[j], theta[j], n[j], k[j])
 
 
 @dataclass(frozen=True)
-class PitmanYor:
+class PitmanYor(GibbsProcess):
     """The Pitman–Yor process. Its draws fall into blocks: species, clusters or sectors.
 
     After n draws in k blocks, the next opens a block with probability (θ + kα)/(θ + n), and joins
@@ -63,8 +66,6 @@ class PitmanYor:
 
         Give ``alpha`` (from 0 to 1) to solve for θ, or ``theta`` to solve for α.
         """
-        from scipy.optimize import brentq
-
         n = check_count("n", n, 2, state.MAX_COUNT)
         mean = check_number("mean", mean, 1, n)
         if (alpha is None) == (theta is None):
@@ -79,13 +80,8 @@ class PitmanYor:
         def process(x: float) -> PitmanYor:
             return PitmanYor(known, math.exp(x) - known) if theta is None else PitmanYor(x, known)
 
-        least, most = (process(x).n_blocks(n).mean() for x in (low, high))
-        if not least <= mean <= most:
-            given = f"{'alpha' if theta is None else 'theta'} = {known:g}"
-            raise ValueError(f"with {given}, mean must be in [{least:g}, {most:g}], not {mean:g}")
-        return process(
-            brentq(lambda x: process(x).n_blocks(n).mean() - mean, low, high, xtol=1e-15)
-        )
+        given = f"{'alpha' if theta is None else 'theta'} = {known:g}"
+        return match_mean_blocks(process, low, high, mean, n, given)
 
     @property
     def max_blocks(self) -> float:
@@ -98,54 +94,13 @@ class PitmanYor:
         n, k = state.check_state(self.alpha, self.theta, sizes.sum(), sizes.size)
         return sizes, *state.weights(self.alpha, self.theta, n, k)
 
-    def log_eppf(self, sizes: ArrayLike) -> float:
-        """The log-probability of one particular partition whose blocks have these sizes.
-
-        It is −inf for more blocks than a negative α allows.
-        """
-        return eppf.log_eppf(state.check_sizes(sizes), self.alpha, self.theta)
-
-    def eppf(self, sizes: ArrayLike) -> float:
-        """The probability of one particular partition whose blocks have these sizes."""
-        return math.exp(self.log_eppf(sizes))
-
-    def log_sampling_formula(self, frequencies: Mapping[int, int] | ArrayLike) -> float:
-        """The log-probability of the frequency counts: Pitman's formula, or Ewens's if α = 0.
-
-        ``frequencies`` maps each block size to the number of such blocks, or lists those numbers
-        for the sizes 1, 2, 3, ...
-        """
-        if not hasattr(frequencies, "items"):
-            frequencies = dict(enumerate(np.ravel(frequencies), 1))
-        sizes, counts = np.reshape(list(frequencies.items()), (-1, 2)).T
-        sizes = state.check_counts("each block size", sizes, 1).astype(float)
-        counts = state.check_counts("each frequency", counts).astype(float)
-        n, k = float(sizes @ counts), float(counts.sum())
-        each = log_pochhammer(1 - self.alpha, sizes - 1) - log_pochhammer(1, sizes)
-        orders = math.lgamma(n + 1) - log_pochhammer(1, counts).sum()
-        return float(eppf.log_weight(self.alpha, self.theta, n, k) + counts @ each + orders)
+    def _log_weight(self, n: Values, k: Values) -> Values:
+        return elementwise(_log_weights, self.alpha, self.theta, n, k)
 
     def predictive(self, sizes: ArrayLike) -> Floats:
         """The probabilities that the next draw joins each block and, last, that it opens one."""
         sizes, new, old = self._weights(sizes)
         return np.append(sizes - self.alpha, new) / (new + old) if sizes.size else np.ones(1)
-
-    def reinforcement(self, size: ArrayLike, against: ArrayLike = 1) -> Values:
-        """The odds that a draw joins a block of ``size`` and not one of size ``against``."""
-        size, against = (
-            state.check_counts("size", size, 1),
-            state.check_counts("against", against, 1),
-        )
-        return (size - self.alpha) / (against - self.alpha)
-
-    def expected_frequencies(self, n: int, size: ArrayLike | None = None) -> Values:
-        """The mean number of blocks of each ``size`` (by default 1, 2, ..., n) in ``n`` draws."""
-        n = check_count("n", n, 1, state.MAX_COUNT)
-        if size is None:
-            check_memory("the frequencies of all sizes", 64.0 * n)
-            size = np.arange(1, n + 1)
-        size = state.check_counts("size", size, 1)
-        return np.exp(self._log_frequencies(n, np.minimum(size, n))) * (size <= n)
 
     def _log_frequencies(self, n: int, size: Values) -> Values:
         """The first item's block holds a beta-binomial number of the other items."""
@@ -204,68 +159,23 @@ class PitmanYor:
         counts = draw_block_counts(self.alpha, new, np.ravel(draws), rng)
         return counts.reshape(np.shape(draws))[()], draws
 
-    def sample_partition(self, n: int, rng: Seed = None, *, sizes: ArrayLike = ()) -> Ints:
-        """The block of each of ``n`` draws. Blocks are numbered from 0 in order of appearance.
-
-        With ``sizes``, the draws continue a partition whose blocks 0, 1, ... have those sizes.
-        ``numpy.bincount`` turns the labels into block sizes.
-        """
-        n = check_count("n", n)
-        check_memory(f"a partition of {n:,} items", 16.0 * n)
-        sizes, new, _ = self._weights(sizes)
-        return draw_labels(self.alpha, float(new), sizes, n, np.random.default_rng(rng))
-
-    def stick_weights(self, count: int, rng: Seed = None, *, sizes: ArrayLike = ()) -> Floats:
-        """The first ``count`` stick-breaking weights, in size-biased order; fewer if α < 0.
-
-        With ``sizes``, a draw from the posterior: the weights of those blocks come first, then
-        ``count`` more. What the weights leave of 1 belongs to the later sticks.
-        """
-        return self._break_sticks(count, sizes, np.random.default_rng(rng))[0]
+    def _new_weights(self, sizes: Ints, rng: np.random.Generator) -> Callable[[int], Floats]:
+        return partial(np.full, fill_value=float(self._weights(sizes)[1]))
 
     def _break_sticks(
-        self, count: int, sizes: ArrayLike, rng: np.random.Generator
-    ) -> tuple[Floats, float]:
-        """The weights, and the mass that is left."""
-        sizes, new, _ = self._weights(sizes)
-        count = int(min(check_count("count", count), self.max_blocks - sizes.size))
-        check_memory(f"{count:,} sticks", 64.0 * count)
+        self, count: int, given: Floats, n: int, k: int, rng: np.random.Generator
+    ) -> Sticks:
+        new, _ = state.weights(
+            self.alpha, self.theta, *state.check_state(self.alpha, self.theta, n, k)
+        )
         # A Dirichlet vector is broken in the same way, so the given blocks are the first sticks.
-        own = np.append(sizes - self.alpha, np.full(count, 1 - self.alpha))
-        later, _ = state.weights(self.alpha, self.theta, 0, sizes.size + np.arange(1, count + 1))
-        given = new + np.cumsum(np.append(0.0, own[: sizes.size][::-1]))[-2::-1]
-        taken, left = (log_gamma_draws(shapes, rng) for shapes in (own, np.append(given, later)))
+        own = np.append(given, np.full(count, 1 - self.alpha))
+        later, _ = state.weights(self.alpha, self.theta, 0, k + np.arange(count + 1))
+        rest = new + np.cumsum(np.append(0.0, given[::-1]))[-2::-1]
+        taken, left = (log_gamma_draws(shapes, rng) for shapes in (own, np.append(rest, later[1:])))
         whole = np.logaddexp(taken, left)
         remaining = np.append(0.0, np.cumsum(left - whole))
-        return np.exp(remaining[:-1] + (taken - whole)), math.exp(remaining[-1])
-
-    def sample_measure(
-        self,
-        count: int = STICKS,
-        rng: Seed = None,
-        *,
-        base: Any = None,
-        observations: ArrayLike | None = None,
-    ) -> AtomicMeasure:
-        """A random probability measure from the prior, or from the posterior given observations.
-
-        ``count`` atoms are drawn from ``base`` (a SciPy law or one of ours; by default uniform on
-        (0, 1)). The mass of all later sticks is spread over the base. The distinct
-        ``observations`` come first among the atoms.
-        """
-        rng, base = np.random.default_rng(rng), Base(base)
-        seen, sizes = np.unique(
-            [] if observations is None else observations, return_counts=True, axis=0
-        )
-        if seen.dtype.kind == "f" and np.isnan(seen).any():
-            raise ValueError("observations must not be NaN")
-        shares, left = self._break_sticks(count, sizes, rng)
-        atoms = base.draw(shares.size - sizes.size, rng)
-        atoms = np.concatenate([seen, atoms]) if sizes.size else atoms
-        # The later sticks share what is left as a process with concentration θ + (sticks so far)·α.
-        later, _ = state.weights(self.alpha, self.theta, 0, shares.size)
-        error = left * math.sqrt((1 - self.alpha) / (1 + later))
-        return AtomicMeasure(atoms, shares, left, base, error=error)
+        return Sticks(np.exp(remaining[:-1] + (taken - whole)), math.exp(remaining[-1]), later[-1])
 
 
 @dataclass(frozen=True)

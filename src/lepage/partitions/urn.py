@@ -1,5 +1,7 @@
 """The predictive rule, one draw at a time. Each draw takes one uniform number and constant time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lepage.numerics.compile import kernel
@@ -25,7 +27,7 @@ def count_blocks(alpha: float, first: float, sizes: Ints, rng: np.random.Generat
 @kernel
 def _seat(
     alpha: float,
-    new: float,
+    new: Floats,
     old: Floats,
     opened: int,
     start: int,
@@ -37,13 +39,15 @@ def _seat(
 
     A block that these draws opened has the weight 1 − α of its first draw, plus 1 for each draw
     that joined it. So a draw picks a block uniformly, or copies a uniformly chosen joiner.
-    ``old`` holds the running sums of the given blocks' weights, from 0.
+    ``old`` holds the running sums of the given blocks' weights, from 0. ``new`` holds for each
+    draw the weight of a new block, less α for each that these draws opened; ±∞ decides the matter.
     """
     given, past = old.size - 1, old[-1]
     for i in range(start, start + uniforms.size):
         joined = i - opened
         founders = opened * (1 - alpha)
-        u = uniforms[i - start] * (joined + founders + past + max(new + opened * alpha, 0.0))
+        fresh = max(new[i - start] + opened * alpha, 0.0)
+        u = uniforms[i - start] * (joined + founders + past + fresh)
         if u < joined:
             label = joiners[int(u)]
         elif u < joined + founders:
@@ -65,9 +69,12 @@ def _seat(
 
 
 def draw_labels(
-    alpha: float, new: float, sizes: Ints, count: int, rng: np.random.Generator
+    alpha: float, new: Callable[[int], Floats], sizes: Ints, count: int, rng: np.random.Generator
 ) -> Ints:
-    """The blocks of ``count`` draws, after blocks of ``sizes``; ``new`` is a new block's weight."""
+    """The blocks of ``count`` draws, after blocks of ``sizes``.
+
+    ``new(size)`` gives ``_seat``'s weights for the next so many draws, the very first left out.
+    """
     labels, joiners = np.zeros(count, np.int64), np.empty(count, np.int64)
     old = np.append(0.0, np.cumsum(sizes - alpha))
     opened = certain = int(sizes.size == 0 and count > 0)  # the very first draw opens block 0
@@ -75,8 +82,7 @@ def draw_labels(
         for block in blocks(count - certain, BATCH):
             checkpoint()
             uniforms = rng.random(block.stop - block.start)
-            opened = _seat(
-                alpha, new, old, opened, block.start + certain, uniforms, labels, joiners
-            )
+            start, weights = block.start + certain, new(uniforms.size)
+            opened = _seat(alpha, weights, old, opened, start, uniforms, labels, joiners)
             advance(uniforms.size)
     return labels

@@ -4,40 +4,61 @@ Writes poisson_series_densities.png and poisson_series_xi.png, and prints the fi
 """
 
 import numpy as np
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from scipy.signal import lfilter
 
 import lepage as lp
 
-# Stable densities, by α and by β.
-figure = Figure(figsize=(10, 3.6), layout="constrained")
-left, right = figure.subplots(1, 2, sharey=True)
-x = np.linspace(-5, 5, 1001)
-for alpha in (0.5, 1.0, 1.5, 2.0):
-    left.plot(x, lp.Stable(alpha).pdf(x), label=f"α = {alpha}")
-for beta in (0.0, 0.5, 0.75, 1.0):
-    right.plot(x, lp.Stable(0.5, beta, parameterization="S1").pdf(x), label=f"β = {beta}")
-left.set(title="β = 0", xlabel="x", ylabel="density")
-right.set(title="α = 0.5, S1", xlabel="x")
-left.legend()
-right.legend()
+# Figure 1: densities in S1. Each panel varies one parameter from these values.
+USUAL = {"alpha": 0.5, "scale": 1, "beta": 0.5, "loc": 0.5}
+VARIED = {
+    ("alpha", "α"): (0.5, 1, 1.5, 2),
+    ("scale", "σ"): (0.5, 1, 2, 4),
+    ("beta", "β"): (-1, -0.5, 0, 0.5, 1),
+    ("loc", "μ"): (-2, -1, 0.5, 2),
+}
+figure, x = Figure(figsize=(10, 7), layout="constrained"), np.linspace(-5, 5, 2001)
+for ax, ((name, symbol), values) in zip(figure.subplots(2, 2).flat, VARIED.items(), strict=True):
+    for value in values:
+        law = lp.Stable(**USUAL | {name: value}, parameterization="S1")
+        ax.plot(x, law.pdf(x), label=f"{symbol} = {value}")
+    ax.set(xlabel="x", ylabel="density")
+    ax.legend()
+figure.suptitle("Stable densities. If not specified, α = 0.5, σ = 1, β = 0.5, μ = 0.5")
 figure.savefig("poisson_series_densities.png")
 
-# ξ is how far the standardised residual's log characteristic function is from the normal one.
-alphas, cutoffs = np.linspace(0.1, 1.95, 30), np.geomspace(1, 1000, 25)
-figure = Figure(figsize=(11, 3.6), layout="constrained")
-frequencies = 1, 2, 5
-xi = np.array(
-    [[lp.PoissonSeries(lp.Stable(a), c).xi(frequencies) for c in cutoffs] for a in alphas]
-)
-axes = figure.subplots(1, 3, sharey=True)
-for ax, s, values in zip(axes, frequencies, np.moveaxis(xi, 2, 0), strict=True):
-    mesh = ax.pcolormesh(cutoffs, alphas, values, norm=LogNorm(1e-6, 10), shading="gouraud")
-    ax.clabel(ax.contour(cutoffs, alphas, values, [0.01], colors="white"), fmt="ξ = %g")
-    ax.set(title=f"s = {s}", xlabel="cutoff c", xscale="log")
-axes[0].set_ylabel("α")
-figure.colorbar(mesh, ax=axes, label="ξ")
+
+# Figure 2: ξ, how far the standardised residual's log characteristic function is from the normal's.
+def xi(s=1.0, alpha=0.5, c=1000.0):
+    return lp.PoissonSeries(lp.Stable(alpha), c).xi(s)
+
+
+def log10_cutoffs(alpha, s, level=0.01):
+    """Where ξ is at the level. ξ is c·g(s/√c), so one curve of g serves every s."""
+    u = np.geomspace(1e-3, 1e3, 400)
+    ratio = xi(u, alpha, 1.0) / u**2  # ξ/s² at c = (s/u)², which rises with u
+    return 2 * np.log10(s / np.exp(np.interp(np.log(level / s**2), np.log(ratio), np.log(u))))
+
+
+figure = Figure(figsize=(10, 8), layout="constrained")
+cutoffs, alphas, s = np.geomspace(1, 1e4), np.linspace(0.1, 1.9, 37), np.linspace(-5, 5, 201)
+for place, (x, y, options) in enumerate(
+    [
+        (cutoffs, [xi(c=c) for c in cutoffs], {"xlabel": "c", "xscale": "log", "yscale": "log"}),
+        (alphas, [xi(alpha=a) for a in alphas], {"xlabel": "α"}),
+        (s, xi(s), {"xlabel": "s"}),
+    ]
+):
+    figure.add_subplot(2, 2, place + 1, ylabel="ξ", **options).plot(x, y)
+ax, s = figure.add_subplot(2, 2, 4, projection="3d", computed_zorder=False), np.linspace(1, 5, 17)
+heights = np.array([log10_cutoffs(a, s) for a in alphas])
+ax.plot_surface(*np.meshgrid(alphas, s, indexing="ij"), heights, color="lightgrey", alpha=0.6)
+for j in (0, 4, 8, 16):
+    ax.plot(alphas, np.full_like(alphas, s[j]), heights[:, j], label=f"s = {s[j]:g}")
+ax.set(title="The surface ξ = 0.01, with cross sections", xlabel="α", ylabel="s", zlabel="log₁₀ c")
+ax.set_box_aspect(None, zoom=0.9)
+ax.legend(loc="upper left", bbox_to_anchor=(-0.25, 1))
+figure.suptitle("ξ. When not stated, s = 1, α = 0.5 and c = 1000")
 figure.savefig("poisson_series_xi.png")
 
 # An AR(5) with known stable noise, by the Gibbs sampler.

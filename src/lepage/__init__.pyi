@@ -4,10 +4,11 @@ from .io.counts import read_counts as read_counts
 from .io.series import take_series as take_series
 from .io.tables import read_table as read_table
 from .measures.atomic import AtomicMeasure as AtomicMeasure
+from .measures.families import GammaMeasure as GammaMeasure
+from .measures.families import GeneralizedGammaMeasure as GeneralizedGammaMeasure
+from .measures.families import StableMeasure as StableMeasure
 from .measures.mittag_leffler import GeneralizedMittagLeffler as GeneralizedMittagLeffler
-from .measures.random_measures import GammaMeasure as GammaMeasure
-from .measures.random_measures import GeneralizedGammaMeasure as GeneralizedGammaMeasure
-from .measures.random_measures import StableMeasure as StableMeasure
+from .measures.random_measures import RandomMeasure as RandomMeasure
 from .measures.series import PoissonSeries as PoissonSeries
 from .measures.tempered import PositiveTemperedStable as PositiveTemperedStable
 from .models.autoregression.backtest import Backtest as Backtest

@@ -110,6 +110,10 @@ def test_delta_without_cancellation(s):
         Series(lp.Stable(1.8, -1), 20),
         Series.from_weight_law(1.0, stats.expon(-0.3, 4), 20),
         Series.from_weight_law(1.4, stats.poisson(2, -1), 20, loc=3),
+        Series.from_weight_law(1.4, stats.t(1.5)),
+        Series.from_weight_law(1.0, stats.pareto(1.3, -2), 20, loc=1),
+        Series.from_weight_law(0.4, stats.levy()),
+        Series.from_weight_law(1.2, stats.zipf(2.5), 20),
     ],
 )
 def test_draws_cannot_be_told_from_exact_ones(series):
@@ -146,6 +150,8 @@ def test_cumulants_on_a_range(alpha):
         expected = moment * mp.quad(lambda g, k=order: g ** (-k / alpha), [3, 8.5])
         expected -= 2 * centring * (order == 1)
         assert series.residual_cumulant(order, 8.5) == pytest.approx(float(expected))
+    log_cf = mp.quad(lambda g: mp.expm1(2j * g ** (-1 / alpha) - g ** (-2 / alpha) / 2), [3, 8.5])
+    assert series.residual_log_cf(1, 8.5) == pytest.approx(complex(log_cf) - 2j * centring)
     limits = series.residual_cumulant(1), series.residual_cumulant(2)
     assert limits == pytest.approx((series.residual_mean, series.residual_var))
 
@@ -157,13 +163,14 @@ def test_cumulants_on_a_range(alpha):
         (lambda: Series(1.5), "law must be a Stable"),
         (lambda: Series(lp.Stable([1, 1.5])), "must be one number"),
         (lambda: Series(lp.Stable(1), 0), "cutoff must be in"),
-        (lambda: Series(lp.Stable(1), 1e12), "40,000.0 GB of memory"),
+        (lambda: Series(lp.Stable(1), 1e12).rvs(), "40,000.0 GB of memory"),
         (lambda: Series(lp.Stable(1)).rvs(10**11), "800.0 GB of memory"),
         (lambda: Series(lp.Stable(1), 1e8).rvs(10**6), r"1e\+14 terms in all"),
-        (lambda: Series.from_tolerance(lp.Stable(1.9, 0.5), 1e-12), "GB of memory"),
+        (lambda: Series.from_tolerance(lp.Stable(1.9, 0.5), 1e-12).draw_arrivals(), "GB of memory"),
         (lambda: Series.from_weights(1, 0, 0), "both be 0"),
-        (lambda: Series.from_weight_law(1, stats.t(1.5)), "variance must be in"),
-        (lambda: Series.from_weight_law(1, stats.expon()).xi(1), "needs normal weights"),
+        (lambda: Series.from_weight_law(1.5, stats.t(1.5)), r"E\|W\|\^alpha must be in"),
+        (lambda: Series.from_weight_law(0.5, stats.cauchy()).rvs(residual=False), "mean must be"),
+        (lambda: Series.from_weight_law(1, stats.t(1.5)).xi(1), "finite variance"),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -171,8 +178,58 @@ def test_bad_input_is_named(call, message):
         call()
 
 
-def test_xi_falls_as_one_over_the_cutoff():
-    assert Series(lp.Stable(1.5), 1e6).xi(2) == pytest.approx(0.5**2 * 16 / (12 * 2.5e6), rel=1e-5)
+@pytest.mark.parametrize("cutoff", [1e6, 1e9, 1e15])
+def test_xi_falls_as_one_over_the_cutoff(cutoff):
+    assert cutoff * Series(lp.Stable(1.5), cutoff).xi(2) == pytest.approx(4 / 30, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("weights", "absolute"),
+    [
+        (stats.pareto(1.25), 25.0),
+        (stats.t(1.3), 1.3**0.6 * mp.gamma(1.1) * mp.gamma(0.05) / mp.gamma(0.65) / mp.pi**0.5),
+        (stats.zipf(2.5), mp.zeta(1.3) / mp.zeta(2.5)),
+    ],
+)
+def test_slowly_converging_moments_give_the_scale(weights, absolute):
+    constant = 2 / np.pi * mp.gamma(1.2) * np.sin(0.6 * np.pi)
+    scale = Series.from_weight_law(1.2, weights).law.scale
+    assert scale == pytest.approx(float(absolute / constant) ** (1 / 1.2), rel=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [0.6, 1.0, 1.5])
+@pytest.mark.parametrize(
+    ("weights", "cf"),
+    [
+        (stats.expon(), lambda u: 1 / (1 - 1j * u)),
+        (stats.uniform(-1, 2), mp.sinc),
+        (stats.bernoulli(0.25), lambda u: 0.75 + 0.25 * mp.expj(u)),
+        (stats.t(3), lambda u: (1 + mp.sqrt(3) * u) * mp.exp(-mp.sqrt(3) * u)),
+    ],
+)
+def test_characteristic_function_of_any_weights(alpha, weights, cf):
+    series, s = Series.from_weight_law(alpha, weights, 3), 2.5
+    t, mean = s / series.residual_var**0.5, mp.mpf(weights.mean())
+    tau = t * 3 ** (-1 / alpha)
+    with mp.workdps(70):  # with x = v², from where the integrand's cancellation leaves digits
+        inner = mp.quad(
+            lambda v: (cf(tau * v**2) - 1 - 1j * mean * tau * v**2) * 2 * v ** (-1 - 2 * alpha),
+            [1e-11, 1],
+            maxdegree=4,
+        )
+    expected = complex(3 * alpha * inner)
+    found = series.residual_log_cf(t) - 1j * series.residual_mean * t
+    assert found == pytest.approx(expected, rel=2e-6)
+    assert series.xi(s) == pytest.approx(expected + s**2 / 2, rel=2e-5)
+    assert np.isrealobj(series.xi(s)) == (mean == 0)
+
+
+def test_kolmogorov_distance_of_any_weights():
+    normal = Series.from_weight_law(1.2, stats.norm(1, 2), 3).kolmogorov_distance()
+    assert normal == pytest.approx(Series.from_weights(1.2, 1, 2, 3).kolmogorov_distance(), 1e-3)
+    series = Series.from_weight_law(1.2, stats.expon(), 1)
+    drawn = stats.kstest(series.rvs(300_000, 0), series.law.cdf).statistic
+    assert series.kolmogorov_distance() == pytest.approx(drawn, abs=stats.kstwo.isf(1e-4, 300_000))
 
 
 @pytest.mark.parametrize("cutoff", [1, 3])
@@ -182,3 +239,12 @@ def test_the_normal_residual_leaks_below_the_support(cutoff):
     series = Series(lp.Stable(0.5, 1, parameterization="S1"), cutoff)
     mean, var = series.conditional(series.draw_arrivals(200_000, rng=0))
     assert stats.norm.cdf(-mean / np.sqrt(var)).mean() == pytest.approx(leak, rel=0.05)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 1.0, 1.9])
+def test_xi_is_the_closed_form_of_lemma_2(alpha):
+    a, s = alpha / 2, np.array([1.0, 4.0, 30.0])
+    t = (1 - a) * s**2 / (2 * 5 * a)
+    lower = np.array([float(mp.gammainc(1 - a, 0, x)) for x in t])
+    delta = -np.expm1(-t) / t - lower / t ** (1 - a) + a / (1 - a)
+    np.testing.assert_allclose(Series(lp.Stable(alpha), 5).xi(s), 5 * t * delta, 1e-9)

@@ -117,13 +117,15 @@ class AtomicMeasure:
 
     def normalize(self) -> "AtomicMeasure":
         """The probability measure with the same shape."""
+        if self.log_total == -np.inf:
+            raise ValueError("this realisation has no mass, so it cannot be normalised")
         return replace(self, log_total=0.0)
 
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Draws from the normalised measure. Each one from the omitted mass is a fresh point."""
         rng = np.random.default_rng(rng)
         shape = draw_shape(size, each=32.0 * np.prod(self.atoms.shape[1:]))
-        shares = np.append(self.shares, self.omitted_share)
+        shares = np.append(self.normalize().shares, self.omitted_share)
         picks = rng.choice(len(shares), shape, p=shares).ravel()
         fresh = np.flatnonzero(picks == len(self.atoms))
         picks[fresh] += np.arange(len(fresh))

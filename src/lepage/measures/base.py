@@ -76,12 +76,3 @@ class Base:
         if len(values := np.unique(nodes)) < NODES / 2:  # a discrete law: sum it exactly
             return values, np.diff(self.cdf(values), prepend=0.0)
         return nodes, weights
-
-    def rule_split_at(self, point: float) -> tuple[NDArray[Any], Floats]:
-        """A ``rule`` for functions with a kink or a cusp at one point."""
-        if len(self.rule[0]) < NODES:
-            return self.rule
-        (levels, weights), below = _unit_rule(), float(self.cdf(point))
-        levels = np.concatenate([below * levels, below + (1 - below) * levels])
-        nodes = self.quantile(np.clip(levels, 1e-300, 1 - 2e-16))
-        return nodes, np.concatenate([below * weights, (1 - below) * weights])

@@ -22,6 +22,7 @@ Complexes: TypeAlias = NDArray[np.complex128]
 
 SPLIT = 4.0  # of τ·√E W²: the Taylor series below, losing two digits at most; quadrature above
 TERMS = 90
+TERMS_OF_ONE_WEIGHT = 34  # the series is then that of exp(i·SPLIT)
 NODES = 64
 STEP = 0.01  # in log t, for an inversion good to about three digits
 FAINT = 1e-6  # of its peak: where the difference of two characteristic functions stops counting
@@ -62,6 +63,7 @@ def cumulant_series(
     for k in range(2, TERMS):
         terms.append((1j * mean * terms[-1] - sd**2 * terms[-2]) / k)
     taylor = [terms[k] / (k - alpha) if k >= first else 0 for k in range(TERMS)]
+    taylor = taylor if sd else taylor[:TERMS_OF_ONE_WEIGHT]
     values = np.polynomial.polynomial.polyval(np.minimum(reach, SPLIT), taylor).astype(complex)
     far = reach > SPLIT
     if far.any():
@@ -75,6 +77,17 @@ def cumulant_series(
         values[far] = total
     values = cutoff * alpha * values.reshape(t.shape)
     return np.where(t < 0, values.conj(), values)
+
+
+def mixed_cumulant_series(
+    alpha: float, weights: Floats, chances: Floats, cutoff: float, t: Floats, first: int
+) -> Complexes:
+    """``cumulant_series`` for weights with these values and chances: the mean of each one's own."""
+    out = np.empty(t.size, complex)
+    for part in blocks(t.size, max(2**16 // len(weights), 1)):
+        products = np.outer(t.flat[part], weights)
+        out[part] = cumulant_series(alpha, 1.0, 0.0, cutoff, products, first) @ chances
+    return out.reshape(t.shape)
 
 
 def cf_difference(

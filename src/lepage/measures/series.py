@@ -7,18 +7,18 @@ for Gaussian noise can work with stable noise.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from lepage.measures import residual as inversion
 from lepage.measures import weights as formulas
 from lepage.measures.arrivals import draw_arrival_sets
 from lepage.measures.base import Base
+from lepage.measures.weight_law import WeightLaw, Weights, skew_and_scale
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
 from lepage.numerics.law import draw_shape
 from lepage.numerics.progress import progress
@@ -29,14 +29,6 @@ from lepage.stable.law import Stable
 BYTES_PER_ARRIVAL = 40
 ARRIVALS_PER_TASK = 2**17
 MAX_TERMS = 1e11  # in one call: about half an hour of one core
-
-
-class Weights(NamedTuple):
-    """The mean and standard deviation of the weights, and their law unless it is normal."""
-
-    mean: float
-    sd: float
-    law: Base | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +56,6 @@ class PoissonSeries:
         if self.law.alpha == 2:
             raise ValueError("alpha must be below 2: the normal law has no Poisson series")
         object.__setattr__(self, "cutoff", check_number("cutoff", self.cutoff, 0))
-        check_memory(f"a cutoff of {self.cutoff:.3g}", self.cutoff * BYTES_PER_ARRIVAL)
 
     @classmethod
     def from_weights(
@@ -82,18 +73,15 @@ class PoissonSeries:
     def from_weight_law(
         cls, alpha: float, weights: Any, cutoff: float = 10.0, loc: float = 0.0
     ) -> "PoissonSeries":
-        """The series whose weights follow a SciPy law of finite variance, for simulation."""
+        """The series whose weights follow a SciPy law for which E|W|^α is finite."""
         alpha, base = check_number("alpha", alpha, 0, 2), Base(weights)
         if weights is None or base.quantile is None:
             raise ValueError(f"weights must be a law on the line, not {weights!r}")
-        var = weights.var() if hasattr(weights, "var") else weights.variance()
-        sd = math.sqrt(check_number("the weights' variance", var, 0, ends="[)"))
-        nodes, probabilities = base.rule_split_at(0.0)
-        powers = np.abs(nodes) ** alpha * probabilities
-        absolute = check_number("E|W|^alpha", powers.sum(), 0)
-        beta = float(np.sum(np.sign(nodes) * powers)) / absolute
-        scale = math.exp((math.log(absolute) - formulas.log_tail_constant(alpha)) / alpha)
-        given = Weights(float(weights.mean()), sd, base)
+        other = WeightLaw(base)
+        powers = other.powers(alpha)
+        check_number("the weights' E|W|^alpha", powers.sum(), 0)
+        beta, scale = skew_and_scale(alpha, powers)
+        given = Weights(*other.mean_and_sd(), other)
         return cls(Stable(alpha, beta, loc, scale, "S1"), cutoff, _given=given)
 
     @classmethod
@@ -123,11 +111,6 @@ class PoissonSeries:
         mean, sd = formulas.weights_from_stable(self.law.alpha, self.law.beta)
         return Weights(mean * self.law.scale, sd * self.law.scale)
 
-    def _normal_weights(self) -> tuple[float, float]:
-        if self._weights.law is not None:
-            raise ValueError("this needs normal weights; other weight laws are for simulation")
-        return self.weight_mean, self.weight_sd
-
     @property
     def weight_mean(self) -> float:
         """The mean of the weights."""
@@ -145,20 +128,18 @@ class PoissonSeries:
 
     @property
     def residual_var(self) -> float:
-        """The variance of the residual."""
+        """The variance of the residual; infinite if that of the weights is."""
+        if self.weight_sd == math.inf:
+            return math.inf
         return formulas.residual_var(self.law.alpha, self.weight_mean, self.weight_sd, self.cutoff)
 
     @cached_property
     def shift(self) -> float:
         """The constant beside the kept terms: the residual's mean, and the move to the location."""
         law, (mean, sd, other) = self.law, self._weights
-        if law.parameterization == "S1" and law.alpha != 1:
-            return law.loc + self.residual_mean
-        if other is None:
-            return float(law.to("S0").loc) + formulas.centre(law.alpha, mean, sd, self.cutoff)
-        nodes, probabilities = other.rule_split_at(0.0)
-        own = (1 - np.euler_gamma) * mean - special.xlogy(nodes, np.abs(nodes)) @ probabilities
-        return law.loc + self.residual_mean - float(own)
+        if other is not None or (law.parameterization == "S1" and law.alpha != 1):
+            return law.loc + self._weights.centre(law.alpha, self.cutoff)
+        return float(law.to("S0").loc) + formulas.centre(law.alpha, mean, sd, self.cutoff)
 
     def residual_cumulant(self, order: int, upper: float = math.inf) -> float:
         """A cumulant of the terms between the cutoff and ``upper``; 1 is the mean, 2 the variance.
@@ -176,34 +157,33 @@ class PoissonSeries:
         for k in range(1, order):
             moments.append(mean * moments[k] + k * sd**2 * moments[k - 1])
         if other is not None and order > 2:
-            nodes, probabilities = other.rule
-            known = hasattr(other.law, "moment")
-            moments[-1] = other.law.moment(order) if known else nodes**order @ probabilities
+            known = hasattr(other.base.law, "moment")
+            moments[-1] = (other.base.law if known else other).moment(order)
         return float(moments[-1]) * formulas.power_integral(order / alpha, self.cutoff, upper)
 
     def _check_upper(self, upper: float) -> float:
         return check_number("upper", upper, max(self.cutoff, 1), math.inf, "[]")
 
-    def _cumulant_series(self, t: Floats, first: int) -> Values:
-        mean, sd = self._normal_weights()
-        return inversion.cumulant_series(self.law.alpha, mean, sd, self.cutoff, t, first)[()]
-
-    def residual_log_cf(self, t: ArrayLike) -> Values:
-        """The exact log characteristic function of the residual."""
-        t = as_floats("t", t)
-        return 1j * self.residual_mean * t + self._cumulant_series(t, 2)
+    def residual_log_cf(self, t: ArrayLike, upper: float = math.inf) -> Values:
+        """The exact log characteristic function of the residual, or of its terms up to ``upper``."""
+        t, alpha, mean = as_floats("t", t), self.law.alpha, self.residual_cumulant(1, upper)
+        series = self._weights.cumulant_series(alpha, self.cutoff, t, 2)
+        if upper < math.inf:
+            series = series - self._weights.cumulant_series(alpha, upper, t, 2)
+        return 1j * mean * t + series
 
     def xi(self, s: ArrayLike) -> Values:
         """ξ, where the standardised residual has characteristic function exp(−s²/2 + ξ(s)).
 
-        It is real if β = 0, and complex otherwise.
+        It is real if the weights are symmetric about 0, and complex otherwise.
         """
-        mean, sd = self._normal_weights()
-        alpha, cutoff = self.law.alpha, self.cutoff
+        alpha, cutoff, weights = self.law.alpha, self.cutoff, self._weights
         # ξ at one cutoff is a rescaling of that at cutoff 1, where nothing underflows.
-        t = as_floats("s", s) / math.sqrt(cutoff * formulas.residual_var(alpha, mean, sd, 1.0))
-        values = cutoff * inversion.cumulant_series(alpha, mean, sd, 1.0, np.asarray(t), 3)[()]
-        return values if mean else values.real
+        var = formulas.residual_var(alpha, weights.mean, weights.sd, 1.0)
+        t = np.asarray(as_floats("s", s) / math.sqrt(cutoff * var))
+        values = cutoff * weights.cumulant_series(alpha, 1.0, t, 3)
+        symmetric = weights.law.symmetric if weights.law else weights.mean == 0
+        return values.real if symmetric else values
 
     def delta(self, s: ArrayLike) -> Values:
         """Δ = ξ(s)/(cutoff·t), with t = (2 − α)·s²/(2α·cutoff)."""
@@ -211,11 +191,11 @@ class PoissonSeries:
         return self.xi(s) / square * (2 * self.law.alpha / (2 - self.law.alpha))
 
     def _cf_difference(self, cutoff: float) -> tuple[Floats, inversion.Complexes]:
-        alpha, (mean, sd) = self.law.alpha, np.divide(self._normal_weights(), self.law.scale)
+        alpha, scale = self.law.alpha, self.law.scale
         # The origin goes where the cdf is steepest: the S1 location for small α.
         standard = Stable(alpha, self.law.beta, parameterization="S1" if alpha < 0.75 else "S0")
         return inversion.cf_difference(
-            alpha, standard.cf, lambda t: inversion.cumulant_series(alpha, mean, sd, cutoff, t, 3)
+            alpha, standard.cf, lambda t: self._weights.cumulant_series(alpha, cutoff, t / scale, 3)
         )
 
     def _distance(self, cutoff: float) -> float:
@@ -246,7 +226,14 @@ class PoissonSeries:
         return mean, ((self.weight_sd * terms) ** 2).sum(axis=-1) + self.residual_var
 
     def _draw(
-        self, low: float, high: float, shift: float, var: float, size: Size, rng: Seed
+        self,
+        weights: Weights,
+        low: float,
+        high: float,
+        shift: float,
+        var: float,
+        size: Size,
+        rng: Seed,
     ) -> Values:
         """Draws of N(shift, var) plus the terms between two times."""
         shape, terms = draw_shape(size, each=8.0), high - low + 1
@@ -254,7 +241,7 @@ class PoissonSeries:
         check_memory(job, 8.0 * math.prod(shape) + terms * BYTES_PER_ARRIVAL)
         if (total := math.prod(shape) * terms) > MAX_TERMS:
             raise ValueError(f"{job} make {total:.3g} terms in all; the limit is {MAX_TERMS:g}")
-        out, (mean, sd, other) = np.empty(math.prod(shape)), self._weights
+        out, (mean, sd, other) = np.empty(math.prod(shape)), weights
         parts = blocks(len(out), math.ceil(ARRIVALS_PER_TASK / terms))
         root = int(np.random.default_rng(rng).integers(2**63))
 
@@ -263,9 +250,9 @@ class PoissonSeries:
             stream, part = np.random.default_rng([root, task]), out[parts[task]]
             times, owners = draw_arrival_sets(low, high, len(part), stream)
             count = len(times)
-            weights = stream.normal(mean, sd, count) if other is None else other.draw(count, stream)
+            drawn = stream.normal(mean, sd, count) if other is None else other.draw(count, stream)
             part[:] = stream.normal(shift, math.sqrt(var), len(part))
-            part += np.bincount(owners, weights * times ** (-1 / self.law.alpha), len(part))
+            part += np.bincount(owners, drawn * times ** (-1 / self.law.alpha), len(part))
             advance(1)
 
         with progress("Drawing", len(parts)) as advance:
@@ -273,13 +260,29 @@ class PoissonSeries:
         return out.reshape(shape)[()]
 
     def rvs(self, size: Size = None, rng: Seed = None, *, residual: bool = True) -> Values:
-        """Draws of the series. With ``residual=False``, the residual is held at its mean."""
-        return self._draw(0.0, self.cutoff, self.shift, self.residual_var * residual, size, rng)
+        """Draws of the series. With ``residual=False``, the residual is held at its mean.
+
+        Weights of infinite variance leave no normal residual. The tenth of them that lie furthest
+        out then form a series of their own, whose sum is drawn from its exact stable law.
+        """
+        alpha, cutoff, weights = self.law.alpha, self.cutoff, self._weights
+        if not residual:
+            check_number("without the residual, the weights' mean", weights.mean)
+            return self._draw(weights, 0.0, cutoff, self.shift, 0.0, size, rng)
+        if weights.law is None or weights.sd < math.inf:
+            return self._draw(weights, 0.0, cutoff, self.shift, self.residual_var, size, rng)
+        rng, bulk = np.random.default_rng(rng), weights.law.bulk()
+        beta, scale = skew_and_scale(
+            alpha, np.maximum(weights.law.powers(alpha) - bulk.powers(alpha), 0)
+        )
+        weights = Weights(*bulk.mean_and_sd(), bulk)
+        var = formulas.residual_var(alpha, weights.mean, weights.sd, cutoff)
+        inner = self._draw(weights, 0.0, cutoff, weights.centre(alpha, cutoff), var, size, rng)
+        return inner + replace(self.law, beta=beta, scale=scale).rvs(size, rng)
 
     def residual_rvs(self, upper: float, size: Size = None, rng: Seed = None) -> Values:
         """Exact draws of the centred terms between the cutoff and a finite ``upper``."""
         upper = check_number("upper", self._check_upper(upper))
         plain = self.weight_mean * formulas.power_integral(1 / self.law.alpha, self.cutoff, upper)
-        return self._draw(
-            self.cutoff, upper, self.residual_cumulant(1, upper) - plain, 0.0, size, rng
-        )
+        centring = self.residual_cumulant(1, upper) - plain if self.law.alpha >= 1 else 0.0
+        return self._draw(self._weights, self.cutoff, upper, centring, 0.0, size, rng)

@@ -66,7 +66,7 @@ def _rule(table: Table) -> tuple[Floats, Floats]:
 class _Tilted:
     """The moments of a law with a table, for each of its members."""
 
-    _table: Table
+    _table: Any
     _each: Any
 
     @cached_property

@@ -165,7 +165,7 @@ class PoissonSeries:
         return check_number("upper", upper, max(self.cutoff, 1), math.inf, "[]")
 
     def residual_log_cf(self, t: ArrayLike, upper: float = math.inf) -> Values:
-        """The exact log characteristic function of the residual, or of its terms up to ``upper``."""
+        """The exact log characteristic function of the residual, or of its part to ``upper``."""
         t, alpha, mean = as_floats("t", t), self.law.alpha, self.residual_cumulant(1, upper)
         series = self._weights.cumulant_series(alpha, self.cutoff, t, 2)
         if upper < math.inf:

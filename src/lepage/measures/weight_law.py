@@ -25,11 +25,11 @@ COUNTED = 2**16  # whole numbers on each side of the median, for a discrete law 
 
 
 class Tail(NamedTuple):
-    """P(W beyond x) = chance·(x/edge)^−index, from the edge outwards."""
+    """P(W beyond x) = chance·(x/edge)^−power, from the edge outwards."""
 
     edge: float
     chance: float
-    index: float
+    power: float
 
 
 def _gauss(edges: Floats) -> tuple[Floats, Floats]:
@@ -108,7 +108,7 @@ class WeightLaw:
     def powers(self, order: float) -> Floats:
         """E |W|^order over the negative and over the positive weights; either may be infinite."""
         nodes, chances, tails = self._parts
-        sides = np.bincount(nodes > 0, np.abs(nodes) ** order * chances, 2)
+        sides = np.bincount(nodes > 0, np.abs(nodes) ** order * chances, 2).astype(float)
         for edge, chance, index in tails:
             # The index is known to about six digits.
             factor = index / (index - order) if index > order * (1 + 1e-6) else math.inf

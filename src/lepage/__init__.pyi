@@ -33,6 +33,8 @@ from .models.statespace.fit import fit_state_space as fit_state_space
 from .models.statespace.model import StateSpace as StateSpace
 from .models.statespace.online import OnlineFilter as OnlineFilter
 from .models.statespace.states import States as States
+from .noise.skew_t import SkewT as SkewT
+from .noise.student_t import StudentT as StudentT
 from .partitions.counts import Counts as Counts
 from .partitions.generalized_gamma import NormalizedGeneralizedGamma as NormalizedGeneralizedGamma
 from .partitions.pitman_yor import DirichletProcess as DirichletProcess

@@ -1,0 +1,1 @@
+"""The families of noise, one to a file. ``families.py`` lists them."""

@@ -64,9 +64,9 @@ def regress(
         the truncation error and each row's acceptance.
     """
     if isinstance(formula, str):
-        from lepage.data.formula import from_formula
+        from lepage.data.formula import caller_namespace, from_formula
 
-        design = from_formula(formula, data, scale)
+        design = from_formula(formula, data, scale, namespace=caller_namespace())
     elif scale is None:
         design = from_arrays(formula, data)
     else:

@@ -83,6 +83,10 @@ def test_columns_and_names_are_formulaics(right):
         ("y ~ x.diff() + z.rolling(3).mean()", "y ~ x.diff() + I(z.rolling(3).mean())"),
         ("y ~ x.groupby(g).shift()", "y ~ I(x.groupby(g).shift())"),
         ("y ~ log(x).shift(2)", "y ~ I(np.log(x).shift(2))"),
+        ("y ~ I((z > 0) + (k > 1))", "y ~ I(1 * (z > 0) + 1 * (k > 1))"),
+        ("y ~ I(k == 1 | z > 0 & !g == 'a')", "y ~ I((k == 1) | ((z > 0) & (g != 'a')))"),
+        ("y ~ I(((z > 0) & (k > 1)) == (g == 'a'))", "y ~ I(((z > 0) & (k > 1)) == (g == 'a'))"),
+        ("y ~ day.dt.day + I(k %% 2)", "y ~ day.dt.day + I(k % 2)"),
         ("y ~ cr(z, df=4)", "y ~ cr(z, df=4)"),
         ("y ~ g + cc(z, df=4)", "y ~ g + cc(z, df=4)"),
         ("y ~ ns(z, 3)", "y ~ cr(z, df=4)"),
@@ -171,16 +175,24 @@ def test_a_row_alone_is_encoded_as_in_the_fit(term):
     design = from_formula(f"y ~ {term}", FULL)
     for row in (5, 59):
         np.testing.assert_allclose(design.read(FULL.iloc[row])[2][:, 0], design.columns[:, row])
+    assert design.read(FULL[:0])[2].shape == (len(design.names), 0)
 
 
 @pytest.mark.parametrize(
     "term",
-    ["x.rank()", "np.cumsum(x)", "stats.zscore(x)", "np.arange(len(x))", "I(table['x'])"],
+    ["x.rank()", "np.cumsum(x)", "stats.zscore(x)", "np.arange(len(x))", "table.x", "matrix"],
 )
 def test_terms_of_the_whole_table_fit_but_do_not_predict(term):
-    design = from_formula(f"y ~ {term}", FULL, namespace={"stats": stats, "table": FULL})
+    namespace = {"stats": stats, "table": FULL, "matrix": FULL[["x", "z"]].to_numpy()}
+    design = from_formula(f"y ~ {term}", FULL, namespace=namespace)
     with pytest.raises(ValueError, match="depends on the others"):
         design.read(FULL)
+
+
+def test_an_ordered_categorical_keeps_its_order_in_new_rows():
+    data = FULL.astype({"g": pd.CategoricalDtype(list("cab"), ordered=True)})
+    design = from_formula("y ~ I(g > 'c') + g.cat.codes", data)
+    assert design.read({"g": ["b", "c"]})[2][1:].tolist() == [[1, 0], [2, 0]]
 
 
 def test_a_row_without_its_history_is_incomplete():

@@ -136,6 +136,7 @@ def through_json(encoder):
         ("y ~ pd.qcut(x, 3) + scale(z) + a.map({'p': 1, 'q': 2, 'r': 7}) + lag(x)", {}),
         ("y ~ a*I(x > 8) + offset(z) + (1 + x | a/b)", {"scale": "~ offset(x)"}),
         ("y ~ bs(x, knots=at) + f(z - top)", {"namespace": {"at": [3, 5], "top": 2, "f": np.tanh}}),
+        ("y ~ I(x - x[a == 'p'].mean()) + I(x > 3 & z < 0)", {}),
         ("y ~ C(day) + x", {"max_dummies": 5}),
         (LOGISTIC + " + top * center(x)", {"parameters": PARAMETERS}),
     ],

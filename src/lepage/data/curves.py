@@ -76,6 +76,10 @@ class Mean:
             return True
         return known_name(function) is None and name not in LAGS
 
+    def on(self, inputs: Sequence[Floats], size: int) -> "Curve":
+        """The curve on the rows in which its inputs have these values."""
+        return Curve(self, np.reshape(inputs, (len(inputs), size)))
+
     def inputs(self) -> list[Expression]:
         """The parts without parameters. They share the state, in which each has its own places."""
         expressions = []
@@ -121,7 +125,11 @@ class Curve:
                 return central()
             slopes = self._values(points + 1j * COMPLEX_STEP * moves).imag / (COMPLEX_STEP * sizes)
             # Complex arithmetic loses an infinity, such as the log of a dose of zero.
-            return slopes if np.isfinite(slopes).all() else _mend(slopes, central())
+            return (
+                slopes
+                if (finite := np.isfinite(slopes)).all()
+                else np.where(finite, slopes, central())
+            )
 
     def _values(self, points: Any) -> Any:
         code, scope, _ = self._compiled
@@ -145,7 +153,3 @@ class Curve:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"mean": self.mean, "inputs": self.inputs}
-
-
-def _mend(slopes: Floats, others: Floats) -> Floats:
-    return np.where(np.isfinite(slopes), slopes, others)

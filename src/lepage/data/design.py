@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 INTERCEPT = "Intercept"
 MAX_COEFFICIENTS = 1000
+_BY_PLACE: Any = np.ndarray | list | tuple | range | Real  # regressors that have no names
 
 Encoded = tuple[pd.Index, Bools, Floats, Floats]
 """New rows: their labels, which are complete, and both kinds of column for those that are."""
@@ -142,7 +143,7 @@ class ArrayEncoder:
             return as_matrix(new.to_frame().T)
         if isinstance(new, pd.Series | Mapping):
             return as_matrix(new_frame(new, self.names))
-        if not isinstance(new, np.ndarray | list | tuple | range | Real):
+        if not isinstance(new, _BY_PLACE):
             return as_matrix(new)
         if np.ndim(new) < 2:
             new = np.reshape(new, (1, -1) if count > 1 else (-1, 1))
@@ -235,11 +236,13 @@ def from_arrays(y: Any, X: Any, extra: Mapping[str, Any] | None = None) -> Desig
         del columns[name]
     rows = response if isinstance(y, pd.Series | pd.DataFrame) else range(len(response))
     design = complete_rows(response, columns, extra=read_extra(extra or {}, rows))
+    if design.dropped:
+        columns = dict(zip(columns, design.columns[1:].copy(), strict=True))
     return replace(
         design,
         encode=ArrayEncoder(design.response, list(columns), constant),
         notes=notes,
-        variables=pd.DataFrame(design.columns[1:].T, design.index, design.names[1:], copy=True),
+        variables=pd.DataFrame(columns, design.index, copy=False),
     )
 
 

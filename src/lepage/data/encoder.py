@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import find_column
-from lepage.data.curves import Curve, Mean
+from lepage.data.curves import Mean
 from lepage.data.design import Encoded, Group, Rows, new_frame
 from lepage.data.evaluation import Table, evaluate
 from lepage.data.expressions import Expression
 from lepage.data.faults import Faults
 from lepage.data.functions import Categories
 from lepage.data.matrices import Layout
-from lepage.data.variables import Level, Variable, match_levels
+from lepage.data.variables import Level, Variable, match_levels, unseen
 from lepage.numerics.types import Bools, Floats, Ints
 
 
@@ -125,7 +125,7 @@ class FormulaEncoder:
                 faults.add(unknown, lambda _: "the fit never saw this combination of levels")
         faults.warn()
         complete = ~missing & ~faults.rows
-        kept = partial(np.compress, complete, axis=-1)
+        kept = partial(in_rows, complete)
         centre, scale, *effects = (
             kept(a.unaliased(b)) for a, b in zip(layouts, built, strict=True)
         )
@@ -140,7 +140,7 @@ class FormulaEncoder:
             total(self.scale_offsets, arrays),
             [t.group(kept(c), e) for t, c, e in zip(self.groups, codes, effects, strict=True)],
             [term.group(arrays[term.name], ones) for term in self.factors],
-            self.mean and Curve(self.mean, kept(np.reshape(inputs, (len(inputs), size)))),
+            self.mean.on(list(map(kept, inputs)), centre.shape[1]) if self.mean else None,
         )
 
     def _read(self, new: Any, expressions: Iterable[Expression]) -> tuple[Table, Faults]:
@@ -159,6 +159,11 @@ class FormulaEncoder:
             for name in dict.fromkeys(names)
         }
         return table, faults
+
+
+def in_rows(rows: Bools, array: Any) -> Any:
+    """An array whose last axis is the rows, in these alone."""
+    return array if rows.all() else np.compress(rows, array, axis=-1)
 
 
 def total(names: Collection[str], arrays: Mapping[str, Any]) -> Floats | None:
@@ -202,8 +207,5 @@ def _array(regressor: Regressor, value: Any, missing: Bools, faults: Faults) -> 
         return as_numbers(regressor.expression, value, missing, faults)
     labels, name = as_labels(value), regressor.expression.text
     codes = match_levels(labels, regressor.levels)
-    faults.add(
-        (codes < 0) & ~missing,
-        lambda i: f"{name!r} has a category that the fit never saw: {str(labels.iloc[i])!r}",
-    )
+    faults.add((codes < 0) & ~missing, lambda i: unseen(name, labels.iloc[i]))
     return codes

@@ -22,18 +22,27 @@ from lepage.numerics.types import Bools
 Table = Mapping[str, pd.Series]  # columns whose rows are numbered from 0
 PROBED = 2000  # rows at each end on which unknown code is tried again
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
+
+def _power(base: Any, exponent: Any) -> Any:
+    """Python's own integers would take for ever over 9**9**9."""
+    return float(base) ** exponent if isinstance(base, int) else base**exponent
+
+
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: np.float_power,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
+}
+_LOGIC: dict[type, Callable[..., Any]] = {
+    ast.And: lambda *values: reduce(np.logical_and, values),
+    ast.Or: lambda *values: reduce(np.logical_or, values),
+    ast.Not: np.logical_not,
     ast.Invert: np.logical_not,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -41,7 +50,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.Not: np.logical_not,
 }
 
 
@@ -65,11 +73,12 @@ def is_by_row(expression: Expression, table: Table, size: int, value: Any) -> bo
 
     Known functions do. A rank, a running sum or a function that standardises does not.
     """
-    if expression.is_column or expression.unsafe_part() is None:
+    tables = [v for v in expression.values.values() if getattr(v, "shape", ())[:1] == (size,)]
+    if expression.is_column or not (tables or expression.unsafe_part()):
         return True
     whole, half = _cells(value), max(min(size // 2, PROBED), 1)
     for rows in (slice(half), slice(-half, None), slice(-1, None)):
-        part = {name: table[name].iloc[rows].reset_index(drop=True) for name in expression.columns}
+        part = {name: _alone(table[name].iloc[rows]) for name in expression.columns}
         expected = whole[rows]
         try:
             found = _cells(evaluate(expression, part, len(expected))[0])
@@ -86,6 +95,13 @@ def is_by_row(expression: Expression, table: Table, size: int, value: Any) -> bo
         elif (found[given] != expected[given]).any():
             return False
     return True
+
+
+def _alone(part: pd.Series) -> pd.Series:
+    """Some rows as they would come in a table of their own."""
+    if part.dtype == "category" and not part.cat.ordered:
+        part = part.cat.remove_unused_categories()
+    return part.reset_index(drop=True)
 
 
 def _cells(value: Any) -> Any:
@@ -105,8 +121,15 @@ class _Run:
         place = f"{node.col_offset}:{node.end_col_offset}"
         if f"summary {place}" in self.state:
             return self.state[f"summary {place}"], False
+        known = len(self.state)
         value, missing = self.compute(node, place)
-        if self.learn and missing is not False and self.is_summary(value):
+        if (
+            self.learn
+            and (missing is not False or len(self.state) > known)
+            and self.is_summary(value)
+        ):
+            for step in list(self.state)[known:]:  # such as the rows that a mean was taken of
+                del self.state[step]
             self.state[f"summary {place}"] = value
             return value, False
         return self.as_rows(value) if missing is not False else value, missing
@@ -131,14 +154,19 @@ class _Run:
             case ast.Subscript(value=owner, slice=key) if not _has_slice(key):
                 value, missing = self.apply(operator.getitem, owner, key)
                 return value, missing | self.gaps(value) if missing is not False else False
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                if isinstance(op, ast.Add | ast.Sub):
-                    return self.apply(_OPERATORS[type(op)], left, right)
-                return self.apply(self.on_days(_OPERATORS[type(op)], place), left, right)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+                function = _on_numbers(_ARITHMETIC[type(op)])
+                if not isinstance(op, ast.Add | ast.Sub):
+                    function = self.on_days(function, place)
+                return self.apply(function, left, right)
             case ast.UnaryOp(op=op, operand=operand):
-                return self.apply(_OPERATORS[type(op)], operand)
-            case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPERATORS:
-                return self.apply(_OPERATORS[type(op)], left, right)
+                return self.apply(
+                    _LOGIC.get(type(op)) or _on_numbers(_ARITHMETIC[type(op)]), operand
+                )
+            case ast.BoolOp(op=op, values=operands):
+                return self.apply(_LOGIC[type(op)], *operands)
+            case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _LOGIC:
+                return self.apply(_LOGIC[type(op)], left, right)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 kind = list if isinstance(node, ast.List) else tuple
                 return self.apply(lambda *values: kind(values), *items)
@@ -153,7 +181,9 @@ class _Run:
         names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
         meant = {*self.expression.columns, *self.expression.values, *KNOWN}
         found = {name: self.name(name) for name in names & meant}
-        scope = {name: value for name, (value, _) in found.items()} | {"__builtins__": {}}
+        scope: dict[str, Any] = {name: value for name, (value, _) in found.items()} | {
+            "__builtins__": {}
+        }
         return eval(compile(ast.Expression(node), "formula", "eval"), scope), _either(
             found.values()
         )
@@ -190,7 +220,7 @@ class _Run:
             value = self.on_days(run, place)(*args)
         else:
             value = run(*args)
-        if self.learn and self.is_summary(value) and missing.any():
+        if self.learn and self.is_summary(value) and np.any(pd.isna(value)):
             return run(*(a.dropna() if isinstance(a, pd.Series) else a for a in args)), missing
         windows = args and isinstance(args[0], Rolling | SeriesGroupBy)
         if own or windows or name in LAGS or name in FILLS:
@@ -238,8 +268,19 @@ class _Run:
         if isinstance(value, pd.Series | pd.DataFrame | np.ndarray) and value.shape[:1] == (
             self.size,
         ):
-            return np.asarray(pd.isna(value)).reshape(self.size, -1).any(axis=1)
+            return np.atleast_2d(np.asarray(pd.isna(value)).T).any(axis=0)  # type: ignore[return-value]
         return np.zeros(self.size, bool)
+
+
+def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """True counts as 1: NumPy would take the sum of two conditions for their union."""
+    return lambda *args: function(*map(_counted, args))
+
+
+def _counted(value: Any) -> Any:
+    return (
+        value.astype(float) if isinstance(value, pd.Series) and value.dtype.kind == "b" else value
+    )
 
 
 def _unpacks(node: ast.Call) -> bool:
@@ -263,7 +304,7 @@ def _blank(value: Any, missing: Any) -> Any:
     """With NaN in the missing rows, which a comparison leaves as False."""
     if not isinstance(value, pd.Series):
         return value
-    return (value.astype(float) if value.dtype.kind == "b" else value).mask(missing | value.isna())
+    return _counted(value).mask(missing | value.isna())
 
 
 def _as_pandas(value: Any) -> Any:

@@ -17,16 +17,18 @@ import pandas as pd
 from lepage.data.functions import FUNCTIONS, KNOWN, METHODS
 
 _WORD = re.compile(
-    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\^"""
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|!=|\^|%%|[&|!]"""
     r"|`(?P<quoted>[^`]*)`|(?<![\w.])(?P<name>[^\W\d]\w*(?:\.\w+)*)(?=(?P<called>\s*\()?)"
 )
+# R's operators. As words, & and | bind less tightly than a comparison, as they do there.
+_OPERATORS = {"^": "**", "%%": "%", "&": " and ", "|": " or ", "!": " not "}
 _MODULES = {"np": np, "pd": pd}
 # A caller's ``from math import log`` is not meant to replace the formula's own.
 _LIBRARIES = {"builtins", "math", "statistics", "numpy", "pandas", "sklearn", "patsy", "formulaic"}
 _SAFE_SYNTAX = (
     *(ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Dict, ast.Subscript, ast.Attribute),
-    *(ast.Call, ast.keyword, ast.BinOp, ast.UnaryOp, ast.Compare),
-    *(ast.Load, ast.operator, ast.unaryop, ast.cmpop),
+    *(ast.Call, ast.keyword, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
+    *(ast.Load, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
 
 
@@ -62,8 +64,8 @@ class Expression:
             match node:
                 case ast.Attribute(attr=name) if name not in METHODS:
                     return f"'.{name}'"
-                case ast.keyword(arg=name) if name is None or name.startswith("_"):
-                    return f"the argument {name or '**'!r}"
+                case ast.keyword(arg=argument) if argument is None or argument.startswith("_"):
+                    return f"the argument {argument or '**'!r}"
                 case ast.Name(id=name) if name not in {*self.columns, *self.values, *KNOWN}:
                     return repr(name)
                 case _ if not isinstance(node, _SAFE_SYNTAX):
@@ -72,14 +74,14 @@ class Expression:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a value is only numbers and text."""
+    """Whether a value is only numbers, dates and text."""
     if isinstance(value, dict):
         return is_plain(list(value.items()))
     if isinstance(value, list | tuple):
         return all(map(is_plain, value))
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "biufU"
-    return isinstance(value, str | int | float | None)
+    return isinstance(value, str | int | float | pd.Timestamp | pd.Timedelta | None)
 
 
 def known_name(function: Any) -> str | None:
@@ -147,8 +149,10 @@ def _module_members(
             yield name, value
 
 
-def _mask(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
-    """Valid Python: ``^`` becomes a power, and each name that Python cannot spell a stand-in."""
+def _mask(
+    text: str, names: Collection[str], operators: Mapping[str, str]
+) -> tuple[str, dict[str, str]]:
+    """The text with these operators replaced, and a stand-in for each name that is no Python."""
     masked: dict[str, str] = {}
 
     def stand_in(spelling: str) -> str:
@@ -159,7 +163,7 @@ def _mask(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
         if match["quoted"] is not None:
             return stand_in(match[0])
         if match["name"] is None:
-            return "**" if match[0] == "^" else match[0]
+            return operators.get(match[0], match[0])
         name = match["name"]
         while name and name not in names and name not in KNOWN:
             name = name.rpartition(".")[0]
@@ -178,7 +182,7 @@ def _syntax(source: str, text: str) -> ast.expr:
 
 
 def _parse(text: str, names: Collection[str]) -> ast.expr:
-    source, masked = _mask(text, names)
+    source, masked = _mask(text, names, _OPERATORS)
 
     class Restore(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -195,9 +199,15 @@ def _parse(text: str, names: Collection[str]) -> ast.expr:
 
 
 def tidy(text: str, labels: Collection[str]) -> str:
-    """Code with Python's own spacing, to name a term by. With R's ``^`` it stays as typed."""
-    if "^" in text:
+    """Code with Python's own spacing, to name a term by. R's operators leave it as typed."""
+    source, masked = _mask(text, labels, {})
+    if re.search(r"\^|%%|!(?!=)", source):
         return text.strip()
-    source, masked = _mask(text, labels)
     spaced = ast.unparse(_syntax(source, text))
-    return re.sub(r"_name\d+_", lambda match: masked.get(match[0], match[0]), spaced)
+    spaced = re.sub(r"_name\d+_", lambda match: masked.get(match[0], match[0]), spaced)
+    # Python drops parentheses round a & b that R's precedence needs.
+    if re.search(r"[&|]", source) and ast.dump(_parse(spaced, labels)) != ast.dump(
+        _parse(text, labels)
+    ):
+        return text.strip()
+    return spaced

@@ -202,7 +202,7 @@ def _is_discrete(values: Values) -> bool:
 def _aliases(columns: Floats, optional: Bools) -> list[Alias]:
     """The optional columns that earlier ones span, in the order of the formula, as R finds them."""
     # The triangle of a QR factorisation has the columns' geometry without their length.
-    upper = np.empty((0, len(columns)))
+    upper: Any = np.empty((0, len(columns)))
     step = max(4 * len(columns), 4096)
     for start in range(0, columns.shape[1], step):
         upper = np.linalg.qr(np.vstack([upper, columns[:, start : start + step].T]), mode="r")

@@ -34,13 +34,22 @@ def load_encoder(data: Any) -> Encoder:
         _check(encoder, "it is not safe")
         if isinstance(encoder, FormulaEncoder):
             _check_references(encoder)
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        RecursionError,
+        MemoryError,
+    ) as error:
         raise ValueError(f"the saved formula cannot be read: {error}") from None
     return encoder
 
 
 def _check(encoder: Encoder, verdict: str, cure: str = "") -> None:
     if isinstance(encoder, FormulaEncoder):
+        if encoder.collective:
+            raise ValueError(f"{verdict}, as {encoder.collective[0]!r} needs the whole table{cure}")
         whole = [encoder.mean.expression] if encoder.mean else []
         keys = [key for term in encoder.groups + encoder.factors for key in term.keys]
         others = [each.expression for each in [*encoder.regressors.values(), *keys]]

@@ -131,7 +131,8 @@ class _Parser(DefaultFormulaParser):
         """A side has an intercept unless it says otherwise, and so has the left of a bar."""
         one, minus = Token("1", kind=_VALUE), Token("-", kind="operator")
         intercept = [one, Token("+", kind="operator")]
-        tokens, opened = list(intercept), []
+        tokens = list(intercept)
+        opened: list[int] = []
         for token in _tokens(formula, context["__formulaic_variables_available__"]):
             tokens.append(token)
             if token.kind is Token.Kind.CONTEXT:

@@ -26,6 +26,7 @@ class Variable:
     kind: str
     date_order: str | None = None
     zone: str | None = None
+    order: list[Level] | None = None  # of an ordered categorical, which comparisons follow
 
     def read(self, column: pd.Series, faults: Faults) -> pd.Series:
         """A column of new rows, numbered from 0."""
@@ -35,7 +36,7 @@ class Variable:
                 column = column.astype(object).where(truth.isna(), truth)
             return pd.Series(faults.numbers(column), copy=False)
         if self.kind == "labels":
-            return _labels(column)
+            return self._ordered(_labels(column), column.name, faults)
         try:
             values = self._times(column)
         except (ValueError, TypeError):
@@ -46,6 +47,13 @@ class Variable:
             lambda i: f"{str(column.iloc[i])[:60]!r} in {column.name!r} is not one of {self.kind}",
         )
         return values
+
+    def _ordered(self, labels: pd.Series, name: Any, faults: Faults) -> pd.Series:
+        if self.order is None:
+            return labels
+        codes = match_levels(labels, self.order)
+        faults.add((codes < 0) & labels.notna().to_numpy(), lambda i: unseen(name, labels.iloc[i]))
+        return pd.Series(pd.Categorical.from_codes(codes, self.order, ordered=True))
 
     def _times(self, column: pd.Series) -> pd.Series:
         if self.kind == "durations":
@@ -64,9 +72,20 @@ class Variable:
             return pd.Series([pd.NaT], dtype="M8[s]").dt.tz_localize(self.zone)
 
 
-def learn_variable(column: pd.Series, as_labels: bool) -> tuple[Variable, pd.Series]:
-    """A column's kind and its values, numbered from 0. Inside C() it is taken as it is."""
+def unseen(name: str, label: Any) -> str:
+    return f"{name!r} has a category that the fit never saw: {str(label)!r}"
+
+
+def learn_variable(
+    column: pd.Series, as_labels: bool, computed: bool
+) -> tuple[Variable, pd.Series]:
+    """A column's kind and its values, numbered from 0.
+
+    One that only names levels is taken as it is. One that is ``computed`` with keeps its order.
+    """
     kind = column.dtype.kind
+    if computed and column.dtype == "category" and column.cat.ordered:
+        return Variable("labels", order=list(map(_plain, column.cat.categories))), _labels(column)
     if as_labels or isinstance(column.dtype, pd.CategoricalDtype):
         return Variable("labels"), _labels(column)
     if kind == "m":

@@ -53,7 +53,7 @@ def centres(design, new):
         *("C(g, Sum)*x", "C(g, Treatment('b'))", "C(k, contr.poly) + C(g, Helmert)", "{x*z}"),
         *("poly(x,3)", "bs(x, df=5):h", "scale(x) + center(z)", "I(x>4) + I(z**2)", "Q('x')"),
         *("C(g, levels=['c', 'a', 'b'])", "C(g, [[1, 0], [0, 1], [-2, -1]])", "C(x > 4)"),
-        "poly(x, 2, raw=True)",
+        "poly(x, 2, raw=True) + center(poly(z, 2, raw=True))",
     ],
 )
 def test_columns_and_names_are_formulaics(right):

@@ -73,7 +73,7 @@ def is_by_row(expression: Expression, table: Table, size: int, value: Any) -> bo
 
     Known functions do. A rank, a running sum or a function that standardises does not.
     """
-    tables = [v for v in expression.values.values() if getattr(v, "shape", ())[:1] == (size,)]
+    tables = any(_is_table(own, size) for own in expression.values.values())
     if expression.is_column or not (tables or expression.unsafe_part()):
         return True
     whole, half = _cells(value), max(min(size // 2, PROBED), 1)
@@ -138,7 +138,7 @@ class _Run:
         if name in self.expression.columns:
             return self.table[name], self.table[name].isna().to_numpy()
         value = self.expression.lookup(name)
-        if isinstance(value, pd.DataFrame | np.ndarray) and value.shape[:1] == (self.size,):
+        if self.learn and _is_table(value, self.size):
             rows = value.reset_index(drop=True) if isinstance(value, pd.DataFrame) else value
             return rows, np.zeros(self.size, bool)
         return value, False
@@ -231,8 +231,12 @@ class _Run:
 
     def where_present(self, run: Callable[..., Any], first: Any, rest: list[Any]) -> Any:
         """A function that takes no NaN, on the rows that have a value."""
-        first = pd.Series(first)
-        present = first[np.isfinite(first) if first.dtype.kind == "f" else first.notna()]
+        first = _as_pandas(first)
+        cells = first.to_numpy()
+        usable = np.isfinite(cells) if cells.dtype.kind == "f" else pd.notna(cells)
+        if usable.all() and len(first):
+            return _as_pandas(run(first, *rest))
+        present = first[np.atleast_2d(usable.T).all(axis=0)]
         # Without any row there is still the shape of the answer to find.
         value = _as_pandas(run(present if len(present) or self.learn else pd.Series([0.0]), *rest))
         return value.iloc[: len(present)].set_axis(present.index).reindex(first.index)
@@ -264,10 +268,7 @@ class _Run:
         return value
 
     def gaps(self, value: Any) -> Bools:
-        value = self.as_rows(value)
-        if isinstance(value, pd.Series | pd.DataFrame | np.ndarray) and value.shape[:1] == (
-            self.size,
-        ):
+        if _is_table(value := self.as_rows(value), self.size):
             return np.atleast_2d(np.asarray(pd.isna(value)).T).any(axis=0)  # type: ignore[return-value]
         return np.zeros(self.size, bool)
 
@@ -281,6 +282,10 @@ def _counted(value: Any) -> Any:
     return (
         value.astype(float) if isinstance(value, pd.Series) and value.dtype.kind == "b" else value
     )
+
+
+def _is_table(value: Any, size: int) -> bool:
+    return isinstance(value, pd.Series | pd.DataFrame | np.ndarray) and value.shape[:1] == (size,)
 
 
 def _unpacks(node: ast.Call) -> bool:

@@ -101,12 +101,17 @@ class Reading:
                 column = pd.Series(own, name=name).set_axis(self.frame.index)
             else:
                 column = self.frame[find_column(self.frame, name)]
-            self.variables[name], self.table[name] = learn_variable(
-                column, name not in as_values, name in computed
-            )
+            try:
+                found = learn_variable(column, name not in as_values, name in computed)
+            except ValueError as error:
+                if name not in self.regressors or column.dtype.kind != "O":
+                    raise
+                raise ValueError(f"{error}; if it holds categories, put it inside C()") from None
+            self.variables[name], self.table[name] = found
 
     def evaluate(self, expression: Expression) -> Any:
-        if not self.size or any(self.table[name].isna().all() for name in expression.columns):
+        used = [] if expression.is_column else expression.columns
+        if not self.size or any(self.table[name].isna().all() for name in used):
             raise ValueError(f"no row has a value in each of {listing(self.table)}")
         value, missing = evaluate(expression, self.table, self.size, learn=True)
         self.complete &= ~missing
@@ -153,10 +158,10 @@ class Reading:
         if not is_row_array(value.values, self.size):
             raise ValueError(f"{expression.text!r} must have one value for each row")
         labels = as_labels(value)
-        self.faults.add(
-            labels.isna().to_numpy() & self.complete, lambda _: f"{expression.text} is nan"
-        )
-        self.faults.refuse()
+        if not expression.is_column:
+            lost = labels.isna().to_numpy() & self.complete
+            self.faults.add(lost, lambda _: f"{expression.text} is nan")
+            self.faults.refuse()
         try:
             codes, levels = find_levels(labels[self.complete], value.levels)
         except ValueError as error:

@@ -13,32 +13,41 @@ from scipy import stats
 LEAST_ALPHA = 1.1  # levy-stable-jax is wrong below it
 
 
-def numpyro_sampler(logpdf):
+def numpyro_sampler(logpdf=None):
+    """With the stable log-density, or without one with Student-t noise."""
     from numpyro import distributions as dist
     from numpyro import factor, sample
     from numpyro.infer import MCMC, NUTS
 
     def model(y, x):
         centre = sample("Intercept", dist.Normal(0, 5)) + sample("x0", dist.Normal(0, 5)) * x
+        scale = sample("noise_scale", dist.HalfNormal(5))
+        if logpdf is None:
+            sample("y", dist.StudentT(sample("df", dist.Gamma(2, 0.1)), centre, scale), obs=y)
+            return
         alpha = sample("noise_alpha", dist.Uniform(LEAST_ALPHA, 2))
         beta = sample("noise_beta", dist.Uniform(-1, 1))
-        scale = sample("noise_scale", dist.HalfNormal(5))
         factor("y", logpdf(y, alpha, beta, centre, scale).sum())
 
     return MCMC(NUTS(model), num_warmup=500, num_samples=4000, progress_bar=False)
 
 
-def pymc_draws(y, x):
-    """Four thousand draws, and the CPU seconds from the first to the last of them."""
+def pymc_draws(y, x, stable=True):
+    """Four thousand draws, and their least effective number per CPU second of sampling."""
     import pymc as pm
+    from arviz_stats.base import array_stats
 
     from lepage.interop.pymc import Stable
 
     times = []
     with pm.Model():
         centre = pm.Normal("Intercept", 0, 5) + pm.Normal("x0", 0, 5) * x
-        alpha, beta = pm.Uniform("noise_alpha", LEAST_ALPHA, 2), pm.Uniform("noise_beta", -1, 1)
-        Stable("y", alpha, beta, centre, pm.HalfNormal("noise_scale", 5), observed=y)
+        scale = pm.HalfNormal("noise_scale", 5)
+        if stable:
+            alpha, beta = pm.Uniform("noise_alpha", LEAST_ALPHA, 2), pm.Uniform("noise_beta", -1, 1)
+            Stable("y", alpha, beta, centre, scale, observed=y)
+        else:
+            pm.StudentT("y", pm.Gamma("df", 2, 0.1), mu=centre, sigma=scale, observed=y)
         trace = pm.sample(
             4000,
             tune=500,
@@ -47,12 +56,12 @@ def pymc_draws(y, x):
             quiet=True,
             callback=lambda **_: times.append(time.process_time()),
         )
-    return {name: v.to_numpy() for name, v in trace.posterior.items()}, times[-1] - times[-4001]
+    draws = {name: v.to_numpy() for name, v in trace.posterior.items()}
+    return draws, min(map(array_stats.ess, draws.values())) / (times[-1] - times[-4001])
 
 
 def samplers(y, x):
     import jax
-    from arviz_stats.base import array_stats
 
     import lepage as lp
     from lepage.interop.numpyro import Stable
@@ -78,12 +87,14 @@ def samplers(y, x):
     peer = peer_python("jax", "numpy<2", "levy-stable-jax", "numpyro", "arch", "arviz-stats")
     theirs = float(subprocess.check_output([peer, __file__, "--as-peer"]))
     row(job, f"{ours:,.0f}", f"levy-stable-jax: {theirs:,.0f}", ours / theirs, at_least=3)
+    theirs = nuts_rate(numpyro_sampler(), y, x)
+    row(job, f"{ours:,.0f}", f"Student-t noise: {theirs:,.0f}", ours / theirs, at_least=0.7)
     mcmc.run(jax.random.key(1), y, x)
     match("NumPyro", {name: np.asarray(v) for name, v in mcmc.get_samples().items()})
 
-    draws, seconds = pymc_draws(y, x)
-    rate = min(array_stats.ess(values) for values in draws.values()) / seconds
-    row("PyMC: effective draws per CPU second", f"{rate:,.0f}", "", rate)
+    (draws, ours), theirs = pymc_draws(y, x), pymc_draws(y, x, stable=False)[1]
+    job = "PyMC: effective draws per CPU second"
+    row(job, f"{ours:,.0f}", f"Student-t noise: {theirs:,.0f}", ours / theirs, at_least=0.7)
     match("PyMC", draws)
 
 

@@ -61,6 +61,24 @@ def targets(alpha, beta, rng):
     compare("1,000,000 draws", lambda: law().rvs(MILLION, rng), "levy-stable", draws, 2, MILLION)
 
 
+def neighbours(rng):
+    heading("Stable law: the density's neighbours")
+    x = Stable(*BULK).rvs(MILLION, rng)
+    one = cpu_seconds(lambda _: new_law(*BULK).logpdf(x)) / MILLION
+    each = Stable(rng.uniform(0.3, 2, 100_000), rng.uniform(-1, 1, 100_000))
+    for job, function, count, target in [
+        ("score, 1,000,000 points", lambda _: new_law(*BULK).score(x), MILLION, 15),
+        ("logpdf, an (α, β) for each of 100,000", lambda _: each.logpdf(x[:100_000]), 100_000, 300),
+    ]:
+        ours = cpu_seconds(function, 3) / count
+        row(job, duration(ours), f"logpdf of one law {duration(one)}", ours / one, at_most=target)
+    law, levels = Stable(*BULK), rng.random(1000)
+    ours = cpu_seconds(lambda _: law.expected_shortfall(levels))
+    singly = cpu_seconds(lambda _: [law.expected_shortfall(p) for p in levels[:100]], 1) * 10
+    job, yardstick = "expected_shortfall at 1,000 levels", f"one at a time {duration(singly)}"
+    row(job, duration(ours), yardstick, ours / singly, at_most=0.2)
+
+
 def times(alpha, beta, p):
     """Seconds for each job of the map. Each table is built within the call that is timed."""
     law = Stable(alpha, beta)
@@ -106,5 +124,6 @@ if __name__ == "__main__":
     generator = np.random.default_rng(options().seed)
     for pair in PAIRS:
         targets(*pair, generator)
+    neighbours(generator)
     time_map(generator)
     start_up()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -101,8 +102,8 @@ FUNCTIONS = {
     "Stable.ppf": (MILLION, method(stable, "ppf", uniform)),
     "Stable.rvs": (MILLION, method(stable, "rvs", int)),
     "Stable.cf": (MILLION, method(stable, "cf", uniform)),
-    "Stable.score": ((100, 10**5), method(stable, "score", draws(stable))),
-    "Stable.expected_shortfall": ((1, 100), method(stable, "expected_shortfall", uniform)),
+    "Stable.score": (MILLION, method(stable, "score", draws(stable))),
+    "Stable.expected_shortfall": ((1, 1000), method(stable, "expected_shortfall", uniform)),
     "Stable.pdf, an α for each point": (
         (100, 10**4),
         lambda n: (lp.Stable(rng.uniform(0.5, 2, n), 0.3).pdf, uniform(n)),
@@ -120,11 +121,26 @@ FUNCTIONS = {
             ("rvs", int),
         )
     },
+    **{
+        f"NormalizedGeneralizedGamma.{name}": (
+            (100, 10**6),
+            lambda n, job=job: (partial(job, lp.NormalizedGeneralizedGamma(0.5, 3.0)), n),
+        )
+        for name, job in (
+            ("n_blocks", lambda process, n: process.n_blocks(n).interval()),
+            ("sample_partition", lambda process, n: process.sample_partition(n, 0)),
+        )
+    },
+    "PoissonSeries.from_weight_law, xi": (
+        (1, 100),
+        lambda n: (lp.PoissonSeries.from_weight_law(1.5, lp.Stable(2, 0, 1)).xi, uniform(n)),
+    ),
     "PoissonSeries.rvs": ((100, 10**5), method(lambda: lp.PoissonSeries(stable()), "rvs", int)),
     **{
         f"{name}.sample, by mass": ((1, 100), lambda n, m=make: (lambda mu: mu.sample(rng=0), m(n)))
         for name, make in (
             ("GammaMeasure", lambda n: lp.GammaMeasure(n, 1.0)),
+            ("RandomMeasure", lambda n: lp.RandomMeasure(lambda s: n * np.exp(-s) / s)),
             ("StableMeasure", lambda n: lp.StableMeasure(0.5, n)),
             ("GeneralizedGammaMeasure", lambda n: lp.GeneralizedGammaMeasure(0.5, n, 1.0)),
         )

@@ -8,6 +8,7 @@ from jax import numpy as jnp
 from numpy.testing import assert_allclose
 from numpyro import distributions as dist
 from numpyro.infer import MCMC, NUTS, Predictive
+from numpyro.infer.reparam import LocScaleReparam
 from reference_posterior import X, Y, check_draws
 from scipy import stats
 
@@ -101,6 +102,38 @@ def test_a_draw_moves_as_its_quantile():
     p = lp.Stable(*point).cdf(draw(point))
     steps = [lp.Stable(*point + h).ppf(p) - lp.Stable(*point - h).ppf(p) for h in 1e-5 * np.eye(4)]
     assert_allclose(jax.jacfwd(draw)(point).T, np.array(steps) / 2e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("float64", 1e-7)])
+@pytest.mark.parametrize("form", ["S0", "S1"])
+def test_the_native_call(dtype, tolerance, form):
+    """In batches; the last α is below the tiles, and the one before has a bounded support."""
+    x = np.linspace(-60, 60, 1000, dtype=dtype).reshape(2, -1)
+    alpha, beta = np.array([[1.75, 1.25, 0.75, 0.25], [-0.5, 0.5, 1, 0.5]], dtype)
+    values = lambda x, a, b: stable.logpdf(x, a, b, parameterization=form)  # noqa: E731
+    for count in (2, 4):
+        shapes = alpha[:count], beta[:count]
+        law = lp.Stable(*(v[:, None, None] for v in shapes), parameterization=form)
+        found = jax.vmap(values, (None, 0, 0))(x, *shapes)
+        slope = jax.vmap(jax.jacfwd(values, 1), (None, 0, 0))(x, *shapes)
+        assert_allclose(found, law.logpdf(x), tolerance)
+        assert_allclose(slope, np.nan_to_num(law.score(x)[..., 0]), tolerance, tolerance)
+    assert np.isnan(values(x, 2.5, 0.0)).all()
+
+
+@pytest.mark.parametrize("centered", [0, 0.5])
+@pytest.mark.parametrize(("alpha", "form"), [(1.2, "S0"), (1.2, "S1"), (1.0, "S1")])
+def test_decentring_keeps_the_law(alpha, form, centered):
+    def draws():
+        return numpyro.sample("x", Stable(alpha, 0.8, 2.0, 3.0, form).expand([50]))
+
+    config = {"x": LocScaleReparam(centered, ("alpha", "beta"))}
+    plain, moved = (
+        numpyro.handlers.seed(f, 0)() for f in (draws, numpyro.handlers.reparam(draws, config))
+    )
+    assert_allclose(moved, plain, 1e-12, 1e-12)
+    law = Stable(alpha, 0.8, 2.0, 3.0, parameterization=form)
+    assert law.icdf(0.5) == pytest.approx(lp.Stable(alpha, 0.8, 2, 3, form).median())
 
 
 def model(y=None):

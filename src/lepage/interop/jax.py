@@ -24,6 +24,8 @@ from jax import numpy as jnp  # noqa: E402
 from jax.experimental.buffer_callback import buffer_callback  # noqa: E402
 from jax.typing import ArrayLike  # noqa: E402
 
+from lepage.interop import xla  # noqa: E402
+
 __all__ = ["cdf", "logcdf", "logpdf", "logsf", "pdf", "ppf", "sample", "sf"]
 
 
@@ -52,6 +54,13 @@ def _on_host(
 def _rows(function: slopes.Function, s1: bool, derivatives: bool, *arrays: Array) -> Array:
     """One of the functions of ``slopes``."""
     shape = jnp.broadcast_shapes(*(a.shape for a in arrays))
+    x, alpha, beta = arrays
+    native = jax.default_backend() == "cpu" and alpha.dtype == beta.dtype == x.dtype
+    native &= x.dtype in (np.float32, np.float64) and x.size >= slopes.MANY
+    if native and function is slopes.log_density and alpha.size == beta.size == 1:
+        return xla.log_density(
+            x.reshape(shape), alpha.reshape(()), beta.reshape(()), s1, derivatives
+        )
 
     def host(x: Floats, alpha: Floats, beta: Floats) -> Floats:
         rows = function(x, alpha, beta, s1, derivatives)
@@ -83,6 +92,11 @@ def standard_rows(function: slopes.Function, s1: bool, *arguments: ArrayLike) ->
     return _standard(function, s1, *arrays), *derivatives
 
 
+def s1_drift(alpha: Any, beta: Any, scale: Any) -> Array:
+    """How far the standard law's 0 lies from the S1 location: not at all, unless α = 1."""
+    return jnp.where(alpha == 1, 2 / np.pi * beta * scale * jnp.log(scale), 0)
+
+
 def _prepare(parameterization: str, *arguments: ArrayLike) -> tuple[Any, ...]:
     """Whether S1, then x, α, β, the standard law's origin and the scale, in one float type."""
     s1 = check_choice("parameterization", parameterization, PARAMETERIZATIONS) == "S1"
@@ -90,7 +104,7 @@ def _prepare(parameterization: str, *arguments: ArrayLike) -> tuple[Any, ...]:
     x, alpha, beta, loc, scale = (jnp.asarray(value, dtype) for value in arguments)
     scale = jnp.where(scale > 0, scale, jnp.nan)
     if s1:
-        loc = loc + jnp.where(alpha == 1, 2 / np.pi * beta * scale * jnp.log(scale), 0)
+        loc = loc + s1_drift(alpha, beta, scale)
     return s1, x, alpha, beta, loc, scale
 
 

@@ -23,6 +23,8 @@ class Stable(Distribution):
     """The stable law, with the arguments of ``lepage.Stable``.
 
     The density, the cdf, the quantiles and the draws are differentiable in all four parameters.
+    The attribute ``loc`` is where the standard law's 0 lies, as ``LocScaleReparam`` needs. It
+    differs from the argument only for a skewed S1 law at α = 1.
     """
 
     arg_constraints: ClassVar = {
@@ -34,6 +36,10 @@ class Stable(Distribution):
     support = constraints.real
     reparametrized_params: ClassVar = list(arg_constraints)
     pytree_aux_fields = ("parameterization",)
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> "Stable":
+        s1 = "S1" in (keywords.get("parameterization"), *arguments[4:])
+        return super().__new__(_StableS1 if s1 and cls is Stable else cls)
 
     def __init__(
         self,
@@ -48,13 +54,18 @@ class Stable(Distribution):
         self.parameterization = check_choice(
             "parameterization", parameterization, PARAMETERIZATIONS
         )
+        if parameterization == "S1":
+            loc = loc + stable.s1_drift(alpha, beta, scale)
         self.alpha, self.beta, self.loc, self.scale = promote_shapes(alpha, beta, loc, scale)
         shape = jnp.broadcast_shapes(*map(jnp.shape, (alpha, beta, loc, scale)))
         super().__init__(batch_shape=shape, validate_args=validate_args)
 
     @property
     def _arguments(self) -> tuple[Any, Any, Any, Any, str]:
-        return self.alpha, self.beta, self.loc, self.scale, self.parameterization
+        loc = self.loc
+        if self.parameterization == "S1":
+            loc = loc - stable.s1_drift(self.alpha, self.beta, self.scale)
+        return self.alpha, self.beta, loc, self.scale, self.parameterization
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         """Exact draws."""
@@ -90,3 +101,21 @@ class Stable(Distribution):
         """2·scale² if α = 2, and otherwise infinite."""
         variance = jnp.where(self.alpha == 2, 2 * self.scale**2, jnp.inf)
         return jnp.broadcast_to(variance, self.batch_shape)
+
+
+class _StableS1(Stable):
+    """NumPyro rebuilds a law from its class and its attributes, so S1 needs a class of its own."""
+
+    def __init__(
+        self,
+        alpha: ArrayLike,
+        beta: ArrayLike = 0.0,
+        loc: ArrayLike = 0.0,
+        scale: ArrayLike = 1.0,
+        parameterization: str | None = None,
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        if parameterization is None:  # rebuilt, so ``loc`` is the attribute
+            loc = loc - stable.s1_drift(alpha, beta, scale)
+        super().__init__(alpha, beta, loc, scale, "S1", validate_args=validate_args)

@@ -6,27 +6,32 @@ was computed before it.
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import call_with, kernel
+from lepage.numerics.compile import call_with, callback, kernel
 from lepage.numerics.piecewise import Piecewise, Span, span_of
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Values
-from lepage.stable.forms import restore
+from lepage.stable.forms import restore, shift_slopes
 from lepage.stable.integral import log_density, log_values
 from lepage.stable.quantile import frame, quantiles
+from lepage.stable.ray import log_densities
 from lepage.stable.score import log_density_slopes
 
 TOLERANCE = 1e-13  # of a table, a tenth of what the law promises
+SLOPE_TOLERANCE = 1e-12  # likewise for the derivatives
 MIN_TABLE = 1500  # points; no table pays for itself on fewer
 _WIDE = 0.28  # below this α the mass spreads over so many octaves that a table takes logs first
 _SAMPLE = 1024  # points that set a table's range
 _TABLE_BLOCK = 65536  # points in one task: their temporary arrays stay in the processor's cache
 _DIRECT_BLOCK = 4096
 _MIXED_BLOCK = 256
+_RAY_BLOCK = 16384
+_SMALL_GROUP = 24  # points for each (α, β) below which a ray for each costs less than shared nodes
+_MIN_RAYS = 32  # points; fewer do not repay the choice
 _LARGE_GROUP = 200  # points for each (α, β) from which a Python loop over the pairs costs nothing
 
 Transform = Callable[[Floats, Values, Values], Floats]
@@ -44,10 +49,19 @@ class Quantity(NamedTuple):
         return self.reduce(self.compiled(alpha, beta, x, s1))
 
 
+@callback
+def _points_and_slopes(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
+    """Rows of x itself, and the derivatives of the log-density in x, α and β."""
+    rows = log_density_slopes(alpha, beta, x, s1)
+    for i in range(len(x)):
+        rows[0, i] = x[i]
+    return rows
+
+
 DENSITY = Quantity(log_density)
 ODDS = Quantity(log_values, (3,), lambda logs: logs[1] - logs[2])
 QUANTILE = Quantity(quantiles)
-SLOPES = Quantity(log_density_slopes, (4,))
+SLOPES = Quantity(_points_and_slopes, (4,))
 
 
 @lru_cache(maxsize=32)
@@ -59,6 +73,29 @@ def _value_table(quantity: Quantity, alpha: float, beta: float, span: Span) -> P
         return quantity(alpha, beta, width * np.sinh(z) if alpha < _WIDE else z, at_zeta)
 
     return Piecewise(function, span, lambda middle, value, slope: TOLERANCE * np.maximum(value, 1))
+
+
+@lru_cache(maxsize=8)
+def _slope_tables(alpha: float, beta: float, span: Span) -> list[Piecewise]:
+    """Like ``_value_table``, for the derivatives in x, α and β."""
+    at_zeta, _, width = frame(alpha, beta, False)
+
+    def distance(z: Floats) -> Floats:
+        return width * np.sinh(z) if alpha < _WIDE else z
+
+    @cache  # the three tables start with the same nodes
+    def rows(nodes: bytes) -> Floats:
+        return SLOPES(alpha, beta, distance(np.frombuffer(nodes)), at_zeta)
+
+    def table(row: int) -> Piecewise:
+        def tolerance(middle: Floats, value: Floats, slope: Floats) -> Floats:
+            # The derivative in x falls as 1/x, and that in the scale is x times it.
+            usual = 1 / (width + np.abs(distance(middle))) if row == 1 else 1.0
+            return SLOPE_TOLERANCE * np.maximum(value, usual)
+
+        return Piecewise(lambda z: rows(z.tobytes())[row], span, tolerance)
+
+    return [table(row) for row in (1, 2, 3)]
 
 
 @lru_cache(maxsize=32)
@@ -80,6 +117,7 @@ def _quantile_table(alpha: float, beta: float, span: Span, centre: float) -> Pie
 def clear_tables() -> None:
     """Forget the cached tables."""
     _value_table.cache_clear()
+    _slope_tables.cache_clear()
     _quantile_table.cache_clear()
 
 
@@ -103,20 +141,30 @@ def _tabulated(
     if size < 1.5 * span.cost:
         return None
     if quantity is QUANTILE:
-        table = _quantile_table(alpha, beta, span, centre)
+        tables = [_quantile_table(alpha, beta, span, centre)]
+    elif quantity is SLOPES:
+        tables = _slope_tables(alpha, beta, span)
     else:
-        table = _value_table(quantity, alpha, beta, span)
+        tables = [_value_table(quantity, alpha, beta, span)]
 
     def look_up(x: Floats) -> Floats:
-        values = argument(x)
-        holes = table.look_up(values, centre)
+        if quantity is SLOPES:
+            values = np.tile(argument(x), (4, 1))
+            holes = np.concatenate([t.look_up(values[k], centre) for k, t in enumerate(tables, 1)])
+            values[0] = x
+            if at_zeta != s1:
+                shift_slopes(values, alpha, beta, 1.0 if s1 else -1.0)
+        else:
+            values = argument(x)
+            holes = tables[0].look_up(values, centre)
         missed = x[holes]
         if quantity is QUANTILE:
             restore(np.sinh(values, out=values), origin, width)
         if len(holes):  # often many are the same, such as NaN
             missed, copies = np.unique(missed, return_inverse=True)
             parts = [missed[block] for block in blocks(len(missed), _DIRECT_BLOCK)]
-            values[holes] = np.concatenate([quantity(alpha, beta, z, s1) for z in parts])[copies]
+            exact = np.concatenate([quantity(alpha, beta, z, s1) for z in parts], axis=-1)
+            values[..., holes] = exact[..., copies]
         return values
 
     return look_up
@@ -141,7 +189,7 @@ def _one_shape(
         return [value if isinstance(value, float) else value[block] for value in place]
 
     table = None
-    if len(x) >= MIN_TABLE and quantity is not SLOPES:
+    if len(x) >= MIN_TABLE:
         some = slice(None, None, len(x) // _SAMPLE | 1)
         table = _tabulated(quantity, alpha, beta, s1, before(x[some], *part(some)), len(x))
 
@@ -153,7 +201,7 @@ def _one_shape(
     size = _TABLE_BLOCK if table else _DIRECT_BLOCK
     if len(x) <= size:
         return work(slice(None))
-    out = np.empty((4, len(x)) if quantity is SLOPES else len(x))
+    out = np.empty((len(x), 4)).T if quantity is SLOPES else np.empty(len(x))
     thread_map(lambda block: np.copyto(out[..., block], work(block)), blocks(len(x), size))
     return out
 
@@ -197,6 +245,29 @@ def _many_shapes(quantity: Quantity, alpha: Values, beta: Values, s1: bool, x: F
     return values.reshape(values.shape[:-1] + x.shape)
 
 
+def _own_shapes(alpha: Values, beta: Values, s1: bool, x: Floats) -> Floats:
+    """The log-density where few points share their (α, β), and so could not share their nodes."""
+    alphas, betas, points = (np.broadcast_to(v, x.shape).flatten() for v in (alpha, beta, x))
+    out = np.empty(x.size)
+    thread_map(
+        lambda part: log_densities(alphas[part], betas[part], points[part], s1, out[part]),
+        blocks(x.size, _RAY_BLOCK),
+    )
+    if (left := np.flatnonzero(np.isnan(out))).size:
+        out[left] = _many_shapes(DENSITY, alphas[left], betas[left], s1, points[left])
+    return out.reshape(x.shape)
+
+
+def _seldom_shared(alpha: Values, beta: Values, size: int) -> bool:
+    """Whether ``size`` points have under ``_SMALL_GROUP`` for each (α, β), judging by a sample."""
+    alpha, beta = np.broadcast_arrays(alpha, beta)
+    count = min(alpha.size, 8 * math.isqrt(alpha.size))  # enough for repeats to show
+    some = np.random.default_rng(0).choice(alpha.size, count, replace=False)
+    repeats = np.unique(alpha.flat[some] + 1j * beta.flat[some], return_counts=True)[1]
+    others = repeats @ (repeats - 1) * (alpha.size - 1) / max(count * (count - 1), 1)
+    return (1 + others) * size < _SMALL_GROUP * alpha.size
+
+
 @np.errstate(all="ignore")
 def evaluate(
     quantity: Quantity,
@@ -215,6 +286,8 @@ def evaluate(
         z = before(np.broadcast_arrays(x, alpha, beta, loc, scale)[0], loc, scale)
         if z.size == 0:
             return np.empty((4, *z.shape) if quantity is SLOPES else z.shape)
+        if quantity is DENSITY and z.size >= _MIN_RAYS and _seldom_shared(alpha, beta, z.size):
+            return after(_own_shapes(alpha, beta, s1, z), loc, scale)
         return after(_many_shapes(quantity, alpha, beta, s1, z), loc, scale)
     if not (isinstance(loc, float) and isinstance(scale, float)):
         x, loc, scale = np.broadcast_arrays(x, loc, scale)

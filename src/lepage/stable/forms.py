@@ -25,6 +25,17 @@ def s0_minus_s1(alpha: Values, beta: Values, scale: Values) -> Values:
     return beta * scale * np.where(alpha == 1, 2 / np.pi * np.log(scale), _tan(alpha))[()]
 
 
+def shift_slopes(rows: Floats, alpha: Values, beta: Values, sign: float) -> None:
+    """From derivatives in α and β at a fixed S0 point to those at a fixed S1 point; back for −1.
+
+    The rows are a value and its derivatives in x, α and β.
+    """
+    tan = s0_minus_s1(alpha, 1.0, 1.0)
+    turn = np.where((alpha == 1) & (beta != 0), np.nan, beta * np.pi / 2 * (1 + tan * tan))
+    rows[2] -= rows[1] * (sign * turn)
+    rows[3] -= rows[1] * (sign * tan)
+
+
 def log_cf(alpha: Values, beta: Values, s1: bool, t: Floats) -> Values:
     """The logarithm of the standard law's characteristic function."""
     power = np.abs(t) ** alpha
@@ -74,6 +85,12 @@ def log_density(standard: Floats, loc: Values, scale: Values) -> Floats:
 def density(standard: Floats, loc: Values, scale: Values) -> Floats:
     """The density, from the standard law's log-density."""
     return np.exp(log_density(standard, loc, scale), out=standard)
+
+
+def score(rows: Floats, loc: Values, scale: Values) -> Floats:
+    """The derivatives in α, β, the location and the scale, from z and those in z, α and β."""
+    z, by_z, by_alpha, by_beta = rows
+    return np.array([by_alpha, by_beta, by_z / -scale, (1 + z * by_z) / -scale])
 
 
 def log_odds(p: Floats) -> Floats:

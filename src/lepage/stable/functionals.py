@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import legendre
 
-from lepage.numerics.types import Floats
+from lepage.numerics.threads import blocks, thread_map
+from lepage.numerics.types import Floats, Values
 from lepage.stable.contour import far_point, tan_half_pi
-from lepage.stable.integral import log_density
+from lepage.stable.integral import log_density, log_values
 from lepage.stable.quantile import frame, quantiles
 from lepage.stable.score import log_density_slopes
 
@@ -19,6 +20,7 @@ _NODES, _WEIGHTS = legendre.leggauss(16)
 _LAST_TERMS = legendre.legvander(_NODES, 15)[:, 14:] * _WEIGHTS[:, None] * 15
 _TOLERANCE = 1e-10  # on a panel's last Legendre terms; Gauss's rule is exact for twice as many
 _MAX_PANELS = 2000  # reached only when rounding in x makes the integrand rough
+_BLOCK = 4096  # points in one call of a kernel
 _PANEL = 3.0  # the first panels' width, in the log of the distance
 _NEAR = 1e-17  # of the law's finest width: the density is constant over so short a distance
 
@@ -128,15 +130,37 @@ def absolute_moment(alpha: float, beta: float, s1: bool, point: float, order: fl
     return moment - mass  # dividing by the computed mass cancels the rounding of distant points
 
 
-def shortfall(alpha: float, beta: float, s1: bool, p: float) -> float:
-    """E[X | X ≤ its p-quantile], for p < 1."""
-    if alpha <= 1 and beta < 1 and not math.isnan(p):
-        return -math.inf
-    quantile = quantiles(alpha, beta, np.log([p]) - np.log1p(-p), s1)[0]
-    if not math.isfinite(quantile) or p == 0:
-        return quantile
-    moment, mass = partial_moment(alpha, beta, s1, quantile, 1.0, -1.0)
-    return quantile - np.exp(moment - mass) if mass > -math.inf else quantile
+@np.errstate(all="ignore")
+def shortfalls(alpha: float, beta: float, s1: bool, p: Values) -> Floats:
+    """E[X | X ≤ its p-quantile], for each p < 1.
+
+    The mean distance below a quantile q is ∫ F(z) dz/F(q) up to q. So it follows from that of the
+    quantile before, wherever one Gauss rule spans the gap between them.
+    """
+    if alpha <= 1 and beta < 1:
+        return np.where(np.isnan(p), np.nan, -np.inf)
+    levels, where = np.unique(p, return_inverse=True)
+    at_zeta, centre, _ = frame(alpha, beta, s1)
+    q = quantiles(alpha, beta, np.log(levels) - np.log1p(-levels), at_zeta)
+    half = np.diff(q) / 2
+    nodes = (q[:-1] + half)[:, None] + half[:, None] * _NODES
+    points = np.append(q, nodes)
+    parts = thread_map(
+        lambda part: log_values(alpha, beta, points[part], at_zeta)[1], blocks(len(points), _BLOCK)
+    )
+    logs = np.concatenate([[], *parts])
+    ratios = np.exp(logs[len(q) :].reshape(nodes.shape) - logs[1 : len(q), None])
+    means = ratios @ _WEIGHTS
+    spanned = np.append(False, np.abs(ratios @ _LAST_TERMS).sum(axis=1) < _TOLERANCE * means)
+    added, kept = (means * half).tolist(), np.exp(-np.diff(logs[: len(q)])).tolist()
+    distances = [0.0] * len(q)
+    for j in np.flatnonzero(np.isfinite(q) & (levels > 0)).tolist():
+        if spanned[j]:
+            distances[j] = distances[j - 1] * kept[j - 1] + added[j - 1]
+            continue
+        moment, mass = partial_moment(alpha, beta, at_zeta, q[j], 1.0, -1.0)
+        distances[j] = np.exp(moment - mass) if mass > -math.inf else 0.0
+    return (centre + q - distances)[where].reshape(np.shape(p))
 
 
 def mode(alpha: float, beta: float, s1: bool) -> float:

@@ -137,14 +137,16 @@ class Stable(ContinuousLaw):
         The derivative in x is minus that in loc. They are one-sided at α = 2 and β = ±1, and NaN
         where there is none: where the density is 0, and in α for a skewed S1 law at α = 1.
         """
-        z = forms.standardize(as_floats("x", x), self.loc, self.scale)
-        _, by_z, by_alpha, by_beta = self._at(SLOPES, x, lambda rows, *_: rows)
-        if self.parameterization == "S1":
-            one = self.alpha == 1
-            by_alpha = np.where(one & (self.beta != 0), np.nan, by_alpha)
-            by_beta = by_beta - np.where(one, by_z, 0) * 2 / np.pi * np.log(self.scale)
-            z = z + one * 2 / np.pi * self.beta
-        return np.stack([by_alpha, by_beta, -by_z / self.scale, -(1 + z * by_z) / self.scale], -1)
+        x = as_floats("x", x)
+        rows = self._at(SLOPES, x, forms.score)
+        one = self.alpha == 1
+        if self.parameterization == "S1" and np.count_nonzero(one):
+            # The origin then moves with β and the scale.
+            rows[0] = np.where(one & (self.beta != 0), np.nan, rows[0])
+            pull = np.where(one, rows[2], 0) * 2 / np.pi
+            rows[1] += pull * self.scale * np.log(self.scale)
+            rows[3] += pull * self.beta * (1 + np.log(self.scale))
+        return np.moveaxis(rows, 0, -1)
 
     @np.errstate(all="ignore")
     def fisher_information(self) -> Floats:
@@ -236,7 +238,12 @@ class Stable(ContinuousLaw):
             return -(-self).expected_shortfall(p)
         p = as_floats("p", p)
         check_range("p", p[~np.isnan(p)], 0, 1, "[]")
-        below = self._origin + self.scale * self._each(functionals.shortfall, p)
+        alpha, beta, s1 = self._form
+        if isinstance(alpha, float) and isinstance(beta, float):
+            standard = functionals.shortfalls(alpha, beta, s1, p)
+        else:
+            standard = self._each(functionals.shortfalls, p)
+        below = self._origin + self.scale * standard
         return np.where(p == 1, self.mean(), below)[()]
 
     def __add__(self, other: "Stable | ArrayLike") -> "Stable":

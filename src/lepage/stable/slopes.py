@@ -16,8 +16,8 @@ from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats, Ints, Seed, Values
 from lepage.stable import contour, forms, tiles
 from lepage.stable.law import Stable
+from lepage.stable.reading import read_tile
 from lepage.stable.sampling import standard_draws
-from lepage.stable.tiled import BLOCK, ROWS, TABLE_SIZE, VALUE, X, log_densities, open_tile
 
 MANY = 16  # points for each (α, β), from which opening a tile costs less than the integrals
 STEP = 1e-6  # of the differences in α and β; it balances rounding with a one-sided step's error
@@ -27,24 +27,9 @@ Function = Callable[[Values, Values, Values, bool, bool], Floats]
 
 @kernel
 def _read_tile(
-    starts: Ints, pool: Floats, alpha: float, beta: float, x: Floats, out: Floats
+    starts: Ints, pool: Floats, alpha: float, beta: float, s1: bool, x: Floats, out: Floats
 ) -> bool:
-    """Fill the rows of ``out``. False means that something has to be supplied first."""
-    rows, table, slopes = np.empty((ROWS, BLOCK)), np.empty(TABLE_SIZE), len(out) > 1
-    tile = open_tile(starts, pool, alpha, beta, slopes, table)
-    if tile.start < 0:
-        return False
-    for first in range(0, len(x), BLOCK):
-        size, points = min(BLOCK, len(x) - first), x[first:]
-        for i in range(size):
-            rows[X, i] = points[i]
-        if not log_densities(tile, starts, pool, table, rows, size, slopes):
-            return False
-        for row in range(len(out)):
-            source, target = rows[VALUE + row], out[row, first:]
-            for i in range(size):
-                target[i] = source[i]
-    return True
+    return read_tile(starts, pool, alpha, beta, s1, x, out, tiles.TOLERANCE)
 
 
 def _total(function: Function) -> Function:
@@ -81,22 +66,12 @@ def _to_s0(x: Floats, alpha: Values, beta: Values, s1: bool) -> Floats:
     return x - forms.s0_minus_s1(alpha, beta, 1.0) if s1 else x
 
 
-def _to_s1_slopes(rows: Floats, alpha: Values, beta: Values) -> None:
-    """Turn the derivatives at a fixed S0 point into those at a fixed S1 point."""
-    tan = forms.s0_minus_s1(alpha, 1.0, 1.0)
-    turn = np.where((alpha == 1) & (beta != 0), np.nan, beta * np.pi / 2 * (1 + tan * tan))
-    rows[2] -= rows[1] * turn
-    rows[3] -= rows[1] * tan
-
-
 def _one_density(x: Floats, alpha: float, beta: float, s1: bool, slopes: bool) -> Floats:
     if alpha < tiles.MIN_ALPHA or x.size < MANY:
         return _exact_density(x, alpha, beta, s1, slopes)
-    rows, points = np.empty((4 if slopes else 1, x.size)), _to_s0(x.ravel(), alpha, beta, s1)
-    while not _read_tile(tiles.STARTS, tiles.POOL, alpha, beta, points, rows):
+    rows = np.empty((4 if slopes else 1, x.size))
+    while not _read_tile(tiles.STARTS, tiles.POOL, alpha, beta, s1, x.ravel(), rows):
         tiles.supply_tiles()
-    if s1 and slopes:
-        _to_s1_slopes(rows, alpha, beta)
     return rows.reshape(len(rows), *x.shape)
 
 
@@ -142,7 +117,7 @@ def log_cdf(x: Floats, alpha: Values, beta: Values, s1: bool, slopes: bool) -> F
     by_beta = _difference(lambda b: Stable(alpha, b).logcdf(z), beta, -1, 1)
     rows = np.array([value, np.exp(law.logpdf(x) - value), by_alpha, by_beta])
     if s1:
-        _to_s1_slopes(rows, alpha, beta)
+        forms.shift_slopes(rows, alpha, beta, 1.0)
     return rows
 
 

@@ -36,7 +36,7 @@ X, VALUE, D_X, D_ALPHA, D_BETA, _S, ROWS = range(7)
 """Rows of a block: the points, the log-density and its three derivatives, and scratch."""
 
 _TABLE = MAX_PIECES * WIDTH
-TABLE_SIZE = 4 * _TABLE + 4 * ORDER + len(DEGREES) + 3
+TABLE_SIZE = 4 * _TABLE + 4 * ORDER + 4
 """Floats for the tables of values and of derivatives in α, β and s, and the Chebyshev basis."""
 
 
@@ -86,18 +86,21 @@ def open_tile(
     _chebyshev(2 * (position - strip) - 1, 2 * sign * STRIPS[band], basis[2 * ORDER :])
     terms, count = int(pool[start + HEAD]), int(pool[start + HEAD + 1])
     size, weight = count * WIDTH, basis[4 * ORDER :]
-    for which in range(3 if slopes else 1):
-        in_alpha, in_beta = ORDER * (which == 1), ORDER * (2 + (which == 2))
-        for t in range(terms):
-            i, j = DEGREES[min(t, len(DEGREES) - 1)]
-            weight[t] = basis[in_alpha + i] * basis[in_beta + j]
+    tables = 3 if slopes else 1
+    for which in range(tables):
         out = table[which * _TABLE :]
         for k in range(size):
             out[k] = 0.0
-        for t in range(0, terms, 4):
-            a = pool[start + HEAD + 2 + 2 * count + t * size :]
-            b, c, d = a[size:], a[2 * size :], a[3 * size :]
-            wa, wb, wc, wd = weight[t], weight[t + 1], weight[t + 2], weight[t + 3]
+    for t in range(0, terms, 4):  # four terms stay in the first-level cache for all the tables
+        a = pool[start + HEAD + 2 + 2 * count + t * size :]
+        b, c, d = a[size:], a[2 * size :], a[3 * size :]
+        for which in range(tables):
+            in_alpha, in_beta = ORDER * (which == 1), ORDER * (2 + (which == 2))
+            for n in range(4):
+                term = min(t + n, len(DEGREES) - 1)
+                weight[n] = basis[in_alpha + DEGREES[term, 0]] * basis[in_beta + DEGREES[term, 1]]
+            wa, wb, wc, wd = weight[0], weight[1], weight[2], weight[3]
+            out = table[which * _TABLE :]
             for k in range(size):
                 out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
     for first in range(0, size if slopes else 0, WIDTH):

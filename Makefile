@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-EXTRAS = arviz,dask,jax,parquet,pymc,sklearn
+EXTRAS = arviz,biom,dask,jax,parquet,pymc,sklearn
 
 .PHONY: demo test bounds lint benchmark
 

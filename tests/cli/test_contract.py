@@ -4,10 +4,12 @@ import csv
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -235,3 +237,32 @@ def test_arguments_in_notes_and_errors_become_flags_that_the_command_has(lepage)
     assert "'`nothing=1`' is not a number" in lepage("mean", "in.csv").err
     Path("in.csv").write_text("date,y\n03/04/05,1\n01/02/03,2\n02/02/02,3\n")
     assert "--date-order dmy" in lepage("mean", "in.csv", "--returns").err
+
+
+def test_control_characters_reach_no_terminal_and_no_svg(lepage):
+    Path("in.csv").write_text("a\x1b[2J\x07b\n1\n2\n4\n")
+    done = lepage("mean", "in.csv", "--csv", "-", "--plot", "out.svg")
+    assert "a\\x1b[2J\\x07b" in done.out and "\x1b" not in done.out + done.err
+    ElementTree.parse("out.svg")
+
+
+def test_closed_standard_streams(lepage, monkeypatch):
+    for name in ("stdin", "stdout", "stderr"):
+        monkeypatch.setattr(sys, name, None)
+    assert lepage("mean", "in.csv", "--csv", "out.csv").status == 0
+    assert Path("out.csv").exists()
+
+
+def test_ctrl_c_that_an_import_turns_into_another_error(lepage, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
+    def fit(*_, **__):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError("initialization failed") from None
+
+    monkeypatch.setattr(toy, "fit_mean", fit)
+    done = lepage("mean", "in.csv")
+    assert (done.status, done.err) == (130, "lepage: interrupted\n")

@@ -42,7 +42,23 @@ def test_numbers_of_any_type():
 
 
 def test_a_slip_is_named_and_makes_no_categories():
-    column = pd.Series([1.5, "2,5", 3, "x"], pd.date_range("2024", periods=4), name="y")
+    column = pd.Series(["1.5", "2,5", 3.5, "x"], pd.date_range("2024", periods=4), name="y")
     assert holds_numbers(column)
     with pytest.raises(ValueError, match=r"row 2024-01-02, column 'y': '2,5' \(and 1 more cell\)"):
         numbers(column)
+
+
+def test_polars_types_are_kept():
+    days = pd.date_range("2024", periods=3, tz="Asia/Tokyo")
+    frame = as_frame(
+        pl.DataFrame(
+            {
+                "dose": pl.Series(["10", "20", "30"], dtype=pl.Categorical),
+                "size": pl.Series(["S", None, "L"], dtype=pl.Enum(["S", "M", "L"])),
+                "day": list(days.to_pydatetime()),
+            }
+        )
+    )
+    assert not holds_numbers(frame["dose"])
+    assert list(frame["size"].cat.codes) == [0, -1, 2]
+    assert list(frame["day"].astype(str)) == list(days.astype(str))

@@ -21,7 +21,10 @@ def series(index):
     [
         *((DAYS, style) for style in ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%Y"]),
         *((DAYS, style) for style in ["%d/%m/%y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%b %d, %Y"]),
-        *((DAYS, style) for style in ["%A, %B %d, %Y", "%d%b%Y", "%Y-%m-%d 00:00:00+09:00"]),
+        *(
+            (DAYS, style)
+            for style in ["%A, %B %d, %Y", "%d%b%Y", "%Y年%m月%d日", "%Y-%m-%d 00:00:00+09:00"]
+        ),
         *((MONTHS, style) for style in ["%Y-%m", "%Y%m", "%YM%m", "%b %Y", "%b-%y", "%m/%Y"]),
         *((MONTHS, style) for style in ["%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y"]),
         *((MINUTES, style) for style in ["%Y-%m-%dT%H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p"]),
@@ -75,6 +78,11 @@ CALENDARS = {
     "weekdays": DAYS,
     "sunday to thursday": pd.bdate_range("2024", periods=40, freq="C", weekmask="1111001"),
     "days over a change of clocks": pd.date_range("2024-03-01", periods=40, tz="Europe/Berlin"),
+    "monday, wednesday and friday": pd.bdate_range(
+        "2024", periods=40, freq="C", weekmask="1010100"
+    ),
+    "half days": pd.date_range("2024", periods=40, freq="12h"),
+    "middle and end of the month": pd.date_range("2024", periods=40, freq="SME"),
     "weeks": pd.date_range("2024", periods=40, freq="W"),
     "months": MONTHS,
     "month ends": pd.date_range("2020", periods=40, freq="ME"),
@@ -120,3 +128,17 @@ def test_irregular_times_are_pointed_out():
 )
 def test_seasonal_periods(step, periods):
     assert seasonal_periods(pd.date_range("2020", periods=30, freq=step).delete(7)) == periods
+
+
+def test_two_digit_years_do_not_depend_on_today():
+    def years(*cells):
+        return list(read_times(pd.Series(cells), "dmy")[0].year)
+
+    assert years("31/01/49") + years("31/01/50") == [2049, 1950]
+    century = range(1926, 2025)
+    assert years(*(f"31/01/{year % 100:02}" for year in century)) == list(century)
+
+
+def test_an_index_that_looks_like_times_is_never_taken_in_its_order():
+    with pytest.raises(ValueError, match="'12 ago 2023' cannot be read"):
+        in_time_order(series(["12 ago 2023", "11 ago 2023", "30 abr 2023"]))

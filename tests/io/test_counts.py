@@ -120,3 +120,29 @@ def test_data_frames():
     frame = pd.DataFrame({"a": [5, 1, 1], "b": [0, 2, 3]}, ["OTU_1", "OTU_2", "OTU_3"])
     assert lp.read_counts(frame) == lp.read_counts(frame.T) == {"a": A, "b": B}
     assert list(lp.fit_species(frame)["k"]) == [3, 2]
+
+
+@pytest.mark.parametrize("clone", ["clone_id", "junction"])
+def test_a_cell_with_two_chains_counts_once(clone):
+    clones = "AAAAABC"
+    chains = {"clone_id": lambda name, _: name, "junction": lambda name, chain: name + chain}[clone]
+    text = f"sequence_id\tcell_id\t{clone}\tumi_count\n" + "".join(
+        f"s{i}{chain}\tcell{i}\t{chains(name, chain)}\t9\n"
+        for i, name in enumerate(clones)
+        for chain in ("ab" if i % 2 else "ba")
+    )
+    assert read(text) == A
+    assert read(text, column="umi_count").n == 14 * 9
+
+
+def test_one_heading_makes_no_format():
+    long = "sample,junction,umi_count\na,x,5\na,y,1\na,z,1\nb,x,2\nb,y,3\n"
+    assert read(long) == {"a": A, "b": B}
+    wide = "gene,umi_count,junction\nx,5,0\ny,1,2\nz,1,3\n"
+    assert read(wide, "samples-in-columns") == {"umi_count": A, "junction": B}
+    assert list(read(AIRR.replace("\t\n", "\t0\n"), "samples-in-rows")) == ["s1", "s2", "s3", "s4"]
+
+
+def test_species_and_samples_are_labels():
+    assert read("species,count\n1.1,5\n1.10,1\n1e5,1\n") == A
+    assert list(read("site,x,y\n1.10,5,1\n1.20,2,3\n")) == ["1.10", "1.20"]

@@ -106,9 +106,49 @@ def test_other_ways_to_give_the_time_are_put_in_order(times):
 
 
 def test_a_month_that_cannot_be_read_is_named():
-    with pytest.raises(ValueError, match="'Mai' is not a month"):
+    with pytest.raises(ValueError, match="'2020 Mai' is not a date"):
         lp.take_series({"Year": [2020, 2020], "Month": ["Apr", "Mai"], "y": [1.5, 2.5]})
 
 
 def test_nameless_row_labels_are_no_series():
     assert lp.take_series({"column1": [0, 2, 7], "y": [1.5, 0.5, 2.5]}).facts["column"] == "y"
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        *(DAYS.as_unit(unit).asi8 for unit in ("s", "ms", "us", "ns")),
+        *map(
+            DAYS.strftime, ["%Y%m%d", "%Y%m%d%H%M", "%d.%m.%y", "%Y. %m. %d.", "%b %d %Y 4:00 PM"]
+        ),
+        (DAYS - pd.Timestamp("1899-12-30")).days,
+        range(1900, 2020),
+    ],
+)
+def test_newest_first_under_any_heading(times):
+    table = pd.DataFrame({"Kurs": PRICES, "Wann": times})[::-1]
+    values = take(table, returns=True).values.dropna()
+    assert len(values) > 90 and np.isin(values.round(8), RETURNS.round(8)).all()
+
+
+@pytest.mark.parametrize("style", ["%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y", "%d:%m"])
+def test_times_that_cannot_be_read_are_refused(style):
+    table = pd.DataFrame({"Wann": DAYS.strftime(style), "Kurs": PRICES})[::-1]
+    with pytest.raises(ValueError, match=r"column 'Wann'.*`date='reversed'`"):
+        take(table, returns=True)
+    np.testing.assert_allclose(take(table, returns=True, date="reversed").values, RETURNS)
+
+
+@pytest.mark.parametrize("days", [DAYS, pd.date_range(DAYS[0], DAYS[-1])])
+def test_blank_holidays_are_no_gaps(days):
+    rates = pd.Series(RETURNS, DAYS[1:]).drop(DAYS[[9, 33, 70]])
+    taken = take(rates.reindex(days).rename_axis("DATE").to_frame("rate").reset_index())
+    assert taken.values.to_dict() == pytest.approx(rates.to_dict())
+
+
+@pytest.mark.parametrize(("how", "value"), [("first", 2), ("last", 5), ("mean", 3.5)])
+def test_a_time_twice(how, value):
+    text = "at,v\n" + "".join(f"2024-10-27 0{h}:00,{v}\n" for h, v in ["11", "22", "25", "34"])
+    with pytest.raises(ValueError, match="`duplicates="):
+        take(text)
+    assert take(text, duplicates=how).values.tolist() == [1, value, 4]

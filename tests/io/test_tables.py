@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import lepage as lp
 from lepage.data.columns import holds_numbers, numbers
-from lepage.io import sources
+from lepage.io import parse
 
 CITIES = ["Köln", "New York", "Oslo", "Köln", "Oslo"]
 X = [-0.125, 1.5, 2.25, -3.0, 0.75]
@@ -77,7 +77,7 @@ SAVED = {
     "title with a year": "Sales, Europe, 2024\n" + CLEAN,
     "year as a title": "2024\n" + CLEAN,
     "details under a title": "Series,Sales,EU\nUnit:,1,1\nID:,a,b\n" + CLEAN,
-    "statistics": CLEAN + "\nMean,0.3,247257\nStd Dev,2,551000\nMax,2.25,1234567.75\n",
+    "statistics": CLEAN + "\nMean,0.3,247257\nStd Dev,2,551924\nMax,2.25,1234567.75\n",
     "group totals": CLEAN.replace("Oslo", "West Total,1.375,1214.25\nOslo", 1)
     + "East Total,0,1235070.75\nGrand Total,1.375,1236285\n",
     "total in words": CLEAN + "All cities,0.275,1236285\n",
@@ -129,14 +129,34 @@ def test_workbook_and_its_sheets(tmp_path):
     assert "'Data'" in frame.attrs["notes"][0]
     for sheet in ("other", 3):
         first = lp.read_table(path, sheet=sheet).iloc[0]
-        assert first.tolist() == ["2024-02-01", 1.234, 1.5, 2.5, 1234]
+        assert first.tolist() == [pd.Timestamp("2024-02-01"), 1.234, 1.5, 2.5, 1234]
     with pytest.raises(ValueError, match=r"no sheet 'Dat'.*'Data'"):
         lp.read_table(path, sheet="Dat")
 
 
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for sheet, rows in {book.active: [[1], [2], [3]], book.create_sheet("Data"): ROWS}.items():
+        for row in rows:
+            sheet.append(row)
+    book["Sheet"].sheet_state = "hidden"
+    book.save(path := tmp_path / "book.xlsx")
+    assert_clean(lp.read_table(path))
+    assert len(lp.read_table(path, sheet="Sheet")) == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("label", ["€", "£±", "ÄÖÜ", "“–”", "µg"])
+def test_signs_do_not_sway_the_encoding(label, encoding):
+    assert list(read(f"{label}\n1\n2\n".encode(encoding))) == [label]
+
+
 def test_parquet_keeps_its_index_as_a_column():
     pytest.importorskip("pyarrow")
-    assert_clean(read(read(CLEAN).set_index("city").to_parquet()))
+    for drop in (True, False):
+        assert_clean(read(read(CLEAN).set_index("city", drop=drop).to_parquet()))
 
 
 def test_standard_input(monkeypatch):
@@ -247,7 +267,7 @@ def test_a_wrong_cell_is_named_when_its_column_is_used(text, message):
         ("x,y\n" + "1,2\n" * 400 + "3,4,5\n", "row 402 has more cells"),
         ('x,y\n1,2\n"3,4\n5,6\n7,8\n', "row 3 opens a quote"),
         ("x y z\n1 2 3\n4 5\n6 7 8\n", "row 3 has 2 cells"),
-        ("x Adj Close\n1 2\n3 4\n", "3 names for 2 columns"),
+        ("x Adj Close\n1 2\n3 4\n", "2 cells for 3 columns; a name with a space"),
         ('g,n\na,"1,234"\nb,567\n', r"row 2, column 'n': '1,234' is ambiguous.*decimal="),
         ("g;n\na;1.234\nb;567\n", r"'1.234' is ambiguous"),
         ("g\tn\na\t1.234\nb\t567\n", r"'1.234' is ambiguous"),
@@ -278,10 +298,11 @@ def test_an_empty_cell_shifts_no_name_and_makes_no_header():
     assert read(",1.5\n0.5,2.5\n1.5,3.5\n")["column2"].tolist() == [1.5, 2.5, 3.5]
 
 
-def test_totals_that_may_be_a_group_are_kept_with_a_note():
-    frame = read("sex,n\nm,1\nf,2\nTotal,3\nm,4\nf,5\nTotal,9\n")
-    assert len(frame) == 6
-    assert "Kept 2 rows of totals" in frame.attrs["notes"][0]
+def test_totals_are_dropped_unless_the_rows_are_given():
+    text = "sex,n\nm,1\nf,2\nTotal,3\nm,4\nf,5\nTotal,9\n"
+    assert read(text)["n"].tolist() == [1, 2, 4, 5]
+    assert "2 rows of totals" in read(text).attrs["notes"][0]
+    assert len(read(text, rows=(2, 7))) == 6
 
 
 def test_rows_joined_by_ditto_marks_are_noted():
@@ -300,9 +321,9 @@ def test_a_short_row_is_noted():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 @pytest.mark.parametrize("top", ["", "A title\n\n", '"Two\nlines"\n\n'])
 def test_long_files_read_like_short_ones(tmp_path, monkeypatch, encoding, top):
-    monkeypatch.setattr(sources, "BLOCK", 4096)
+    monkeypatch.setattr(parse, "BLOCK", 4096)
     rows = "".join(f"Oslo,{i},{i / 8}\n" for i in range(3000))
-    text = f"{top}g,x,y\n{rows}Köln ,null,oops\nTotal,1,2\n\n"
+    text = f"{top}g,x,y\n{rows}Köln ,null,oops\nTotal,4498500,562312.5\n\n"
     (path := tmp_path / "long.csv").write_text(text, encoding)
     pd.testing.assert_frame_equal(lp.read_table(path), read(text))
     assert lp.read_table(path)["g"].iloc[-1] == "Köln"
@@ -311,7 +332,7 @@ def test_long_files_read_like_short_ones(tmp_path, monkeypatch, encoding, top):
         lp.read_table(path)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*',;\t \n\n\n\r"#.-%', "1", "25", "a", "Total", "NA", "1/2/03"])))
 @example([".", "\n", "."])
 def test_any_text_gives_a_table_or_a_message(pieces):

@@ -4,6 +4,7 @@ import _thread
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -15,6 +16,7 @@ import pytest
 from toy import fit_mean
 
 import lepage as lp
+from lepage.numerics.threads import thread_count
 
 GROUPS = np.repeat(["b", "a", "lone", "c", "d", "e"], [20, 30, 1, 25, 20, 20])
 DATA = pd.DataFrame({"g": GROUPS, "y": np.random.default_rng(0).normal(size=len(GROUPS))})
@@ -102,3 +104,32 @@ def test_an_interrupt_keeps_the_finished_rows(monkeypatch, request, pooled):
         table = lp.fit_many(fit, range(4), executor=pool if pooled else None)
     assert table["twice"][:2].tolist() == [0, 2]
     assert table["error"].iloc[-1] == "interrupted"
+
+
+def test_each_fit_on_an_executor_takes_one_thread(monkeypatch):
+    monkeypatch.setenv("LEPAGE_THREADS", "4")
+    with ThreadPoolExecutor(1) as pool:
+        table = lp.fit_many(lambda _: {"threads": thread_count()}, [0], executor=pool)
+        assert (table["threads"][0], pool.submit(thread_count).result()) == (1, 4)
+
+
+@pytest.mark.parametrize(("lost", "message"), [(False, "has had no worker"), (True, "was lost")])
+def test_a_cluster_that_cannot_work_is_named(monkeypatch, lost, message):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("lepage.models.many.WORKER_SECONDS", 60 if lost else 0)
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+
+        def close_once_busy():
+            while not cluster.scheduler.tasks:
+                time.sleep(0.05)
+            cluster.close()
+
+        if lost:
+            threading.Thread(target=close_once_busy, daemon=True).start()
+        table = fit_groups(fit_mean, scheduler=cluster.scheduler_address)
+    assert table["error"].str.contains(message).all()

@@ -59,7 +59,7 @@ def cluster(
         theta = 1.0 if theta is None else theta
         law = PitmanYor(alpha, theta) if alpha else DirichletProcess(theta)
     settings = {"prior": law, "covariance": covariance, "draws": draws, "chains": chains}
-    run(file, partial(_cluster_rows, columns, **settings), options)
+    run(file, partial(_cluster_rows, columns, **settings), options, rows_back=True)
 
 
 def _cluster_rows(columns: Sequence[str], frame: "pd.DataFrame", **options: Any) -> "Result":

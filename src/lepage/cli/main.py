@@ -1,12 +1,14 @@
-"""The ``lepage`` command. A command's module is imported only when it runs."""
+"""The ``lepage`` command. Nothing slow is imported before Ctrl-C can be caught."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import NoReturn
-
-from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 
 from lepage import __version__
 from lepage.cli.flags import as_flags, running
@@ -25,37 +27,21 @@ COMMANDS = {
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; the last two as shells give them
 
 
-def _app() -> App:
-    app = App(
-        name="lepage",
-        help="Inference where averages mislead.",
-        version=__version__,
-        default_parameter=Parameter(negative=()),
-        result_action="return_none",
-        suppress_keyboard_interrupt=False,
-    )
-    for name, description in COMMANDS.items():
-        app.command(f"lepage.cli.{name}:{name}", name=name, help=description)
-    return app
-
-
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one line and status 2."""
-    app, typed = _app(), sys.argv[1:] if arguments is None else arguments
-    running.app, running.arguments = app, typed
+    for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, TextIOWrapper):  # a console that lacks α must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with _interrupts(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
             try:
-                app(typed, exit_on_error=False, print_error=False)
+                _run(sys.argv[1:] if arguments is None else arguments)
             finally:
                 sys.stdout.flush()
-    except UnknownCommandError as error:  # whose own message would import every command
-        name = (error.unused_tokens or [""])[0]
-        _stop(f"there is no command {name!r}; the commands are {', '.join(COMMANDS)}", BAD_INPUT)
-    except (ValueError, MissingExtra, CycloptsError) as error:
+    except (ValueError, MissingExtra) as error:
         _stop(str(error), BAD_INPUT)
     except MemoryError:
         _stop("this job needs more memory than the machine has", BAD_INPUT)
@@ -67,6 +53,53 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(error, BrokenPipeError):  # the reader has what it wanted
             sys.exit(BROKEN_PIPE)
         _stop(str(error), BAD_INPUT)
+
+
+def _run(arguments: list[str]) -> None:
+    from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
+
+    app = App(
+        name="lepage",
+        help="Inference where averages mislead.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+        suppress_keyboard_interrupt=False,
+    )
+    for name, description in COMMANDS.items():
+        app.command(f"lepage.cli.{name}:{name}", name=name, help=description)
+    running.app, running.arguments = app, arguments
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except UnknownCommandError as error:  # whose own message would import every command
+        name = (error.unused_tokens or [""])[0]
+        _stop(f"there is no command {name!r}; the commands are {', '.join(COMMANDS)}", BAD_INPUT)
+    except CycloptsError as error:
+        _stop(str(error), BAD_INPUT)
+
+
+@contextmanager
+def _interrupts() -> Iterator[None]:
+    """Whatever fails after Ctrl-C was interrupted: imports turn it into errors of other kinds."""
+    pressed = []
+
+    def handle(*_: object) -> None:
+        pressed.append(True)
+        raise KeyboardInterrupt
+
+    ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    ours &= threading.current_thread() is threading.main_thread()
+    try:
+        if ours:
+            signal.signal(signal.SIGINT, handle)
+        yield
+    except Exception:
+        if pressed:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _say(message: str) -> None:

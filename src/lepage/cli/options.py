@@ -26,9 +26,12 @@ class SeriesOptions:
     returns
         Turn prices into percent log returns, 100·diff(log).
     date
-        The column of dates or times, if it is not found; none keeps the rows as they are.
+        The column of dates or times, if it is not found. With none the rows are taken as oldest
+        first, and with reversed as newest first.
     date_order
         How to read dates such as 03/04/05.
+    duplicates
+        Which value to take for a time that occurs twice. By default that is an error.
     all_columns
         Fit every numeric column, and give one row for each.
     """
@@ -37,6 +40,7 @@ class SeriesOptions:
     returns: bool = False
     date: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    duplicates: Literal["first", "last", "mean"] | None = None
     all_columns: bool = False
 
 
@@ -57,6 +61,10 @@ class Reading:
         The number of the row with the column names; 0 if there is none.
     encoding
         For text that is not UTF-8, UTF-16 or Windows-1252.
+    missing
+        A cell that means a missing value, such as -9999. May be repeated.
+    rows
+        FIRST LAST: read only these rows, as a spreadsheet numbers them, and all of them.
     """
 
     sheet: str | None = None
@@ -64,6 +72,10 @@ class Reading:
     decimal: Literal[".", ","] | None = None
     header: int | None = None
     encoding: str | None = None
+    missing: Annotated[
+        tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)
+    ] = ()
+    rows: tuple[int, int] | None = None
 
 
 @Parameter(name="*", group=Group("Many fits", sort_key=3))

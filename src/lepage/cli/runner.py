@@ -1,5 +1,6 @@
 """What every command does around its fit: check the outputs, read, fit, write and print."""
 
+import io
 import secrets
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -16,8 +17,10 @@ from lepage.cli.options import Options, Output, SeriesOptions
 from lepage.cli.report import Report, compose
 from lepage.data.columns import MissingColumn, find_column
 from lepage.inference.results import Fit, Result
+from lepage.inference.summary import show
 from lepage.io.outputs import check_outputs, to_csv, to_json, write_whole
 from lepage.io.series import series_columns, take_series, with_dates
+from lepage.io.sources import read_bytes
 from lepage.io.tables import read_table
 from lepage.models.many import fit_many
 from lepage.numerics.checks import check_choice, check_count
@@ -31,9 +34,13 @@ PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff"
 Fitter = Callable[..., Result]
 
 
-def run(file: str, fit: Fitter, options: Options) -> None:
-    """Read a table, and present ``fit(frame, rng=...)`` of it or of each group of ``--by``."""
-    _run(file, options, partial(_fit_groups, fit, options))
+def run(file: str, fit: Fitter, options: Options, *, rows_back: bool = False) -> None:
+    """Read a table, and present ``fit(frame, rng=...)`` of it or of each group of ``--by``.
+
+    With ``rows_back`` the main table has the input's rows, whose cells go out as they came in.
+    """
+    rows_back = rows_back and options.output.csv is not None and not options.many.by
+    _run(file, options, partial(_fit_groups, fit, options), rows_back)
 
 
 def run_series(
@@ -50,7 +57,7 @@ def run_series(
     The columns named in ``exog`` reach the fit as a frame under that keyword.
     """
     how |= {"date": series.date, "date_order": series.date_order, "returns": series.returns}
-    job = partial(_fit_series, fit, how | {"others": exog})
+    job = partial(_fit_series, fit, how | {"duplicates": series.duplicates, "others": exog})
     if series.all_columns and (series.column or options.many.by or options.output.netcdf):
         raise ValueError("--all-columns cannot be combined with --column, --by or --netcdf")
 
@@ -59,7 +66,7 @@ def run_series(
             frame = with_dates(frame, series.date_order)
         if not series.all_columns:
             return _fit_groups(partial(job, series.column), options, frame, seed)
-        named = [name for name in (series.date, *exog) if name not in (None, "none")]
+        named = [name for name in (series.date, *exog) if name not in (None, "none", "reversed")]
         names = series_columns(frame, [find_column(frame, name) for name in named])
         rest = frame.drop(columns=names)
         parts = {name: (name, rest.join(frame[name])) for name in names}
@@ -97,19 +104,31 @@ def _fit_without(fit: Fitter, keys: list[Hashable], group: pd.DataFrame, rng: Se
     return fit(group.drop(columns=keys), rng=rng)
 
 
-def _run(file: str, options: Options, fit: Callable[[pd.DataFrame, int], Result]) -> None:
+def _run(
+    file: str, options: Options, fit: Callable[[pd.DataFrame, int], Result], rows_back: bool = False
+) -> None:
     if options.output.netcdf and options.many.by:
         raise ValueError("--netcdf writes the draws of one fit, so it cannot be used with --by")
 
     def compute(seed: int) -> Result:
-        frame = read_table(file, **asdict(options.reading))
+        source = io.BytesIO(read_bytes(file)) if rows_back else file  # a pipe is read only once
+        frame = read_table(source, labels=options.many.by, **asdict(options.reading))
         notes = frame.attrs.pop("notes")
         try:
-            return compose(fit(frame, seed), notes)
+            report = compose(fit(frame, seed), notes)
         except MissingColumn as error:
             if not notes or frame.index[0] == 2:  # no row above the values was passed over
                 raise
             raise ValueError(f"{error}; if the names are in another row, give --header") from None
+        if not isinstance(source, io.BytesIO):
+            return report
+        source.seek(0)
+        written = read_table(source, labels=True, **asdict(options.reading))
+        table = report.table()
+        return compose(
+            report,
+            table=lambda: table.assign(**written[table.columns.intersection(written.columns)]),
+        )
 
     present(compute, options.output, [file])
 
@@ -131,9 +150,9 @@ def present(
         if output.json:
             print(to_json(result.to_dict()))
         elif printed_csv:
-            sys.stdout.write(to_csv(result.table()))
+            sys.stdout.write(to_csv(result.table(), printed=True))
             for note in [*result.summary().notes, f"The seed was {seed}."]:
-                print(f"lepage: {note}", file=sys.stderr)
+                print(f"lepage: {show(note)}", file=sys.stderr)
         else:
             print(compose(result, seed=str(seed)).summary())
     if result.result is None and interrupted(result.table()):

@@ -3,12 +3,13 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lepage.data.spelling import UNITS, decimal_mark, readings
 from lepage.numerics.types import Floats
 
 SAMPLE = 300  # cells that decide what a column holds
@@ -24,7 +25,10 @@ MISSING_MARKS = frozenset(
     )
     for spelling in (mark, mark.lower(), mark.upper())
 )
-_LOOKS_NUMERIC = re.compile(r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%$€£¥\s]*")
+LOOKS_NUMERIC = re.compile(
+    rf"[-+−–(<>{UNITS}\s]*[.,]?\d([\d.,'’]|\s\d\d)*([eE][-+]?\d+)?[-){UNITS}\s]*"
+)
+_FLAGGED = re.compile(LOOKS_NUMERIC.pattern + r"( \(?[^\W\d]{1,3}\)?|[*†‡]+)")  # 5 p, 5*
 
 
 class MissingColumn(ValueError):
@@ -38,7 +42,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.Series):
         return data.to_frame()
     if hasattr(data, "get_columns"):  # Polars, whose own conversion needs pyarrow
-        return pd.DataFrame({column.name: column.to_numpy() for column in data.get_columns()})
+        return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
     if not isinstance(data, Mapping | np.ndarray | list):
         raise ValueError(
             f"data must be a data frame or a mapping of columns, not {type(data).__name__}"
@@ -47,6 +51,15 @@ def as_frame(data: Any) -> pd.DataFrame:
         return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data)
     except (TypeError, ValueError) as error:
         raise ValueError(f"data must be columns of equal length: {error}") from None
+
+
+def _from_polars(column: Any) -> Any:
+    values, kind = column.to_numpy(), type(column.dtype).__name__
+    if kind == "Enum":
+        return pd.Categorical(values, column.dtype.categories.to_list(), ordered=True)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    return pd.Categorical(values) if kind == "Categorical" else values
 
 
 def fold(name: object) -> str:
@@ -92,15 +105,23 @@ def row_name(index: pd.Index, position: int) -> str:
     return f"row {show_time(index[position])}"
 
 
-def wrong_cell(column: pd.Series, wrong: Any, fault: str) -> ValueError:
-    """The error that names the first of the cells marked ``wrong``."""
+def wrong_cell(
+    column: pd.Series, wrong: Any, fault: str, ways: Sequence[str] = (), skippable: bool = False
+) -> ValueError:
+    """The error that names the first of the cells marked ``wrong``, and the ``ways`` through."""
     first = int(np.argmax(wrong))
+    cell = str(column.iloc[first])[:60]
+    if skippable and column.index.name == "row" and not np.all(wrong):  # a table from a file
+        runs = np.cumsum(np.asarray(wrong))[~np.asarray(wrong)]
+        rows = column.index[~np.asarray(wrong)][runs == np.bincount(runs).argmax()]
+        leave = f"`missing={cell!r}` reads it as missing, and `rows=({rows[0]}, {rows[-1]})`"
+        ways = [f"{leave} leaves it out", *ways]
     place = row_name(column.index, first)
     if column.name is not None:
         place += f", column {column.name!r}"
     others = int(np.count_nonzero(wrong)) - 1
     more = f" (and {counted(others, 'more cell')})" if others else ""
-    return ValueError(f"{place}: {str(column.iloc[first])[:60]!r}{more} {fault}")
+    return ValueError(f"{place}: {cell!r}{more} {'; '.join([fault, *ways])}")
 
 
 def sample(column: pd.Series) -> list[str]:
@@ -124,7 +145,9 @@ def holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "bmM" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
     cells = sample(column)
-    numeric = [cell for cell in cells if _LOOKS_NUMERIC.fullmatch(cell)]
+    numeric = [cell for cell in cells if LOOKS_NUMERIC.fullmatch(cell)]
+    if numeric or len(set(cells)) > LISTED:  # a few such as "5 mg" and "10 mg" are levels
+        numeric += filter(_FLAGGED.fullmatch, cells)
     # By distinct cells too, for measurements among many repeats of "n.d." or "below limit".
     return 2 * len(numeric) >= len(cells) or 3 * len(set(numeric)) >= 2 * len(set(cells))
 
@@ -139,10 +162,37 @@ def numbers(column: pd.Series) -> Floats:
     else:
         parsed = pd.to_numeric(column.astype(object), errors="coerce")
         values = parsed.to_numpy(np.float64, na_value=np.nan)
-        unread = column[np.isnan(values) & column.notna().to_numpy()]
-        wrong = ~unread.astype(str).str.strip().isin(MISSING_MARKS)
-        if wrong.any():
-            raise wrong_cell(unread, wrong, "is not a number")
+        if not column[np.isnan(values)].dropna().isin(MISSING_MARKS).all():
+            parsed, wrong = read_numbers(column)
+            values = parsed.to_numpy()
+            if wrong.any():
+                raise wrong_cell(column, wrong, "is not a number", skippable=True)
     if (infinite := np.isinf(values)).any():
-        raise wrong_cell(column, infinite, "is not a finite number")
+        raise wrong_cell(column, infinite, "is not a finite number", skippable=True)
     return values
+
+
+def read_numbers(
+    column: pd.Series, decimal: str | None = None, elsewhere: str | None = None, doubt: bool = False
+) -> tuple[pd.Series, pd.Series]:
+    """The values of a column with text in it, and which cells are no numbers.
+
+    The decimal mark is ``decimal``, or else the one that the column proves, or else the one proved
+    ``elsewhere`` in its file. Without any, 1,234 is refused, and with ``doubt`` 1.234 too.
+    """
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    distinct = distinct.to_numpy(object)
+    is_text = np.array([isinstance(cell, str) for cell in distinct], bool)
+    texts = pd.Series(distinct[is_text], dtype=str).str.strip()
+    found = readings(texts)
+    mark = decimal or decimal_mark(found) or elsewhere
+    values, doubtful = np.zeros(len(distinct)), np.zeros_like(is_text)
+    values[~is_text] = pd.to_numeric(distinct[~is_text], errors="coerce")
+    values[is_text] = found[mark or "."]
+    wrong = np.isnan(values) & pd.notna(distinct)
+    wrong[is_text] &= ~texts.isin(MISSING_MARKS).to_numpy()
+    doubtful[is_text] = (np.abs(found["."] - found[","]) > 0) & (texts.str.contains(",") | doubt)
+    if mark is None and doubtful.any() and (doubt or not wrong.any()):
+        ways = ["give `decimal='.'` or `decimal=','`"]
+        raise wrong_cell(column, doubtful[codes], "is ambiguous: it may be above a thousand", ways)
+    return pd.Series(values[codes], column.index), pd.Series(wrong[codes], column.index)

@@ -1,7 +1,6 @@
-"""Dates as people write them, and the orders of day, month and year that a column allows."""
+"""What looks like a time, and pandas' readings of it in each order of day, month and year."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,103 +8,112 @@ import pandas as pd
 from lepage.data.columns import MISSING_MARKS, sample, wrong_cell
 
 DATE_ORDERS = {"ymd": "year/month/day", "dmy": "day/month/year", "mdy": "month/day/year"}
-FUTURE_YEARS = 20  # a two-digit year that would lie further ahead belongs to the last century
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+LAST_YEAR = 2049  # that two digits can mean
+NO_DATES = "`date='none'` takes the rows as oldest first, and `date='reversed'` as newest first"
+CLOCK = r"\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?"
+_ISO = r"\d{4}-\d\d-\d\d"
 _OFFSET = r"Z|[-+]\d\d(?::?\d\d)?"
-_TIME = rf"(?:(?:T|,? +)\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])? ?(?:{_OFFSET}|[A-Z]{{3,4}})?)?"
-_NUMERIC = re.compile(rf"(\d{{1,4}})([-/.])(\d{{1,2}})\2(\d{{1,4}})({_TIME})")
-_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ]?(\d{4})", re.IGNORECASE)
-_DATE = re.compile(
-    rf"{_NUMERIC.pattern}|{_QUARTER.pattern}|\d{{4}}[-/M]\d\d|\d\d?/\d{{4}}"
-    rf"|([a-z]{{3,9}},? )?(\d{{1,4}}[-/ ]?{_MONTH}([-/, ]*\d{{1,4}})?"
-    rf"|{_MONTH}[-/ ](\d\d?,? )?\d{{2,4}}){_TIME}",
-    re.IGNORECASE,
+# For the parts of a date with spaces between them: those that leave no doubt, then the others.
+_FORMATS = {
+    "": "%Y %m %d|%Y%m%d|%Y %b %d|%d %b %Y|%b %d %Y|%d %b %y|%b %d %y"
+    "|%Y %m|%m %Y|%Y %b|%b %Y|%b %y",
+    "ymd": "%y %m %d",
+    "dmy": "%d %m %Y|%d %m %y",
+    "mdy": "%m %d %Y|%m %d %y",
+}
+_REWRITES = {
+    r"(?<=\d)(?:st|nd|rd|th)\b|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*": "",
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(?:uary|ruary|ch|il|ust|tember|ober|ember|e|y|t)?": r" \1 ",
+    r"^q([1-4])\W*(\d{4})$": r"\2q\1",
+    r"\W*q([1-4])$": lambda quarter: f" {3 * int(quarter[1]) - 2}",
+    r"(?:[-/.,\s年月日년월일]|(?<=\d)m(?=\d))+": " ",
+}
+# In any language: a year beside something else, three parts that end in a year, or a clock.
+_TIMELIKE = re.compile(
+    r"(?<![\d.])(1[89]|20)\d\d([^\d.]|\. ?\d\d?\.)|\D(1[89]|20)\d\d$|\d{4}-\d\d-\d\d"
+    rf"|^\d\d?[-/.]\d\d?[-/.]\d\d$|^\d\d?[-/. ]*[^\W\d]{{3,}}[-/. ]*\d\d$|{CLOCK}"
+    r"|(?i:^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[-/ ]\d\d$)"
 )
+_DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
 def looks_like_date(text: str) -> bool:
-    """Whether a cell has the shape of a date."""
-    return _DATE.fullmatch(text) is not None
+    """Whether a cell has the shape of a date or time, though perhaps not one that can be read."""
+    return bool(_TIMELIKE.search(text)) and not _DECIMAL.fullmatch(text)
 
 
-def holds_dates(column: pd.Series) -> bool:
-    """Whether a column is meant as dates: it has such a type, or most of its cells look so."""
+def looks_timed(column: pd.Series) -> bool:
+    """Whether a column has the type of dates, or most of its cells the shape."""
     if column.dtype.kind != "O":
         return column.dtype.kind == "M"
     cells = sample(column)
     return 2 * sum(map(looks_like_date, cells)) > len(cells)
 
 
+def holds_dates(column: pd.Series) -> bool:
+    """Whether, beyond that, most of its cells can be read as dates."""
+    if not (timed := looks_timed(column)) or column.dtype.kind == "M":
+        return timed
+    cells = pd.Series(sample(column))
+    if cells.str.match(_ISO).mean() > 0.5:
+        return True
+    return any(2 * dates.count() > len(cells) for dates in _by_formats(cells, None).values())
+
+
 def date_readings(column: pd.Series, date_order: str | None = None) -> dict[str, pd.DatetimeIndex]:
     """Each distinct way to read all of a column as dates, by its order; NaT where missing."""
     if column.dtype.kind == "M":
         return {"ymd": pd.DatetimeIndex(column)}
-    text = column.astype(str).str.strip()
-    text = text.mask(column.isna() | text.isin(MISSING_MARKS))
-    first = next((cell for cell in sample(text) if looks_like_date(cell)), "")
-    match = _NUMERIC.fullmatch(first)
-    if match and len(match[1]) <= 2:
-        orders = ["dmy", "mdy"] if len(match[4]) == 4 else list(DATE_ORDERS)
-        tried = {
-            order: _in_order(text, order) for order in ([date_order] if date_order else orders)
-        }
-    else:
-        tried = {"ymd": _unambiguous(text, first)}
-    faults = {order: dates.isna() & text.notna().to_numpy() for order, dates in tried.items()}
+    text = column.astype(str).str.strip().reset_index(drop=True)
+    text = text.mask(column.isna().to_numpy() | text.isin(MISSING_MARKS))
+    cells = sample(text)
+    zoned = any(re.search(rf"{CLOCK} ?({_OFFSET})$", cell) for cell in cells)
+    if zoned and text.dropna().str.contains("[ T]00:00:00").all():  # dates keep their own day
+        text, zoned = text.str.replace(r"[ T]00:00:00.*", "", regex=True), False
+    tried = {}
+    if all(re.match(_ISO, cell) for cell in cells):
+        tried["ymd"] = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if not tried or tried["ymd"].count() < text.count():
+        tried = _by_formats(text, date_order)
     readings: dict[str, pd.DatetimeIndex] = {}
-    for order, dates in tried.items():
-        if not faults[order].any() and not any(dates.equals(seen) for seen in readings.values()):
+    for order, parsed in tried.items():
+        dates = pd.DatetimeIndex(parsed if zoned else parsed.dt.tz_localize(None))
+        if parsed.count() == text.count() and not any(map(dates.equals, readings.values())):
             readings[order] = dates
     if not readings:
-        nearest = min(faults, key=lambda order: faults[order].sum())
-        like = f" in the order {DATE_ORDERS[nearest]}" if match else ""
-        like += "" if first else "; write dates as 2024-01-31, or ignore them with `date='none'`"
-        raise wrong_cell(column, faults[nearest], f"is not a date{like}")
+        nearest = max(tried.values(), key=pd.Series.count)
+        fault = f"is not a date{'' if nearest.count() else ' that can be read, such as 2024-01-31'}"
+        raise wrong_cell(column, nearest.isna() & text.notna(), fault, [NO_DATES], skippable=True)
     return readings
 
 
-def _in_order(text: pd.Series, order: str) -> pd.DatetimeIndex:
-    """Dates such as 03/04/05, rewritten with the year first."""
-    parts = text.str.extract(f"^{_NUMERIC.pattern}$")
-    year, month, day = (parts[(0, 2, 3)[order.index(part)]] for part in "ymd")
-    return _parse(_full_years(year) + "-" + month + "-" + day + parts[4], "ISO8601")
+def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]:
+    """The times in each order, by whichever of its formats reads the most."""
+    clock = rf"^(.*?)(?:[T, ]+({CLOCK} ?(?:{_OFFSET})?)(?: ?[A-Z]{{3,4}})?)?$"
+    parts = text.astype(object).str.extract(clock)
+    since_midnight = pd.to_datetime(
+        "1970-01-01 " + parts[1].fillna("00:00"), format="mixed", errors="coerce", utc=True
+    ) - pd.Timestamp(0, tz="UTC")
+    days = pd.Series(spelt := parts[0].dropna().unique(), spelt, object).str.lower()
+    for pattern, replacement in _REWRITES.items():
+        days = days.str.replace(pattern, replacement, regex=True)
+    days, tried = days.str.strip(), {}
+    for order in [date_order] if date_order else DATE_ORDERS:
+        styles = f"{_FORMATS[order]}|{_FORMATS['']}".split("|")
+        some = days.iloc[:: len(days) // 20 + 1]
+        style = max(styles, key=lambda style: _parse(some, style).count())
+        tried[order] = _parse(days, style).reindex(parts[0]).set_axis(text.index) + since_midnight
+    return tried
 
 
-def _full_years(year: pd.Series) -> pd.Series:
-    last = f"{(pd.Timestamp.now().year + FUTURE_YEARS) % 100:02}"
-    century = np.where(year.fillna("") <= last, "20", "19")
-    return year.where(year.str.len() != 2, century + year.fillna(""))
-
-
-def _unambiguous(text: pd.Series, first: str) -> pd.DatetimeIndex:
-    if _QUARTER.fullmatch(first):
-        text = text.str.replace(_QUARTER, r"\1\4Q\2\3", regex=True)
-    elif short := re.fullmatch(rf"(\d\d?[-/ ]?)?{_MONTH}[-/ ]?\d\d", first, re.IGNORECASE):
-        # Spreadsheets' 31-Jan-24 and Jan-24 end in the year.
-        text = ("" if short[1] else "1 ") + text.str[:-2] + _full_years(text.str[-2:])
-    else:
-        text = text.str.replace(r"^(\d{4})M", r"\1-", regex=True) if "M" in first else text
-    return _parse(text, "ISO8601")
-
-
-def _parse(text: pd.Series, style: str) -> pd.DatetimeIndex:
-    """Dates by the fast parser where it can, and cell by cell elsewhere."""
-    # Where clocks have offsets, a date without a time of day keeps its own day.
-    zoned = any(re.search(rf":\d\d(\.\d+)? ?({_OFFSET})$", cell) for cell in sample(text))
-    if zoned and text.dropna().str.contains("[ T]00:00:00").all():
-        text, zoned = text.str.replace(r"[ T]00:00:00.*", "", regex=True), False
-    dates = pd.to_datetime(text, format=style, errors="coerce", utc=True)
-    rest = text[dates.isna() & text.notna()]
-    # The lenient parser would swap an impossible month with the day, and complete a fragment.
-    rest = rest[rest.map(lambda cell: looks_like_date(cell) and not _swapped(cell)).astype(bool)]
-    if len(rest):
-        with warnings.catch_warnings(action="ignore"):
-            slow = pd.to_datetime(rest, format="mixed", errors="coerce", utc=True)
-        dates = dates.dt.as_unit("us").mask(text.index.isin(rest.index), slow)
-    return pd.DatetimeIndex(dates if zoned else dates.dt.tz_localize(None))
-
-
-def _swapped(cell: str) -> bool:
-    match = _NUMERIC.fullmatch(cell)
-    return match is not None and (len(match[1]) != 4 or int(match[3]) > 12)
+def _parse(days: pd.Series, style: str) -> pd.Series:
+    dates = pd.to_datetime(days, format=style, errors="coerce", utc=True).dropna()
+    if "%y" not in style or dates.empty:
+        return dates
+    years = (dates.dt.year - LAST_YEAR - 1) % 100 + LAST_YEAR - 99
+    running = np.unwrap(years, period=100)  # a series from 1926 to 2024 runs past the pivot
+    if pd.Index(running * np.sign(running[-1] - running[0])).is_monotonic_increasing:
+        years[:] = running - running.max() + years.iloc[running.argmax()]
+    days = years.astype(str) + dates.dt.strftime("-%m-%d")
+    return pd.to_datetime(days, format="ISO8601", errors="coerce", utc=True)

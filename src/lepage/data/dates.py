@@ -1,15 +1,15 @@
 """The times of a series: their order, repeats and gaps, and the times that come next."""
 
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from lepage.data.calendars import DAY as DAY
+from lepage.data.calendars import find_calendar, times_after
 from lepage.data.columns import counted, fold, holds_numbers, numbers, show_time, wrong_cell
-from lepage.data.date_formats import DATE_ORDERS, date_readings, holds_dates
+from lepage.data.date_formats import DATE_ORDERS, NO_DATES, date_readings, holds_dates, looks_timed
 from lepage.numerics.checks import check_choice
-from lepage.numerics.types import Ints
 
 Data = TypeVar("Data", pd.Series, pd.DataFrame)
 
@@ -18,78 +18,7 @@ TIME_NAMES = frozenset(
     | {"année", "año", "datum", "fecha", "jahr", "observation_date", "yyyymm", "yyyymmdd"}
 )
 HOLIDAY = 2  # weekdays off that need no remark
-CLOSURE = 6  # weekdays that a market may stay shut, as over the Chinese New Year
-MAX_FILL = 10  # rows of the calendar for each row of data, beyond which the times are irregular
-MONDAY_TO_FRIDAY = "1111100"
-DAY = pd.Timedelta(1, "D")
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """Regular times: the place of each of a series' times, counted in ``step`` from its first."""
-
-    step: Any  # a pandas offset, or a number
-    places: Ints
-    trading: bool = False  # weekdays, less holidays
-
-    def gaps(self) -> Ints:
-        """How many steps are missing after each time but the last."""
-        missing = np.diff(self.places) - 1
-        return np.where(missing <= CLOSURE, 0, missing) if self.trading else missing
-
-
-def find_calendar(times: pd.Index) -> Calendar | None:
-    """The calendar of increasing dates or numbers, or None if they are irregular."""
-    if len(times) < 2 or not times.is_unique:
-        return None
-    if isinstance(times, pd.PeriodIndex):
-        return _regular(times.asi8, 1)
-    if not isinstance(times, pd.DatetimeIndex):
-        return _regular(times.to_numpy(np.float64), times.dtype.type(1).item())
-    local = times.tz_localize(None)
-    shortest = (local[1:] - local[:-1]).min()
-    if shortest < DAY / 2:
-        return _regular(times.asi8 - times.asi8[0], pd.Timedelta(1, times.unit))
-    days = local.to_numpy().astype("datetime64[D]")
-    if shortest >= 25 * DAY:  # months, each perhaps dated by its first or last trading day
-        months = _regular(days.astype("datetime64[M]").astype(np.int64), 1)
-        if months is not None:
-            ends = (local.day.min() >= 26 and local.day.nunique() > 1) or local.is_month_end.all()
-            step = pd.offsets.MonthEnd(months.step) if ends else pd.DateOffset(months=months.step)
-            return Calendar(step, months.places)
-    elif shortest < 2 * DAY and (week := _working_week(local)):
-        weekdays = _regular(np.busday_count(days[0], days, week), 1)
-        if weekdays is not None:
-            usual = week == MONDAY_TO_FRIDAY
-            step = (
-                pd.offsets.BusinessDay() if usual else pd.offsets.CustomBusinessDay(weekmask=week)
-            )
-            return Calendar(step, weekdays.places, trading=True)
-    # A weekly series moves by a day or two around holidays.
-    return _regular(days.astype(np.int64), pd.DateOffset(days=1), slack=0.3)
-
-
-def _working_week(dates: pd.DatetimeIndex) -> str | None:
-    """The days of the week that daily dates keep to, as a NumPy mask, unless they use all."""
-    used = np.bincount(dates.day_of_week, minlength=7) > 0
-    if not used[5:].any():
-        return MONDAY_TO_FRIDAY
-    other = 5 <= used.sum() < 7 and len(dates) > 15  # three weeks show that a day is always off
-    return "".join(map(str, used.astype(int))) if other else None
-
-
-def _regular(ticks: Any, unit: Any, slack: float = 0.05) -> Calendar | None:
-    """Most steps are equal, and every tick lies within ``slack`` steps of a whole number."""
-    steps = np.diff(ticks)
-    step = np.quantile(steps, 0.25, method="lower")
-    if step <= 0:
-        return None
-    multiples = np.rint(steps / step).astype(np.int64)
-    uneven = np.abs(steps / step - multiples).max() > slack or multiples.min() < 1
-    if uneven or np.mean(multiples == 1) < 0.5 or multiples.sum() > MAX_FILL * len(ticks) + 1000:
-        return None
-    size = step.item() if isinstance(unit, float) else int(step)
-    return Calendar(unit * size, np.concatenate([[0], np.cumsum(multiples)]))
+DUPLICATES = ("first", "last", "mean")
 
 
 def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Index, list[str]]:
@@ -102,7 +31,7 @@ def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Ind
         check_choice("date_order", date_order, DATE_ORDERS)
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.Index(column), []
-    if not holds_dates(column) and holds_numbers(column):
+    if holds_numbers(column) and not looks_timed(column):
         return _numeric_times(column), []
     readings = date_readings(column, date_order)
     notes = []
@@ -136,20 +65,21 @@ def _numeric_times(column: pd.Series) -> pd.Index:
     """Years and other plain numbers stay; 20240131, 202401, serial days and Unix times do not."""
     values = pd.Series(numbers(column), name=column.name)
     known = values.dropna()
-    if known.empty or (known % 1 != 0).any():
-        return pd.Index(values)
-    low, high = known.min(), known.max()
-    for style, digits in (("%Y%m%d", 1e4), ("%Y%m", 1e2)):
-        if 1700 * digits < low and high < 2200 * digits:
+    low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
+    for fields in range(1, 6) if whole else ():  # after the year
+        if 1700 * 100**fields < low and high < 2200 * 100**fields:
+            style = "%Y%m%d%H%M%S"[: 2 + 2 * fields]
             dates = pd.to_datetime(values.map("{:.0f}".format), format=style, errors="coerce")
             if dates.count() == len(known):
                 return pd.DatetimeIndex(dates)
     if "dat" in fold(column.name) and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
-        return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30"))
-    for unit, ticks in (("s", 1), ("ms", 1000)):
+        return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
+    for unit, ticks in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
-            return pd.DatetimeIndex(pd.to_datetime(values, unit=unit))
-    return pd.Index(values if values.hasnans else values.astype(np.int64))
+            return pd.DatetimeIndex(pd.to_datetime(values, unit=unit)).round("us")
+    if low > 9999 and "dat" in fold(column.name) and not _regularity(pd.Index(known)):  # 31012024
+        raise wrong_cell(column, values.notna(), "is not a date that can be read", [NO_DATES])
+    return pd.Index(values.astype(np.int64) if whole and not values.hasnans else values)
 
 
 def is_timed(index: pd.Index) -> bool:
@@ -169,16 +99,21 @@ def in_time_order(data: Data, fill: bool = True) -> tuple[Data, list[str]]:
     Data whose index holds no times come back as they are.
     """
     if not is_timed(data.index):
+        if data.index.nlevels == 1 and looks_timed(data.index.to_series()):
+            raise ValueError(
+                f"the index looks like times, but {data.index[0]!r} cannot be read; give it as "
+                "dates, or pass the values as an array, oldest first"
+            )
         return data, []
-    times, notes = read_times(data.index.to_series())
+    times, reading = read_times(data.index.to_series())
     data, sorting = sort_by_time(data.set_axis(times.rename(data.index.name)))
     data, gaps = fill_gaps(data) if fill else (data, [])
-    return data, notes + sorting + gaps
+    return data, reading + sorting + gaps
 
 
-def sort_by_time(data: Data) -> tuple[Data, list[str]]:
-    """The rows in the order of their index, each time once."""
-    notes = []
+def sort_by_time(data: Data, duplicates: str | None = None) -> tuple[Data, list[str]]:
+    """The rows in the order of their index, each time once. ``duplicates`` says by which row."""
+    notes: list[str] = []
     if data.index.hasnans:
         notes.append(f"Left out {counted(data.index.isna().sum(), 'row')} without a date.")
         data = data[data.index.notna()]
@@ -186,17 +121,20 @@ def sort_by_time(data: Data) -> tuple[Data, list[str]]:
         was = "ran newest first" if data.index.is_monotonic_decreasing else "were out of order"
         notes.append(f"The rows {was}; they have been put in date order.")
         data = data.sort_index(kind="stable")
-    if data.index.has_duplicates:
-        copies = pd.DataFrame(data).rename_axis(None).reset_index().duplicated().to_numpy()
-        data = data[~copies]
-        if data.index.has_duplicates:
-            repeats = data.index[data.index.duplicated()]
-            raise ValueError(
-                f"{counted(repeats.nunique(), 'duplicate date')} with differing values, the first "
-                f"{show_time(repeats[0])}; keep one row for each, or fit each series apart (`by=`)"
-            )
-        notes.append(f"Left out {counted(copies.sum(), 'duplicate row')} (same date and values).")
-    return data, notes
+    if not (repeated := data.index.duplicated()).any():
+        return data, notes
+    if duplicates is not None:
+        data = data.groupby(level=0).agg(check_choice("duplicates", duplicates, DUPLICATES))
+        left = f"{counted(repeated.sum(), 'row')} fewer"
+        return data, [*notes, f"Rows of the same time are replaced by the {duplicates} ({left})."]
+    copies = pd.DataFrame(data).rename_axis(None).reset_index().duplicated().to_numpy()
+    if len(times := data.index[repeated & ~copies]):
+        raise ValueError(
+            f"{counted(times.nunique(), 'duplicate date')} with differing values, the first "
+            f"{show_time(times[0])}; take the series with `duplicates='first'`, 'last' or 'mean', "
+            "or fit each series apart with `by=`"
+        )
+    return data[~copies], [*notes, f"Left out {counted(copies.sum(), 'duplicate row')} (copies)."]
 
 
 def fill_gaps(data: Data) -> tuple[Data, list[str]]:
@@ -218,7 +156,9 @@ def fill_gaps(data: Data) -> tuple[Data, list[str]]:
             "taken as market holidays: lags and returns span them."
         )
     if missing.any():
-        added = [_after(times[i : i + 1], calendar.step, missing[i]) for i in missing.nonzero()[0]]
+        added = [
+            times_after(times[i : i + 1], calendar.step, missing[i]) for i in missing.nonzero()[0]
+        ]
         data = data.reindex(times.append(added).sort_values().rename(times.name))
         notes.append(
             f"The times have {counted(len(added), 'gap')}, of {counted(missing.sum(), 'step')} in "
@@ -233,20 +173,12 @@ def _longest(times: pd.Index, gaps: Any) -> str:
     return f"the longest gap is from {show_time(times[i])} to {show_time(times[i + 1])}"
 
 
-def _after(last: pd.Index, step: Any, count: int) -> pd.Index:
-    """The ``count`` times after the only one in ``last``."""
-    if not isinstance(last, pd.DatetimeIndex):
-        return last.repeat(count) + step * np.arange(1, count + 1)
-    start = last[0] + pd.offsets.MonthEnd(0) if isinstance(step, pd.offsets.MonthEnd) else last[0]
-    return pd.date_range(start, periods=count + 1, freq=step, unit=last.unit)[1:]
-
-
 def next_dates(index: pd.Index, steps: int) -> pd.Index:
     """The ``steps`` times after those of ``index``, or steps 1, 2, ... if it keeps no calendar."""
     if isinstance(index, pd.DatetimeIndex) and index.freq is not None and index.freq.n > 0:
-        return _after(index[-1:], index.freq, steps).rename(index.name)
+        return times_after(index[-1:], index.freq, steps).rename(index.name)
     timed = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.dtype.kind in "iuf"
     calendar = find_calendar(index) if timed and index.is_monotonic_increasing else None
     if calendar is None:
         return pd.RangeIndex(1, steps + 1, name="step")
-    return _after(index[-1:], calendar.step, steps).rename(index.name)
+    return times_after(index[-1:], calendar.step, steps).rename(index.name)

@@ -1,9 +1,8 @@
 """The seasons that a calendar suggests."""
 
-import numpy as np
 import pandas as pd
 
-from lepage.data.dates import DAY, find_calendar
+from lepage.data.calendars import DAY, find_calendar
 
 YEAR = 365.2425 * DAY
 MAX_PERIOD = 1440  # steps: a day of minutes. A longer cycle is seldom seen often enough to fit
@@ -23,7 +22,7 @@ def seasonal_periods(times: pd.Index) -> tuple[int, ...]:
     if (calendar := find_calendar(times)) is None:
         return ()
     if calendar.trading:
-        return (len(np.unique(pd.date_range(times[0], periods=7, freq=calendar.step).weekday)),)
+        return (pd.date_range(times[0], periods=7, freq=calendar.step).day_of_week.nunique(),)
     step = (times[-1] - times[0]) / calendar.places[-1]
     periods = (cycle / step for cycle in (DAY, 7 * DAY, YEAR))
     return tuple(

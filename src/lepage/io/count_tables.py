@@ -1,6 +1,6 @@
 """Samples of species from a table, in any of the layouts of the field."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,15 +15,13 @@ from lepage.data.columns import (
     numbers,
 )
 from lepage.io import count_words as words
-from lepage.models.species.samples import Samples, abundances, whole_counts
+from lepage.io.count_formats import CountTable, recognise
+from lepage.models.species.samples import Samples, abundances, gather, whole_counts
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
 LAYOUTS = ("abundances", "frequencies", "labels", "samples-in-rows", "samples-in-columns")
 NUMBERED = 20  # rows, from which 1, 2, 3, ... without a gap may number the species
-MOTHUR = ["label", "group", "numotus"]
-AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
-AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
 
 
 def from_table(
@@ -42,31 +40,21 @@ def from_table(
     if frame.index.dtype.kind not in "iu" or frame.index.name not in (None, "row"):
         frame = frame.rename_axis([name or "column1" for name in frame.index.names]).reset_index()
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
-    table = _Table(frame, layout, notes, [find_column(frame, name) for name in keys])
-    chosen = (None if name is None else find_column(frame, name) for name in (column, species))
-    found = table.read(*chosen)
+    column = None if column is None else find_column(frame, column)
+    names = [] if species is None else [find_column(frame, species)]
+    groups = [find_column(frame, name) for name in keys]
+    return from_count_table(CountTable(frame, layout, column, names, groups, notes))
+
+
+def from_count_table(table: CountTable) -> Counts | Samples:
+    """The samples in a table whose options are the labels of its columns."""
+    table = recognise(table)
+    notes = list(table.notes)
+    found = _Table(table.frame, table.layout, notes, table.by).read(table.column, table.species)
     if isinstance(found, Counts):
         return replace(found, notes=tuple(notes))
     found.notes = tuple(notes)
     return found
-
-
-def _gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]) -> Samples:
-    samples = Samples()
-    for name, part in parts:
-        while name in samples:
-            name = f"{name} (again)"
-        try:
-            samples[name] = read(part)
-        except ValueError as error:
-            samples[name] = error
-    return samples
-
-
-def _rows(names: Iterable[Hashable], cells: np.ndarray, species: Iterable[Hashable]) -> Samples:
-    """A sample from each row of ``cells``."""
-    places = pd.Index([f"of this sample, column {name!r}" for name in species])  # for messages
-    return _gather(lambda row: abundances(pd.Series(row, places)), zip(names, cells, strict=True))
 
 
 @dataclass
@@ -82,12 +70,8 @@ class _Table:
     def __post_init__(self) -> None:
         self.folded = {words.plain(name): name for name in self.frame}
 
-    def read(self, column: Hashable | None, species: Hashable | None) -> Counts | Samples:
-        frame, keys = self.frame, [] if species is None else [species]
-        if list(self.folded)[:3] == MOTHUR:
-            return self._mothur()
-        if {*AIRR_COUNTS, "junction", "v_call"} & set(self.folded):
-            return self._airr(column, keys)
+    def read(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
+        frame = self.frame
         values, labels = self._sort_columns(column, keys)
         if self.layout in ("samples-in-rows", "samples-in-columns"):
             return self._matrix(values, labels)
@@ -207,7 +191,7 @@ class _Table:
         if not self.by:
             return read(self.frame)
         groups = self.frame.groupby(self.by, sort=False, dropna=False, observed=True)
-        return _gather(read, ((", ".join(map(str, name)), part) for name, part in groups))
+        return gather(read, ((", ".join(map(str, name)), part) for name, part in groups))
 
     def _long(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
         """A row holds a count, or is one draw. Rows with the same ``keys`` are one species."""
@@ -226,39 +210,6 @@ class _Table:
 
         return self._split(read)
 
-    def _airr(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
-        """An AIRR rearrangement file, where a clone may have several rows."""
-        filled = {text: name for text, name in self.folded.items() if self.frame[name].count()}
-        if column is None and self.layout != "labels":
-            present = [filled[name] for name in AIRR_COUNTS if name in filled]
-            if len(present) != 1:
-                raise ValueError(
-                    f"the file has {listing(present) or 'no counts'}: name the `column=` to count, "
-                    "or give `layout='labels'` to count each row once"
-                )
-            column = present[0]
-        clones = next((names for names in AIRR_CLONES if set(names) <= set(filled)), [])
-        keys = keys or [filled[name] for name in clones]
-        if not keys and column is None:
-            raise ValueError("name the `species=` column that tells the clones apart")
-        for name in ("repertoire_id", "sample_id"):
-            if not self.by and name in filled:
-                self._take_samples(filled[name])
-        return self._long(column, keys)
-
-    def _mothur(self) -> Samples:
-        """A shared file: a row for each group at each distance, filled as far as numOtus."""
-        label, group, width = (self.frame.iloc[:, j] for j in range(3))
-        cells = self.frame.iloc[:, 3:]
-        unused = np.arange(cells.shape[1]) >= numbers(width)[:, None]
-        names = group.astype(str)
-        if label.nunique() > 1:
-            names += " at " + label.astype(str)
-            self.notes.append(
-                f"Each group is a sample at each of the labels {listing(label.unique())}."
-            )
-        return _rows(names, np.where(unused, 0, cells.to_numpy()), cells.columns)
-
     def _matrix(self, values: list, labels: list) -> Samples:
         """Species against samples, either way round."""
         heading = labels[0] if labels else None
@@ -276,6 +227,8 @@ class _Table:
             cells = np.where(blank, 0, cells)
             self.notes.append("The table has no zeros, so its empty cells are read as 0.")
         if layout == "samples-in-rows":
-            return _rows(names, cells, values)
+            places = pd.Index([f"of this sample, column {name!r}" for name in values])  # for errors
+            rows = (pd.Series(row, places) for row in cells)
+            return gather(abundances, zip(names, rows, strict=True))
         parts = zip(values, cells.T, strict=True)
-        return _gather(abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))
+        return gather(abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))

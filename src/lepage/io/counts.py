@@ -8,14 +8,16 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from lepage.data.columns import as_frame, holds_numbers
+from lepage.data.columns import as_frame, fold, holds_numbers
 from lepage.io import count_words as words
-from lepage.io.count_tables import LAYOUTS, from_table
+from lepage.io.count_formats import is_biom, is_kraken, read_biom, read_kraken
+from lepage.io.count_tables import LAYOUTS, from_count_table, from_table
 from lepage.io.sources import WORKBOOK_SIGNATURES, Source, decode, read_bytes, source_name
 from lepage.io.tables import read_table
-from lepage.models.species.samples import Samples
+from lepage.models.species.samples import Samples, as_samples
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
@@ -37,8 +39,8 @@ def read_counts(
     Parameters
     ----------
     source
-        Anything that ``read_table`` takes, or a data frame. QIIME, mothur, vegan, iNEXT, preseq
-        and AIRR files are recognised.
+        Anything that ``read_table`` takes, or a data frame. BIOM, QIIME, mothur, Kraken,
+        Bracken, vegan, iNEXT, preseq and AIRR files are recognised.
     layout
         Needed only if the file does not show it: ``"abundances"`` (a count for each species),
         ``"frequencies"`` (rows of r and f_r), ``"labels"`` (a row for each draw), ``"text"``
@@ -62,12 +64,29 @@ def read_counts(
     if hasattr(source, "columns"):
         return from_table(as_frame(source), layout, column, species, by)
     data, name = read_bytes(source), source_name(source)
-    given = {option for option, value in reading.items() if value is not None} - {"encoding"}
+    if is_biom(data) and layout != "text":
+        samples = read_biom(data)
+        if species or by or layout not in (None, "samples-in-columns"):
+            raise ValueError(
+                "a BIOM table fixes its layout; only `column=` chooses in it, a sample"
+            )
+        return (
+            samples
+            if column is None
+            else as_samples(samples[check_choice("column", column, list(map(str, samples)))])
+        )
+    given = {option for option, value in reading.items() if value not in (None, ())} - {"encoding"}
+    if is_kraken(data) and not (given or column or species or by or layout):
+        return from_count_table(read_kraken(data))
     tabular = layout or given or column or species or by or re.search(r"\.[ct]sv(\.gz)?$", name)
     lines = _first_lines(data)
     if layout == "text" or (not tabular and _is_prose(lines)):
         counts = Counts.from_text(decode(data, reading.get("encoding")))
         return replace(counts, notes=("Read as text: each word is a draw, whatever its case.",))
+    named = {fold(name) for name in np.ravel([species]).tolist() + np.ravel([by]).tolist() if name}
+    reading.setdefault(
+        "labels", lambda name: fold(name) in named or words.is_identifier(words.plain(name))
+    )
     frame = read_table(io.BytesIO(data), **reading)
     if not lines and len(data) <= HEAD:
         raise ValueError(f"{name} has no rows of values, only lines that start with #")

@@ -1,169 +1,171 @@
-"""Where the table is in a text: its separator, its header and its first row of values."""
+"""Which of a file's first rows are titles, which name the columns, and which hold values.
 
-import csv
-import io
+The columns of numbers and dates decide: a row of values fits them, and a row of names does not.
+"""
+
 import re
-from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice, zip_longest
+from statistics import multimode
 
-from lepage.data.columns import counted
-from lepage.io.header import JUDGED_COLUMNS, Row, cell_kind, column_kind, find_header, is_remark
-from lepage.io.numbers import DOUBTFUL_POINT, decimal_mark, read_number
+from lepage.data.columns import LOOKS_NUMERIC, MISSING_MARKS, counted
+from lepage.data.date_formats import looks_like_date
 
 HEAD_ROWS = 300  # rows that decide the layout
-SPACES = " "  # as a separator: any run of spaces and tabs
-NO_SEPARATOR = "\x1f"  # for a single column: a character that no table holds
+JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
+TITLE_ROWS = 2  # rows that pass for values, as "Sales, 2024" does, and may still be a title
+# Text that stands where a measurement failed: #DIV/0!, <0.1, n.d.
+_FAILED_VALUE = re.compile(r"#.*[!?]|[<>] ?[\d.,]+|n\.?d\.?", re.IGNORECASE)
+_TYPED = {"inf", "-inf", "infinity", "-infinity", "true", "false"}  # pandas reads these too
+
+Row = list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to parse the values, which follow the ``skip`` rows that make up ``preamble``."""
+    """The columns, and the first rows of values, which follow ``skip`` rows of the file."""
 
-    separator: str
-    names: list[str]  # empty strings where the file has none
-    cells: int  # in the longest of the first rows
-    labels: list[int]  # the columns of text
-    codes: list[int]  # those of digits with leading zeros, such as 00501
-    decimal: str | None
-    doubt_points: bool  # whether, if no decimal mark is proved, 1.234 may be above a thousand
+    names: Row  # empty strings where the file has none
+    kinds: list[str]
+    body: list[Row]
     skip: int
-    preamble: str
     notes: list[str]
 
-
-def find_layout(head: str, separator: str | None, header: int | None) -> Layout:
-    """Find the layout. ``header`` is the header's row number, 0 for none, or None to look."""
-    if separator is None:
-        declared = re.match(r'"?sep=(.)', head)  # Excel's own hint
-        separator = declared[1] if declared else _find_separator(head)
-    rows, offsets = split_rows(head, separator)
-    width = _usual_width(rows)[0]
-    if not rows:
-        raise ValueError("row 1 is too long for a table, or opens a quote that is never closed")
-    if header is None:
-        names, top, skip = find_header(rows, width)
-    elif header > len(rows):
-        raise ValueError(f"the header cannot be row {header}: it is past the rows searched")
-    elif header:
-        names, top, skip = rows[header - 1], header - 1, header
-    else:
-        names = []
-        top = skip = next((i for i, r in enumerate(rows) if any(r) and not is_remark(r)), 0)
-    notes = _skipped(rows[:top], "above the table") + _skipped(
-        rows[top + 1 : skip], "below the header"
-    )
-    body = rows[skip:]
-    if separator == SPACES and names:  # numpy.savetxt writes the names as a comment
-        names = [names[0].removeprefix("# "), *names[1:]]
-    if names and len(names) == width - 1 and _has_row_names(body, width):
-        names = ["", *names]
-    if separator == SPACES and names and len(names) != width:
-        raise ValueError(
-            f"row {top + 1} has {counted(len(names), 'name')} for {counted(width, 'column')}; "
-            "where spaces part the columns, a name with a space needs quotes"
+    def too_long(self, row: int) -> ValueError:
+        return ValueError(
+            f"row {row} has more cells than the table's {len(self.names)} columns (a separator in "
+            f"a cell needs quotes); give `rows=({self.skip + 1}, {row - 1})`, `separator=` or "
+            "`header=`"
         )
-    names = names + [""] * (max(width, len(names)) - len(names))
-    if header is None and not any(names):
-        notes.append(f"The file has no header: row {skip + 1} is read as values.")
-    judged = [
-        [row[j] for row in body if j < len(row) and row[j]]
-        for j in range(min(len(names), JUDGED_COLUMNS))
+
+
+def cell_kind(cell: str) -> str:
+    """``"number"``, ``"date"``, ``"text"``, or empty for a missing value."""
+    if cell in MISSING_MARKS:
+        return ""
+    if not cell.isdecimal() and looks_like_date(cell):
+        return "date"
+    return "number" if LOOKS_NUMERIC.fullmatch(cell) or cell.lower() in _TYPED else "text"
+
+
+def column_kinds(rows: list[Row], width: int) -> list[str]:
+    """The commonest kind among the last cells of each column, away from any title."""
+    rows = [row for row in rows if len(row) >= width and any(row)]
+    kinds = []
+    for j in range(width):
+        cells = (row[j] for row in reversed(rows[len(rows) // 2 :]))
+        found = list(islice(filter(None, map(cell_kind, cells)), 15 if j < JUDGED_COLUMNS else 2))
+        kinds.append(max(("number", "date", "text"), key=found.count) if found else "")
+    return kinds
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells in a row."""
+    return max(multimode(len(row) for row in rows if any(row) and not is_remark(row)), default=1)
+
+
+def is_remark(row: Row) -> bool:
+    """Whether a row is a comment, a code fence or Excel's hint of the separator."""
+    return bool(row) and (row[0].startswith(("# ", "##", "```", "sep=")) or "".join(row) == "#")
+
+
+def find_layout(rows: list[Row], header: int | None, first: int) -> Layout:
+    """The layout of the values from position ``first`` on. ``header`` is as in ``read_table``."""
+    width = usual_width(rows[first:] or rows)
+    kinds = column_kinds(rows[first:] or rows, width)
+    if header is not None and header > len(rows):
+        raise ValueError(f"the header cannot be row {header}: it is past the rows searched")
+    top = _find_header(rows, kinds, first) if header is None else header - 1
+    skip = top + 1
+    while header is None and skip < len(rows) - 1 and _is_wording(rows[skip], kinds):
+        skip += 1
+    if top < 0:
+        skip = next((i for i, row in enumerate(rows) if _balance(row, kinds) < 0), skip)
+    names = _names(rows, top, skip) if top >= 0 else []
+    body = rows[max(skip, first) :]
+    if len(names) == width - 1 and any(row[width - 1 :] not in ([], [""]) for row in body):
+        names = ["", *names] if names else []  # R gives the row names no heading
+    texts = [
+        " ".join(filter(None, row)) for i, row in enumerate(rows[:skip]) if any(row) and i != top
     ]
-    values = (read_number(cell) for cells in judged for cell in cells)
-    return Layout(
-        separator,
-        names,
-        max(len(names), *map(len, body), 1),
-        [j for j in range(len(names)) if column_kind(body, j) == "text"],
-        [j for j, cells in enumerate(judged) if _are_codes(cells)],
-        decimal_mark(values),
-        separator == ";" or (separator != "," and any(map(_may_be_whole, judged))),
-        skip,
-        head[: offsets[skip]],
-        notes,
-    )
+    notes = [f"Skipped {counted(len(texts), 'row')} of titles, as {t[:50]!r}." for t in texts[:1]]
+    if header is None and (top < 0 or is_remark(rows[top])):
+        said = (
+            "The file has no header" if top < 0 else f"The comment in row {top + 1} is the header"
+        )
+        notes.append(f"{said}: row {skip + 1} is read as values; `header=` overrides that.")
+    return Layout(names + [""] * (width - len(names)), kinds, body, max(skip, first), notes)
 
 
-def _has_row_names(body: list[Row], width: int) -> bool:
-    """Whether the cell that has no heading is the first, as R writes it, rather than the last."""
-    rows = [row for row in body if len(row) == width]
-    filled = sum(bool(row[-1]) for row in rows)
-    distinct = len({row[0] for row in rows}) == len(rows)
-    return filled == len(rows) or (distinct and 2 * filled > len(rows))
+def _balance(row: Row, kinds: Row) -> int:
+    """In the columns of numbers and dates: how many more cells clash than fit."""
+    if len(row) < len(kinds) - 1 or not any(row) or row[0].endswith(":"):
+        return 0
+    pairs = zip(row[:JUDGED_COLUMNS], kinds, strict=False)
+    cells = [(cell, kind) for cell, kind in pairs if cell and kind in ("number", "date")]
+    return sum(-1 if cell_kind(cell) in ("", "number", kind) else 1 for cell, kind in cells)
 
 
-def _may_be_whole(cells: list[str]) -> bool:
-    """Whether a column is like 567, 1.234, 89."""
-    return any(map(DOUBTFUL_POINT.fullmatch, cells)) and any(map(str.isdecimal, cells))
+def _is_title(row: Row, width: int) -> bool:
+    """Whether a row is too short for the table, or a lone phrase."""
+    if len(row) < width - 1 or not any(row):
+        return True
+    return not any(row[1:]) and (len(row) > 1 or ": " in row[0] or len(row[0].split()) > 3)
 
 
-def _are_codes(cells: list[str]) -> bool:
-    return any(c[0] == "0" and len(c) > 1 for c in cells) and all(map(str.isdecimal, cells))
+def _find_header(rows: list[Row], kinds: Row, first: int) -> int:
+    """The position of the row that clashes most among those above the values, or −1."""
+    width, balances = len(kinds), [_balance(row, kinds) for row in rows]
+    values = [i for i, balance in enumerate(balances) if balance < 0 and i >= first]
+    if not values:  # nothing but text, where a first row that recurs is no header
+        top = next((i for i, r in enumerate(rows) if not (_is_title(r, width) or is_remark(r))), 0)
+        return -1 if not rows or rows[top] in rows[top + 1 :] else top
+    scores: dict[int, tuple[int, int]] = {}
+    for i, row in enumerate(rows[: values[: TITLE_ROWS + 1][-1]]):
+        comment = is_remark(row) and not (len(row) == width > 1 and i + 1 in values)
+        anew = not scores or (i == values[0] and not any(rows[i - 1]))
+        if not (comment or _is_title(row, width)) and (width > 1 or i < values[0]):
+            if balances[i] > 0 and not all(map(_FAILED_VALUE.fullmatch, row[1:] or row)):
+                scores[i] = balances[i], len(set(row))
+            elif i in values and anew and _is_numbered(row, rows[i + 1 :], kinds):
+                return i
+    best = [i for i, score in scores.items() if score == max(scores.values())]
+    # Of equals the first, unless a gap or a title shows that the table starts anew.
+    return max([i for i in best if balances[i - 1] == 0] + best[:1], default=-1)
 
 
-def split_rows(
-    head: str, separator: str, limit: int | None = HEAD_ROWS
-) -> tuple[list[Row], list[int]]:
-    """The first rows, and where each starts."""
-    stream = io.StringIO(head, newline="")
-    lines = (
-        line.replace("\t", " ").strip() if separator == SPACES else line
-        for line in iter(stream.readline, "")
-    )
-    rows, offsets = [], [0]
-    try:
-        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), limit):
-            if separator == SPACES and row[:1] == ["#"]:  # a comment's sign is no cell
-                row[:2] = [" ".join(row[:2])]
-            rows.append([cell.strip() for cell in row])
-            offsets.append(stream.tell())
-    except csv.Error:  # a cell of over 128 kB: the wrong separator, or a quote left open
-        pass
-    return rows, offsets
-
-
-def _usual_width(rows: list[Row]) -> tuple[int, float]:
-    """The commonest number of cells in a row, and the share of rows that have it."""
-    widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
-    width = max(widths, key=lambda w: (widths[w], w), default=1)
-    return width, widths[width] / max(widths.total(), 1)
-
-
-def _find_separator(head: str) -> str:
-    lines = [row[0] for row in split_rows(head, NO_SEPARATOR)[0] if any(row) and row[0][0] != "#"]
-    best, best_score = NO_SEPARATOR, 0.0
-    for separator in ("\t", ";", "|", ",", SPACES):
-        if separator not in head or (separator == SPACES and best_score > 0.7):
-            continue
-        rows = split_rows(head, separator)[0]
-        width, share = _usual_width(rows)
-        if width == 1:
-            continue
-        numeric = any(column_kind(rows, j) == "number" for j in range(width))
-        if separator == SPACES and (share <= 0.5 or not numeric):  # labels, as in Homo sapiens
-            continue
-        if separator in (",", SPACES) and _is_one_column(lines, separator):
-            continue
-        # A near tie goes to the separator that is less common inside cells.
-        if (score := share + 0.2 * numeric) > best_score + 0.1:
-            best, best_score = separator, score
-    return best
-
-
-def _is_one_column(lines: list[str], separator: str) -> bool:
-    """Whether the commas or spaces belong to numbers, as in 1,5 or 1 234."""
-    values = [i for i, line in enumerate(lines) if cell_kind(line) == "number"]
-    if not values or len(values) < 0.8 * (len(lines) - values[0]):
+def _is_numbered(row: Row, below: list[Row], kinds: Row) -> bool:
+    """Whether a row of numbers names the columns: ``site,2019,2020``, ``,0,1``, ``#ID,7,8``."""
+    if not (corners := [other[0] for other in below if any(other)]):
         return False
-    if values[0] > 0:
-        return separator not in lines[values[0] - 1]
-    # Without a header 1,5 may be two counts, but -0,5 and 1,05 and 1,234.5 may not.
-    return any(re.search(rf"^-0,|{separator}0\d|^\d+$", line) for line in lines)
+    if row[0].startswith("#"):
+        return cell_kind(row[0]) == "text" and not any(corner.startswith("#") for corner in corners)
+    cells = [cell for cell in row if cell_kind(cell) in ("number", "date")]
+    if not all(cell.isdecimal() or cell_kind(cell) == "date" for cell in cells):
+        return False
+    if (not row[0] and all(corners)) or (cell_kind(row[0]) == "text" and kinds[0] != "text"):
+        return len(row) > 1
+    years = all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell in cells) and cells != row
+    if years and cells == sorted(set(cells)) and len(cells) > 1:
+        return not any(set(cells) & set(other) for other in below)
+    return len(row) > 1 and row == [str(j) for j in range(len(row))] and corners[0] != "1"
 
 
-def _skipped(rows: list[Row], place: str) -> list[str]:
-    texts = [" ".join(filter(None, row)) for row in rows if any(row)]
-    if not texts:
-        return []
-    return [f"Skipped {counted(len(texts), 'row')} {place}, starting {texts[0][:50]!r}."]
+def _is_wording(row: Row, kinds: Row) -> bool:
+    """Whether a row under the header holds units or more names, rather than faulty values."""
+    if any(cell_kind(cell) in ("number", "date") or _FAILED_VALUE.fullmatch(cell) for cell in row):
+        return False
+    bracketed = any(re.fullmatch(r"[(\[].*[)\]]|-{3,}", cell) for cell in row)
+    labelled = len(kinds) == 1 or any(c and k == "text" for c, k in zip(row, kinds, strict=False))
+    return _balance(row, kinds) > (labelled and not bracketed)
+
+
+def _names(rows: list[Row], top: int, skip: int) -> Row:
+    """The names in row ``top``, completed from the rows around it."""
+    names = [rows[top][0].removeprefix("# "), *rows[top][1:]] if rows[top] else []
+    if len(set(given := list(filter(None, names)))) < len(given):  # Close over AAPL: "Close AAPL"
+        above = [row for row in rows[max(top - 1, 0) : top] if not _is_title(row, len(names))]
+        merged: list = [accumulate(row, lambda left, cell: cell or left) for row in above]
+        names = [" ".join(filter(None, parts)) for parts in zip_longest(*merged, *rows[top:skip])]
+    last = rows[skip - 1]  # pandas gives the name of the index a row of its own
+    return [last[0], *names[1:]] if skip > top + 2 and not any(last[1:]) else names

@@ -1,167 +1,111 @@
-"""Rows among and below the values that are no data: blanks, totals and footnotes."""
+"""Rows that are no data: those without values, and those that arithmetic shows to be summaries."""
 
-import math
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import counted, holds_numbers
-from lepage.data.date_formats import holds_dates
-from lepage.io.header import cell_kind
+from lepage.data.columns import counted
+from lepage.io.layout import Layout, cell_kind
+from lepage.io.parse import TAIL_ROWS
 
-FOOTER_ROWS = 20
-HAND_MADE_ROWS = 200_000  # longer tables come from programs, which write no subtotals
-ROUNDING = 1e-3  # by which a labelled total may differ from the sum of its rounded parts
-SUM_ROWS = 8  # among fewer rows, the last may equal the sum of the rest by chance
-_TOTAL = re.compile(
-    r"((grand|sub|column)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt|somme|suma"
-    r"|合计|合計|итого)( \(.*\))?:?",
-    re.IGNORECASE,
-)
-_SUBTOTAL = r"(Sub[ -]?[Tt]otal|SUB[ -]?TOTAL|Zwischensumme|Sous-total)( .*|:)?"
-_PERHAPS_TOTAL = re.compile(r"(?i:\b(totals?|sum|summe|gesamt|ergebnis|overall)\b)|^All\b")
-_AVERAGE = re.compile(r"(average|avg|mean|median|mittelwert|moyenne):?", re.IGNORECASE)
-# These are labels too (Max, or SD for South Dakota), unless they follow a total or an average.
-_STATISTIC = re.compile(
-    r"(s\.?d|sem?|std?\.? ?(dev|err(or)?)?|standard (deviation|error)|var(iance)?|(min|max)(imum)?"
-    r"|range|count|n)[.:]?",
-    re.IGNORECASE,
-)
-_FOOTNOTE = re.compile(r"```|(Sources?|Notes?|Quelle) ?:|\(\d+ rows?.*\)$|\x1a$")
+HAND_MADE_ROWS = 200_000  # longer tables come from programs, which add rows only at the end
+ROUNDING = 1e-3  # by which a labelled summary may differ from that of its rounded parts
+DIGITS = 4  # that must agree in a sum under any other label, to rule out chance
+# The labels of pandas' statistics. A label says which arithmetic to try, and proves nothing.
+_STATISTICS = {
+    "sum": r"(.*\W)?((sub|zwischen)?(tota+l[se]?|sum(me|a)?)|somme|(ins)?gesamt|all"
+    r"|合计|合計|итого)(\W.*)?",
+    "mean": r"average|avg|mean|mittelwert|moyenne|media",
+    "median": r"median",
+    "std": r"s\.?d|std?\.? ?(dev)?|standard deviation",
+    "sem": r"sem?|(std?\.?|standard) ?err(or)?",
+    "var": r"var(iance)?",
+    "min": r"min(imum)?",
+    "max": r"max(imum)?",
+    "count": r"count|n",
+}
+_ANY = "(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _STATISTICS.items()) + ")[.: ]*"
 
 
-def drop_footer(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop the totals, statistics and footnotes at the end."""
-    # Doubtful rows are passed over, and go only if a row above them proves to start the footer.
-    end, only_words = len(frame), True
-    for i in range(len(frame) - 1, max(len(frame) - FOOTER_ROWS, 1) - 1, -1):
-        row, above = frame.iloc[i].dropna(), frame.iloc[:i]
-        if row.empty:  # words that an empty row parts from a table of numbers are a footnote
-            end = i if only_words and _has_numbers(above) else end
-        elif _is_footer(row, above):
-            end, only_words = i, True
-        elif _STATISTIC.fullmatch(str(row.iloc[0]).strip()) and _has_numbers(above):
-            only_words = False
-        elif not (all(map(_is_wording, row)) and _has_numbers(above)):
+def drop_wording(frame: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
+    """Drop the footnotes and comments under a table of numbers, and headings among its rows."""
+    end, width = len(frame), len(layout.names)
+    for i in range(end - 1, max(end - TAIL_ROWS, 0), -1) if set(layout.kinds) != {"text"} else ():
+        row = frame.iloc[i].dropna()
+        first = str(row.get(0, "")).strip()
+        phrase = bool(re.search(r": |^[#*`\x1a]|(\S+ ){3}", first))
+        misfit = width > 1 and layout.kinds[0] != "text" and cell_kind(first) == "text"
+        if (len(row) == 1 and (phrase or misfit)) or (": " in first and row.index[-1] >= width):
+            end = i
+        elif not row.empty:
             break
-    rows = (frame.iloc[i].dropna() for i in range(end, len(frame)))
-    notes = [
-        f"Skipped row {row.name}, {str(row.iloc[0])[:50]!r}, below the values."
-        for row in rows
-        if len(row)
-    ]
-    return frame.iloc[:end].copy(deep=False) if notes else frame, notes
-
-
-def _is_wording(cell: object) -> bool:
-    return (
-        isinstance(cell, str) and any(map(str.isalpha, cell)) and cell_kind(cell.strip()) == "text"
-    )
-
-
-def _has_numbers(frame: pd.DataFrame) -> bool:
-    return any(holds_numbers(column) and column.count() for _, column in frame.items())
-
-
-def _is_footer(row: pd.Series, above: pd.DataFrame) -> bool:
-    text, column = row.iloc[0], above[row.index[0]]
-    if not isinstance(text, str) or cell_kind(text := text.strip()) == "date":
-        return False
-    if _FOOTNOTE.match(text) or text.startswith("# "):
-        return not str(column.iloc[0]).startswith(text[:2])  # unless the labels are like that
-    if _TOTAL.fullmatch(text) or _AVERAGE.fullmatch(text):
-        if holds_numbers(column) or holds_dates(column):
-            return True
-        # A list of words may end in "total", and a column of groups may have one called so.
-        return above.shape[1] > 1 and text[0] != text[0].lower() and not (column == text).any()
-    lone = len(row) == 1 and above.shape[1] > 1 and row.index[0] == above.columns[0]
-    sentence = ":" in text or len(text.split()) > 3
-    return lone and any(map(str.isalpha, text)) and (sentence or holds_dates(column))
-
-
-def drop_interludes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop comments, subtotals and repeats of the header among the values, and a total on top."""
-    if len(frame) > HAND_MADE_ROWS or len(frame) < 2:
-        return frame, []
-    unwanted = np.zeros(len(frame), bool)
-    for j in range(min(frame.shape[1], 2)):
-        if frame.iloc[:, j].dtype.kind == "O":
-            text = frame.iloc[:, j].astype(str).fillna("")
-            unwanted |= text.str.fullmatch(_SUBTOTAL).to_numpy(bool)
-            if j == 0 and (comments := text.str.startswith("# ").to_numpy(bool)).any():
-                unwanted |= comments & frame.iloc[:, 1:].isna().all(axis=1).to_numpy()
-    if frame.shape[1] > 1 and frame.iloc[:, 0].dtype.kind == "O":
-        for i in np.flatnonzero(frame.iloc[:, 0].isin(frame.columns[:1])):
-            unwanted[i] |= frame.iloc[i].tolist() == list(frame.columns)
-    label = frame.iloc[0, 0]
-    if isinstance(label, str) and _TOTAL.fullmatch(label):
-        unwanted[0] |= _is_footer(frame.iloc[0].dropna(), frame.iloc[1:])
-    if not unwanted.any():
-        return frame, []
-    rows = counted(unwanted.sum(), "row")
-    note = f"Skipped {rows} of totals, headings or comments, from row {frame.index[unwanted][0]}."
-    return frame[~unwanted].copy(deep=False), [note]
+        elif end == i + 1 < len(frame):  # the empty row above a footnote
+            end = i
+    wording = np.arange(len(frame)) >= end
+    if width > 1 and len(frame) <= HAND_MADE_ROWS and frame[0].dtype.kind == "O":
+        comments = frame[frame[0].astype(str).str.startswith("# ", na=False)]
+        wording |= frame.index.isin(comments.index[comments.count(axis=1) == 1])
+        # Joined files repeat the header. Under a title it starts another table, and is refused.
+        again = (
+            frame[0].eq(layout.names[0]) & frame[1].eq(layout.names[1]) & frame[1].shift().notna()
+        )
+        wording |= again.to_numpy()
+    return _drop(frame, wording, "of notes")
 
 
 def drop_empty_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Drop rows without a value. In a single column they are missing values, and stay."""
-    if frame.shape[1] < 2 or not (frame.iloc[:, -1].hasnans and frame.iloc[:, 0].hasnans):
-        return frame, []
-    empty = frame.isna().all(axis=1).to_numpy()
-    if not empty.any():
-        return frame, []
-    note = f"Skipped {counted(empty.sum(), 'empty row')}, from row {frame.index[empty][0]}."
-    return frame[~empty], [note]
+    possible = frame.shape[1] > 1 and frame.iloc[:, -1].hasnans and frame.iloc[:, 0].hasnans
+    return _drop(frame, possible and frame.isna().all(axis=1), "without values")
 
 
-def drop_group_totals(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop rows such as "East Total" or "All regions" whose numbers add up the rows before."""
-    texts = [column for _, column in frame.iloc[:, :2].items() if column.dtype.kind == "O"]
-    if len(frame) > HAND_MADE_ROWS or not texts:
-        return frame, []
-    labels = pd.Series("", frame.index)
-    for text in texts:
-        found = [cell for cell in text.unique() if _PERHAPS_TOTAL.search(str(cell))]
-        labels = labels.mask(text.isin(found), text)
-    labelled = (labels != "").to_numpy() & (np.arange(len(frame)) > 1)
-    if not labelled.any():
-        return frame, []
-    values = np.nan_to_num(frame.select_dtypes("number").to_numpy(float), posinf=0, neginf=0)
-    stated, so_far = values[labelled], np.cumsum(values * ~labelled[:, None], axis=0)[labelled]
-    sums = [so_far, np.diff(so_far, axis=0, prepend=0)]
-    agree = np.isclose(sums, stated, rtol=ROUNDING, atol=0).any(axis=0) & (stated != 0)
-    # Some columns may hold averages or shares.
-    adds_up = agree.any(axis=1) & (2 * agree.sum(axis=1) >= np.count_nonzero(stated, axis=1))
-    totals = labels[labelled][adds_up]
-    if totals.empty:
-        return frame, []
-    rows = f"{counted(len(totals), 'row')} of totals, from row {totals.index[0]}"
-    if not labels[labelled].is_unique:  # as in men, women, total for each year
-        return frame, [f"Kept {rows}: the label {totals.iloc[0]!r} may name a group."]
-    return frame.drop(totals.index), [f"Skipped {rows}, {totals.iloc[0]!r}."]
+def drop_summaries(frame: pd.DataFrame, labels: list, values: pd.DataFrame) -> tuple[Any, list]:
+    """Drop the rows that are totals or other statistics of the ``values`` in other rows."""
+    size, named = len(frame), dict[int, str]()
+    start = 0 if size <= HAND_MADE_ROWS else size - TAIL_ROWS
+    for label in labels:
+        text = frame[label].iloc[start:].astype(str)
+        for i in np.flatnonzero(text.str.fullmatch(_ANY, case=False, na=False)).tolist():
+            told = re.fullmatch(_ANY, text.iloc[i], re.IGNORECASE)
+            if told and (told["sum"] or not 0 < start + i < size - TAIL_ROWS):
+                named[start + i] = str(told.lastgroup)
+    marks, found = sorted(named), np.zeros(size, bool)
+    data = values.drop(index=values.index[marks]) if marks else values
+    for before, i, after in zip([-1, *marks], marks, [*marks[1:], size], strict=False):
+        parts = [data] if len(data) > 1 and not 0 < i < size - TAIL_ROWS else []
+        if named[i] == "sum" and size > 2:  # a subtotal stands below or above its parts
+            parts += [values.iloc[before + 1 : i], values.iloc[i + 1 : after]]
+        found[i] = any(_agrees(values.iloc[i], part, named[i]) for part in parts if len(part))
+    # A total in any language. A bare number is never one.
+    if not named and size > 3 and frame.iloc[-1].count() > 1:
+        last = values.iloc[-1].dropna()
+        sums = (
+            np.isclose(values[name].iloc[:-1].sum(), last[name], 1e-9, 0) for name in last.index
+        )
+        if last.any() and all(sums):
+            named[size - 1] = "sum"
+            found[-1] = sum(len(re.sub(r"^[-0.]*|\.", "", f"{x:.12g}")) for x in last) >= DIGITS
+    doubts = [i for i in (0, size - 1) if named.get(i) in ("sum", "mean") and not found[i]]
+    notes = [f"Row {frame.index[i]} is kept, as no proved {named[i]}; see `rows=`." for i in doubts]
+    frame, said = _drop(frame, found, "of totals or statistics (`rows=` keeps them)")
+    return frame, said + notes
 
 
-def drop_sum_row(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop a last row whose numbers are the sums of those above, whatever its label."""
-    if len(frame) <= SUM_ROWS:
+@np.errstate(all="ignore")
+def _agrees(row: pd.Series, parts: pd.DataFrame, statistic: str) -> bool:
+    """Whether most of a row is that statistic, as far as its digits go. The rest may be years."""
+    stated = row.to_numpy(float)
+    step = 10.0 ** -np.array([len(f"{x:.12g}".partition(".")[2]) for x in stated])
+    slack = np.clip(ROUNDING * np.abs(stated), 0.5001 * step, step * len(parts) ** 0.5)
+    used = np.isfinite(stated) & (stated != 0)
+    agree = used & (np.abs(parts.agg(statistic).to_numpy(float) - stated) <= slack)
+    return agree.any() and 2 * agree.sum() + (statistic == "sum") > used.sum()
+
+
+def _drop(frame: pd.DataFrame, rows: Any, what: str) -> tuple[pd.DataFrame, list[str]]:
+    if not np.any(rows):
         return frame, []
-    evidence = 0
-    for name, dtype in frame.dtypes.items():
-        if dtype.kind not in "if":
-            continue
-        values = frame[name].to_numpy()
-        if not np.isfinite(last := values[-1]):
-            continue
-        with np.errstate(all="ignore"):
-            total = values[:-1].sum()
-            total = np.nansum(values[:-1]) if np.isnan(total) else total
-        if not math.isclose(total, last, rel_tol=1e-6):
-            return frame, []
-        # Small whole numbers agree by chance, and so does a value with its one repeat.
-        if np.count_nonzero(values) > SUM_ROWS and last not in values[:-1]:
-            evidence += 1 if last == round(last) and abs(last) < 1000 else 2
-    label = frame.iloc[-1, 0]
-    if evidence + bool(pd.isna(label) or _TOTAL.fullmatch(str(label))) < 2:
-        return frame, []
-    return frame.iloc[:-1], [f"Skipped row {frame.index[-1]}, which holds the columns' sums."]
+    note = f"Skipped {counted(rows.sum(), 'row')} {what}, from row {frame.index[rows][0]}."
+    return frame[~rows], [note]

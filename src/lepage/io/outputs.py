@@ -17,6 +17,7 @@ import pandas as pd
 from lepage.data.columns import show_time
 
 JSON_FORMAT = 1
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def to_json(record: Mapping[str, Any]) -> str:
@@ -44,18 +45,24 @@ def _key(value: object) -> str:
     return show_time(value) if isinstance(value, datetime.date) else str(value)
 
 
-def to_csv(table: pd.DataFrame) -> str:
-    """CSV in which text that a spreadsheet would run as a formula has a leading apostrophe."""
+def to_csv(table: pd.DataFrame, printed: bool = False) -> str:
+    """CSV in which text that a spreadsheet would run as a formula has a leading apostrophe.
+
+    If it is to be ``printed``, the characters that a terminal would obey are spelt out.
+    """
     table = table.rename_axis([name or "name" for name in table.index.names])
     table = table.reset_index(allow_duplicates=True).rename(columns=_as_text)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_as_text))
-    return table.to_csv(index=False, lineterminator="\n")
+    text = table.to_csv(index=False, lineterminator="\n")
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text) if printed else text
 
 
 def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[-+](?![\d.]*%?$)", cell)
+    is_formula = isinstance(cell, str) and re.match(
+        r"[=@\t\r]|[-+](?![\d.,' ]*([eE][-+]?\d+)?%?$)", cell
+    )
     return f"'{cell}" if is_formula else cell
 
 

@@ -1,126 +1,180 @@
-"""The call to pandas' parser, and its complaints in terms of the user's file."""
+"""Delimited text: its separator, and the call to pandas' parser."""
 
+import csv
+import io
+import os
 import re
 import warnings
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from lepage.data.columns import MISSING_MARKS, counted
-from lepage.io.layout import SPACES, Layout, split_rows
-from lepage.io.margins import FOOTER_ROWS
-from lepage.io.sources import Text
+from lepage.data.spelling import readings
+from lepage.io.layout import (
+    HEAD_ROWS,
+    JUDGED_COLUMNS,
+    Layout,
+    Row,
+    cell_kind,
+    column_kinds,
+    is_remark,
+    usual_width,
+)
+from lepage.io.sources import Source, decode
 
+BLOCK = 2**21  # bytes at the start of a text in which its layout is sought
+TAIL_ROWS = 20  # that may be footnotes, with more cells than the table has columns
+SPACES = " "  # as a separator: any run of spaces and tabs
+NO_SEPARATOR = "\x1f"  # for a single column: a character that no table holds
 WIDE = 2000  # columns, beyond which anything done column by column dominates the time
-NO_MARK = "\x1e"  # as a decimal mark: leaves every cell that has a point or a comma as text
+_ALIGNED = re.compile(r"(^|\t)[-\d.]+ +[-\d.]+[ \t]")  # blanks part numbers, whatever the tabs
 
 
-def parse(text: Text, layout: Layout, decimal: str | None) -> pd.DataFrame:
-    """The cells under the header, indexed by the file's row numbers, with any beyond its width."""
-    footer = "\n".join(text.tail.rsplit("\n", FOOTER_ROWS)[1:])
-    columns = range(max([layout.cells, *map(len, split_rows(footer, layout.separator)[0])]))
-    options: dict[str, Any] = {
-        "sep": r"\s+" if layout.separator == SPACES else layout.separator,
-        "names": columns,
-        "decimal": decimal or (NO_MARK if layout.doubt_points else "."),
-        "dtype": dict.fromkeys(layout.codes, str) or None,
-        "keep_default_na": False,
-        "skipinitialspace": f"{layout.separator} " in text.head,
-        "skip_blank_lines": False,
-        "compression": None,
-    }
-    # In a column of labels only an empty cell is missing for now.
-    if layout.cells < WIDE:
-        marks = dict.fromkeys(columns, MISSING_MARKS)
-        options["na_values"] = marks | dict.fromkeys(layout.labels, ("",))
-    else:
-        converters = dict.fromkeys(layout.labels, lambda cell: cell or None)
-        options |= {"na_values": MISSING_MARKS, "converters": converters, "low_memory": False}
+@dataclass(frozen=True)
+class Text:
+    """The two ends of a text, and the file or bytes that hold all of it as UTF-8."""
+
+    head: str
+    tail: str
+    content: Path | bytes
+
+    @classmethod
+    def of(cls, text: str) -> "Text":
+        text = re.sub(r"\r(?!\n)", "\n", text)  # pandas miscounts the lines that it skips otherwise
+        return cls(text[: text.find("\n", BLOCK) + 1] or text, text[-BLOCK // 8 :], text.encode())
+
+    @classmethod
+    def on_disk(cls, source: Source) -> "Text | None":
+        """A long UTF-8 file, which pandas then parses in parallel. None for the rest."""
+        if not isinstance(source, str | os.PathLike) or not os.access(source, os.R_OK):
+            return None
+        if not (path := Path(source)).is_file() or path.stat().st_size < 4 * BLOCK:
+            return None
+        with path.open("rb") as file:
+            head = file.read(BLOCK) + file.readline(BLOCK)
+            file.seek(-BLOCK // 8, os.SEEK_END)
+            ends = head, file.read().partition(b"\n")[2]
+        # A NUL shows a packed file or UTF-16.
+        if b"\0" in head or not head.endswith(b"\n"):
+            return None
+        start, end = map(decode, ends)
+        return cls(start, end, path) if b"".join(ends).endswith((start + end).encode()) else None
+
+    def padded(self) -> "Text":
+        """With a blank in each quoted NA, since pandas forgets which cells had quotes."""
+        data = self.content.read_bytes() if isinstance(self.content, Path) else self.content
+        return replace(self, content=re.sub(rb'"NA(?<!""NA)"(?!")', '"NA\u2003"'.encode(), data))
+
+
+def split_rows(text: str, separator: str, limit: int | None = HEAD_ROWS) -> list[Row]:
+    """The first rows."""
+    lines: Any = io.StringIO(text, newline="")
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    rows = []
+    try:
+        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), limit):
+            if separator == SPACES and row[:1] == ["#"]:  # a comment's sign is no cell
+                row[:2] = [" ".join(row[:2])]
+            rows.append([cell.strip() for cell in row])
+    except csv.Error:  # a cell of over 128 kB: the wrong separator, or a quote left open
+        pass
+    return rows
+
+
+def find_separator(head: str) -> str:
+    """The one that gives most rows the same number of cells, and some column numbers."""
+    if declared := re.match(r'"?sep=(.)', head):  # Excel's own hint
+        return declared[1]
+    head = "".join(islice(io.StringIO(head, newline=""), HEAD_ROWS))
+    lines = [line for line in map(str.strip, head.splitlines()) if line and line[0] != "#"]
+    best, best_score = NO_SEPARATOR, 0.0
+    for separator in filter(head.__contains__, ("\t", ";", "|", ",", SPACES)):
+        if separator == SPACES and best_score > 0.7 and not _ALIGNED.search("".join(lines[-1:])):
+            break
+        rows = [row for row in split_rows(head, separator) if any(row) and not is_remark(row)]
+        width = usual_width(rows)
+        share = sum(len(row) == width for row in rows) / max(len(rows), 1)
+        numeric = "number" in column_kinds(rows, min(width, JUDGED_COLUMNS))
+        labels = separator == SPACES and (share <= 0.5 or not numeric)  # as in Homo sapiens
+        if width == 1 or labels or (separator in ", " and _is_one_column(lines, separator)):
+            continue
+        # A near tie goes to the separator that is less common inside cells.
+        if (score := share + 0.2 * numeric) > best_score + 0.1:
+            best, best_score = separator, score
+    return best
+
+
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Whether the commas or spaces belong to numbers, as in 1,5 or 1 234."""
+    values = [i for i, line in enumerate(lines) if cell_kind(line) == "number"]
+    if not values or len(values) < 0.8 * (len(lines) - values[0]):
+        return False
+    if np.isnan([*readings([lines[i] for i in values[:20]]).values()]).all(axis=0).mean() > 0.2:
+        return False
+    if values[0] > 0:
+        return separator not in lines[values[0] - 1]
+    # Without a header 1,5 may be two counts, but -0,5 and 1,05 and 1,234.5 may not.
+    return any(re.search(rf"^-0,|{separator}0\d|^\d+$", line) for line in lines)
+
+
+def parse(
+    text: Text, separator: str, layout: Layout, labels: Set[int], missing: list[str], **options: Any
+) -> pd.DataFrame:
+    """The cells under the header, with any beyond its width. Columns are numbers, or their text."""
+    footer = split_rows("\n".join(text.tail.rsplit("\n", TAIL_ROWS)[1:]), separator)
+    columns = range(max(map(len, [layout.names, *layout.body, *footer])))
+    narrow, marks = len(columns) < WIDE, sorted(MISSING_MARKS.union(missing))
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = _read_csv(text, layout, options)
-    except pd.errors.ParserError as error:
-        raise ValueError(_complaint(str(error), text, layout)) from None
+            frame = pd.read_csv(
+                text.content if isinstance(text.content, Path) else io.BytesIO(text.content),
+                sep=r"\s+" if separator == SPACES else separator,
+                names=columns,
+                dtype=dict.fromkeys(labels, str) or None,
+                na_values={j: [""] if j in labels else marks for j in columns} if narrow else [""],
+                keep_default_na=False,
+                skiprows=layout.skip,
+                skipinitialspace=f"{separator} " in text.head,
+                skip_blank_lines=False,
+                compression=None,
+                low_memory=narrow,
+                **options,
+            )
     except UnicodeError:
-        raise ValueError(
-            "the file starts as UTF-8 but does not go on so; name its `encoding=`"
-        ) from None
-    frame.index = pd.RangeIndex(layout.skip + 1, layout.skip + 1 + len(frame), name="row")
-    ending = text.tail[len(text.tail.rstrip(" \t\r\n" + layout.separator)) :]
-    blank_rows = len(ending.splitlines()[1:])
-    return frame.iloc[:-blank_rows].copy(deep=False) if blank_rows else frame
+        raise ValueError("the file is UTF-8 only at its ends; name its `encoding=`") from None
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise layout.too_long(int(line[1])) from None
+        row = re.search(r"string starting at row (\d+)", str(error))
+        fault = f"row {int(row[1]) + 1} opens a quote that is never closed" if row else error
+        raise ValueError(f"{fault}; `rows=` reads a part of the file") from None
+    kinds = enumerate(frame.dtypes)
+    mixed = {j for j, dtype in kinds if dtype.kind == "O" and infer_dtype(frame[j]) != "boolean"}
+    if mixed - labels:  # text among the numbers, whose other cells are needed as they were written
+        return parse(text, separator, layout, mixed | set(labels), missing, **options)
+    ending = text.tail[len(text.tail.rstrip(" \t\r\n" + separator)) :]
+    blank_rows = 0 if len(frame) == options["nrows"] else len(ending.splitlines()[1:])
+    return frame.iloc[:-blank_rows] if blank_rows else frame
 
 
-def within_width(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """The table's own columns. A value beyond them is an error."""
-    width = len(layout.names)
-    if frame.shape[1] == width:
-        return frame
-    beyond = frame.iloc[:, width:].replace(r"^\s*$", None, regex=True).notna().any(axis=1)
-    if beyond.any():
-        raise ValueError(_too_long(beyond.idxmax(), layout))
-    return frame.iloc[:, :width]
-
-
-def joined_rows(head: str, layout: Layout) -> list[str]:
-    """A note on a cell of ``head`` that starts with the rest of a row, as after a ditto mark."""
-    separator = re.escape(layout.separator)
-    ditto = re.search(rf'"(?<=[\n{separator}]"){separator}[^"\n]*\n', head)
-    # An odd number of quotes before it makes it the end of a cell.
-    if ditto is None or head.count('"', 0, ditto.start()) % 2:
-        return []
-    row = head.count("\n", 0, ditto.start()) + 1
-    return [
-        f"Row {row} has a lone quote, which joins the lines up to the next quote into one cell."
-    ]
-
-
-def short_rows(head: str, layout: Layout, frame: pd.DataFrame) -> list[str]:
-    """A note on the rows of ``head`` that lack cells, which the parser takes as missing."""
-    if frame.shape[1] < 2 or not frame.iloc[:, -1].hasnans:
-        return []
-    rows = split_rows(head, layout.separator, limit=None)[0]
-    suspects = frame.index[frame.iloc[:, -1].isna() & (frame.index <= len(rows))]
-    short = [row for row in suspects if len(rows[row - 1]) < frame.shape[1]]
-    if not short:
-        return []
-    fault = f"has {counted(len(rows[short[0] - 1]), 'cell')} for {frame.shape[1]} columns"
-    if layout.separator == SPACES:
-        raise ValueError(f"row {short[0]} {fault}; between spaces, a missing value needs NA")
-    more = f", and {counted(len(short) - 1, 'more row')} too few" if short[1:] else ""
-    return [f"Row {short[0]} {fault}{more}; the last cells count as missing."]
-
-
-def _by_path(text: Text, layout: Layout) -> bool:
-    """Whether pandas can be left to skip the preamble, which it does line by line.
-
-    It would lose a row of values after lines that end in a bare carriage return.
-    """
-    plain = layout.preamble.count("\n") == layout.skip and layout.preamble.count('"') % 2 == 0
-    return isinstance(text.content, Path) and plain
-
-
-def _read_csv(text: Text, layout: Layout, options: dict[str, Any]) -> pd.DataFrame:
-    if _by_path(text, layout):
-        return pd.read_csv(text.content, skiprows=layout.skip, **options)
-    with text.open() as file:
-        mark = 3 if file.read(3) == "\ufeff".encode() else 0
-        file.seek(mark + len(layout.preamble.encode()))
-        return pd.read_csv(file, **options)
-
-
-def _too_long(row: int, layout: Layout) -> str:
-    return (
-        f"row {row} has more cells than the table's {len(layout.names)} columns; a cell that "
-        "holds the separator needs quotes (or give `separator=` or `header=`)"
-    )
-
-
-def _complaint(message: str, text: Text, layout: Layout) -> str:
-    unseen = 0 if _by_path(text, layout) else layout.skip
-    if line := re.search(r"fields in line (\d+)", message):
-        return _too_long(int(line[1]) + unseen, layout)
-    if row := re.search(r"string starting at row (\d+)", message):
-        return f"row {int(row[1]) + unseen + 1} opens a quote that is never closed"
-    return f"the table cannot be read: {message}"
+def ragged_rows(head: str, separator: str, layout: Layout) -> list[str]:
+    """Notes on the first rows that lack cells, or that a lone quote joins to the next."""
+    width, ditto = len(layout.names), re.compile(rf"[{separator}].*\n")
+    rows = split_rows(head, separator, None)[layout.skip :] if separator == SPACES else layout.body
+    for number, row in enumerate(rows, layout.skip + 1):
+        if any(map(ditto.match, row[:JUDGED_COLUMNS])):
+            return [f"Row {number} has a lone quote, which joins it to the rows up to the next."]
+        if len(row) < width and "number" in map(cell_kind, row) and not is_remark(row):
+            fault = f"{number} has {counted(len(row), 'cell')} for {width} columns"
+            if separator == SPACES:
+                raise ValueError(f"row {fault}; a name with a space needs quotes, and a gap NA")
+            return [f"Row {fault}; in such rows the last cells count as missing."]
+    return []

@@ -1,43 +1,36 @@
 """The one reader of tables."""
 
-import io
 import re
-import unicodedata
 from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from lepage.data.columns import holds_numbers, sample
-from lepage.data.date_formats import holds_dates
-from lepage.io.layout import NO_SEPARATOR, SPACES, find_layout
-from lepage.io.margins import (
-    drop_empty_rows,
-    drop_footer,
-    drop_group_totals,
-    drop_interludes,
-    drop_sum_row,
-)
-from lepage.io.numbers import read_numbers
-from lepage.io.parse import joined_rows, parse, short_rows, within_width
-from lepage.io.sources import (
-    WORKBOOK_SIGNATURES,
-    Source,
+from lepage.data.columns import fold, holds_numbers, read_numbers
+from lepage.data.labels import CODE, are_codes, clean, read_labels
+from lepage.data.oddities import fill_values
+from lepage.data.spelling import decimal_mark, readings
+from lepage.io import margins, sources
+from lepage.io.layout import HEAD_ROWS, JUDGED_COLUMNS, Layout, Row, cell_kind, find_layout
+from lepage.io.parse import (
+    NO_SEPARATOR,
+    SPACES,
     Text,
-    decode,
-    long_text,
-    read_bytes,
-    sheet_as_csv,
-    source_name,
+    find_separator,
+    parse,
+    ragged_rows,
+    split_rows,
 )
+from lepage.io.sources import Source
 from lepage.numerics.checks import check_choice, check_count
-from lepage.numerics.extras import require
 
-# Among labels, "None" and "-" are labels too.
-MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL"})
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": SPACES, "none": NO_SEPARATOR}
-LONG = 100_000  # rows
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
+NO_MARK = "\x1e"  # as a decimal mark: leaves every cell that has a point or a comma as text
+LEVELS = 30  # so few distinct fractions in the first rows may be labels, such as 1.1 and 1.10
 SHOWN_READINGS = 3  # columns for which a note says how their numbers were spelt
 
 
@@ -49,6 +42,9 @@ def read_table(
     decimal: str | None = None,
     header: int | None = None,
     encoding: str | None = None,
+    missing: Any = (),
+    rows: tuple[int, int | None] | None = None,
+    labels: Iterable[str] | Callable[[str], bool] | bool = (),
 ) -> pd.DataFrame:
     """Read a table as people and spreadsheets save it.
 
@@ -67,122 +63,196 @@ def read_table(
         The number of the row with the names, from 1, or 0 if there is none.
     encoding
         For text that is not UTF-8, UTF-16 or Windows-1252.
+    missing
+        More cells that are missing, such as ``["-9999"]``. With ``""`` among them, NA is a label.
+    rows
+        The first and last row to read, as a spreadsheet numbers them. Totals among them are kept.
+    labels
+        Columns to keep as text though they look like numbers: their names, or a test of a name.
+        True gives every cell as it was written.
 
     Returns
     -------
     A frame whose index holds the file's row numbers, and whose ``attrs["notes"]`` say what was
-    skipped or interpreted. Columns without a name are ``column1``, ``column2``, ... Dates stay
-    text. So does a column of numbers with a wrong cell, which a fit that uses it will name.
+    skipped or interpreted. Columns without a name are ``column1``, ``column2``, ... A column of
+    numbers with a wrong cell stays text, and a fit that uses it will name the cell.
     """
-    if decimal is not None:
-        check_choice("decimal", decimal, (".", ","))
-    if header is not None:
-        header = check_count("header", header)
     separator = SEPARATOR_NAMES.get(separator or "", separator)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise ValueError(f"separator must be one character, tab, space or none, not {separator!r}")
-    text = None if encoding else long_text(source)
-    data = b"" if text else read_bytes(source)
-    if data.startswith(WORKBOOK_SIGNATURES):
-        content, notes = sheet_as_csv(data, sheet)
-        frame, remarks = _read_text(Text.of(content), ",", header, decimal, workbook=True)
-        notes += remarks
+    if rows is not None and np.array(rows, object).shape != (2,):
+        raise ValueError(f"rows must be the numbers of a first and a last row, not {rows!r}")
+    first = 1 if rows is None else check_count("the first of the rows", rows[0], 1)
+    reader = _Reader(
+        None if header is None else check_count("header", header),
+        decimal and check_choice("decimal", decimal, (".", ",")),
+        [str(mark).strip() for mark in np.ravel(np.array(missing, object)) if mark is not None],
+        slice(first - 1, rows and rows[1] and check_count("the last of the rows", rows[1], first)),
+        labels,
+        [],
+        keep_totals=rows is not None,
+    )
+    name, text = sources.source_name(source), None if encoding else Text.on_disk(source)
+    data = b"" if text else sources.read_bytes(source)
+    if data.startswith(sources.WORKBOOK_SIGNATURES):
+        frame = reader.sheet(*sources.read_sheet(data, sheet))
     elif sheet is not None:
-        raise ValueError(f"{source_name(source)} is not a workbook, so it has no sheet {sheet!r}")
+        raise ValueError(f"{name} is not a workbook, so it has no sheet {sheet!r}")
     elif data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-        frame, notes = _read_parquet(data), []
+        frame = sources.read_parquet(data).iloc[reader.rows]
+        frame = reader.masked(frame.set_axis(_distinct(frame.columns), axis=1))
     else:
-        text = text or Text.of(decode(data, encoding))
-        frame, notes = _read_text(text, separator, header, decimal)
+        frame = reader.text(text or Text.of(sources.decode(data, encoding)), separator)
     if frame.empty:
-        fault = "has no rows of values" if frame.columns.size else "is empty"
-        raise ValueError(f"{source_name(source)} {fault}")
-    frame.attrs["notes"] = tuple(notes)
+        raise ValueError(f"{name} {'has no rows of values' if frame.columns.size else 'is empty'}")
+    frame.attrs["notes"] = (*reader.notes, *fill_values(frame))
     return frame
 
 
-def _read_parquet(data: bytes) -> pd.DataFrame:
-    arrow = require("pyarrow", "parquet")
-    try:
-        frame = pd.read_parquet(io.BytesIO(data))
-    except (arrow.ArrowException, OSError) as error:
-        raise ValueError(f"the Parquet file cannot be read: {error}") from None
-    frame = frame.reset_index(drop=frame.index.name is None and frame.index.dtype.kind == "i")
-    levels = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
-    frame.columns = _distinct([" ".join(map(str, parts)) for parts in levels])
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+@dataclass
+class _Reader:
+    """The options, and what the file has shown so far."""
 
+    header: int | None
+    decimal: str | None
+    missing: list[str]
+    rows: slice
+    labels: Any
+    notes: list[str]
+    keep_totals: bool
+    doubt: bool = True  # whether, if no decimal mark is proved, 1.234 may be above a thousand
+    quoted: bool = False  # whether the labels have quotes and the numbers none, as R writes them
 
-def _read_text(
-    text: Text,
-    separator: str | None,
-    header: int | None,
-    decimal: str | None,
-    workbook: bool = False,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Parse the cells, drop the rows that are no data, and read what the parser could not."""
-    if not re.search(r"[^\s,;]", text.head):
-        return pd.DataFrame(), []
-    if text.head.count("\0") > len(text.head) / 100 + 20:
-        raise ValueError(
-            "the file is not text, a workbook or Parquet; for text, name its `encoding=`"
+    def sheet(self, rows: list[list[Any]], notes: list[str]) -> pd.DataFrame:
+        """Numbers and dates keep their types: only the search for the header sees them as text."""
+        head = rows[: self.rows.start + HEAD_ROWS] or [[]]
+        layout = self._layout([["" if c != c else str(c).strip() for c in row] for row in head])
+        frame = pd.DataFrame(
+            rows[layout.skip : self.rows.stop], columns=range(len(head[0])), dtype=object
         )
-    layout = find_layout(text.head, separator, header)
-    # A workbook's own numbers have points, whatever its text cells have.
-    frame = parse(text, layout, "." if workbook else decimal or layout.decimal)
-    frame, footer = drop_footer(frame)
-    frame = within_width(frame, layout)
-    names = _distinct(layout.names)
-    codes = [names[j] for j in layout.codes]
-    nameless = [name for name, given in zip(names, layout.names, strict=True) if not given]
-    frame.columns = names
-    if empty := [name for name in nameless if not frame[name].count()]:
-        frame = frame.drop(columns=empty)
-    if frame.empty:
-        return frame, []
-    frame, interludes = drop_interludes(frame)
-    readings = []
-    for name, dtype in frame.dtypes.items():
-        if dtype.kind != "O" or name in codes:
-            continue
-        if holds_numbers(column := frame[name]) and not holds_dates(column):
-            doubt_points = layout.doubt_points or workbook
-            frame[name], said = read_numbers(column, decimal, layout.decimal, doubt_points)
-            readings += said
-        else:
-            frame[name] = _labels(column)
-    frame, blanks = drop_empty_rows(frame)
-    ragged = short_rows(text.head, layout, frame) + joined_rows(text.head, layout)
-    frame, totals = drop_group_totals(frame)
-    frame, sums = drop_sum_row(frame)
-    notes = layout.notes + interludes + blanks + ragged + totals + sums + footer
-    return frame, notes + readings[:SHOWN_READINGS]
+        self.notes += notes
+        return self._tidy(
+            frame if self.labels is True else frame.infer_objects(),
+            layout,
+            _proved_mark(head[layout.skip :]),
+        )
+
+    def text(self, text: Text, separator: str | None) -> pd.DataFrame:
+        """pandas reads the columns of plain numbers, and leaves the others as they were written."""
+        if text.head.count("\0") > len(text.head) / 100 + 20:
+            raise ValueError("the file is not text, a workbook or Parquet; or name its `encoding=`")
+        if not re.search(r"[^\s,;]", text.head):
+            return pd.DataFrame()
+        separator = separator or find_separator(text.head.split("\n", self.rows.start)[-1])
+        if not (rows := split_rows(text.head, separator, self.rows.start + HEAD_ROWS)):
+            raise ValueError("row 1 is too long for a table, or opens a quote that is never closed")
+        layout, self.doubt = self._layout(rows), separator == ";"
+        named = enumerate(zip(_distinct(layout.names), layout.kinds, strict=False))
+        labels = {
+            j for j, (name, kind) in named if kind in ("text", "date") or self._is_label(name)
+        }
+        for j in range(min(len(layout.kinds), JUDGED_COLUMNS)):
+            cells = {row[j] for row in layout.body if row[j:]}
+            fractions = any("." in cell for cell in cells)
+            if any(map(CODE.fullmatch, cells)) or (fractions and len(cells) <= LEVELS):
+                labels.add(j)
+            self.doubt |= separator != "," and fractions and any(map(str.isdecimal, cells))
+        if '"' in text.head:
+            cells = {cell for row in layout.body[:10] for cell in row[:JUDGED_COLUMNS]}
+            bare = {cell_kind(cell) for cell in cells if f'"{cell}"' not in text.head} - {""}
+            self.quoted = bare == {"number"} or (not bare and "number" not in layout.kinds[1:])
+        mark, last = _proved_mark(layout.body), self.rows.stop
+        frame = parse(
+            text.padded() if self.quoted and self.labels is not True else text,
+            *(separator, layout, labels, self.missing),
+            decimal=self.decimal or mark or (NO_MARK if self.doubt else "."),
+            nrows=last and max(last - layout.skip, 0),
+        )
+        self.notes += ragged_rows(text.head, separator, layout)
+        return self._tidy(frame, layout, mark)
+
+    def masked(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with NaN for the cells that are ``missing``, as text or as numbers."""
+        values = pd.to_numeric([mark.replace(",", ".") for mark in self.missing], "coerce")
+        return frame.mask(frame.isin([*self.missing, *values])) if self.missing else frame
+
+    def _layout(self, rows: list[Row]) -> Layout:
+        if self.missing:
+            rows = [["NA" if cell and cell in self.missing else cell for cell in r] for r in rows]
+        return find_layout(rows[: self.rows.stop], self.header, self.rows.start)
+
+    def _is_label(self, name: str) -> bool:
+        if callable(self.labels) or not self.labels:
+            return bool(self.labels and self.labels(name))
+        return self.labels is True or fold(name) in map(fold, np.ravel(self.labels))
+
+    def _tidy(self, frame: pd.DataFrame, layout: Layout, mark: str | None) -> pd.DataFrame:
+        """Drop the rows that are no data, and read each column of text as numbers or labels."""
+        frame.index = pd.RangeIndex(layout.skip + 1, layout.skip + 1 + len(frame), name="row")
+        frame, wording = margins.drop_wording(frame, layout)
+        names = _distinct(layout.names)
+        beyond = frame.iloc[:, len(names) :].replace(r"^\s*$", None, regex=True).notna()
+        if beyond.to_numpy().any():
+            raise layout.too_long(beyond.any(axis=1).idxmax())
+        frame = frame.iloc[:, : len(names)].set_axis(names[: frame.shape[1]], axis=1)
+        if self.labels is True or frame.empty:
+            return frame
+        frame = self.masked(frame)
+        self.notes += layout.notes + wording
+        texts = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+        parsed = {
+            name: read_numbers(frame[name], self.decimal, mark, self.doubt)
+            for name in texts
+            if not self._is_label(name) and holds_numbers(frame[name])
+        }
+        if not self.keep_totals:
+            values = frame.iloc[:, :JUDGED_COLUMNS].assign(**{n: p[0] for n, p in parsed.items()})
+            frame, said = margins.drop_summaries(frame, texts[:2], values.select_dtypes("number"))
+            self.notes += said
+        readings: list[str] = []
+        for name in texts:
+            frame[name] = self._column(frame[name].infer_objects(), parsed.get(name), readings)
+        frame, blanks = margins.drop_empty_rows(self.masked(frame))
+        self.notes += blanks + readings[:SHOWN_READINGS]
+        nameless = [name for name, given in zip(names, layout.names, strict=True) if not given]
+        empty = [name for name in nameless if not frame[name].count()]
+        return frame.drop(columns=empty) if empty else frame
+
+    def _column(self, column: pd.Series, parsed: Any, readings: list[str]) -> pd.Series:
+        """Numbers if every cell is one and no label is lost, and otherwise labels."""
+        if column.dtype.kind != "O" or infer_dtype(column) == "boolean":
+            return column
+        if parsed is None and column.astype(str).str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+            return column.astype(np.int64)  # labels that numbers spell alike
+        if parsed is not None:
+            number, wrong = (part[column.index] for part in parsed)
+            plain = pd.to_numeric(column, errors="coerce")
+            if (spelt := number.notna() & (plain != number)).any():
+                cell, value = column[spelt].iloc[0], number[spelt].iloc[0]
+                if not wrong.any():
+                    readings.append(f"In column {column.name!r}, {cell!r} is read as {value:.15g}.")
+                    return number
+                # 1.234 for a thousand must not pass for a fraction in the rows without a fault.
+                column = column.mask(spelt & plain.notna(), number.map("{:.15g}".format))
+            elif not (wrong.any() or are_codes(column, plain)):
+                return plain
+        column, said = read_labels(column, self.quoted, "" in self.missing)
+        self.notes += said
+        return column
 
 
-def _labels(column: pd.Series) -> pd.Series:
-    """Text without padding, each accent stored one way, and NaN where missing."""
-    cells = sample(column)
-    if len(column) > LONG and 2 * len(set(cells)) > len(cells):
-        return column  # identifiers or dates, which form no groups for padding to split
-    labels = {cell: _clean(str(cell)) for cell in column.unique() if not pd.isna(cell)}
-    missing = MISSING_LABELS
-    if all(len(label) <= 4 and label.isupper() for label in labels.values() if label):
-        missing -= {"NA"}  # Namibia or North America, among other codes
-    cleaned = {cell: np.nan if label in missing else label for cell, label in labels.items()}
-    return column if all(old == new for old, new in cleaned.items()) else column.map(cleaned)
+def _proved_mark(rows: list[list[Any]]) -> str | None:
+    texts = {cell for row in rows for cell in row[:JUDGED_COLUMNS] if isinstance(cell, str)}
+    cells = [re.sub(r"[^\d.,]", "", cell) for cell in texts if cell_kind(cell.strip()) == "number"]
+    return decimal_mark(readings(cells))
 
 
-def _clean(text: str) -> str:
-    """Text without padding, NULs or colour codes, with plain spaces and accents composed."""
-    return unicodedata.normalize("NFC", _UNSEEN.sub("", text)).replace("\xa0", " ").strip()
-
-
-def _distinct(names: list[str]) -> list[str]:
+def _distinct(names: Iterable[str]) -> list[str]:
     """Usable names: ``column3`` for a blank, and ``x (2)`` for a second ``x``."""
     seen: Counter[str] = Counter()
     distinct = []
     for position, given in enumerate(names, 1):
-        name = re.sub(r"\s*[\r\n]+\s*", " ", _clean(given)) or f"column{position}"
+        name = re.sub(r"\s*[\r\n]+\s*", " ", clean(given)) or f"column{position}"
         seen[name] += 1
         distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return distinct

@@ -1,11 +1,13 @@
 """One fit for each group, series or sample, on any executor."""
 
 import inspect
+import time
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,12 @@ from lepage.data.columns import as_frame, find_column, holds_numbers
 from lepage.inference.results import Result
 from lepage.numerics.extras import require
 from lepage.numerics.progress import progress
-from lepage.numerics.threads import thread_map
+from lepage.numerics.threads import one_thread, thread_map
 from lepage.numerics.types import Seed
 
 INTERRUPTED = "interrupted"  # the error of a row that Ctrl-C left unfinished
 CONNECT_SECONDS = 10
+WORKER_SECONDS = 20  # that a cluster may be without workers: enough for Dask to restart one
 
 Row = dict[str, Any]
 
@@ -49,7 +52,8 @@ def fit_many(
     column
         With ``by``, give ``fit`` this column of each group instead of the whole group.
     executor
-        Any ``concurrent.futures`` executor. By default the fits share this machine's cores.
+        Any ``concurrent.futures`` executor, on which each fit takes one thread. By default the fits
+        share this machine's cores.
     scheduler
         The address of a Dask scheduler to run on instead.
     rng
@@ -70,7 +74,7 @@ def fit_many(
     streams = np.random.default_rng(rng).spawn(len(parts))
     rows: list[Row] = [{"error": INTERRUPTED}] * len(parts)
     try:
-        with progress("Fitting", len(parts)) as advance, _cluster(scheduler) as cluster:
+        with progress("Fitting", len(parts)) as advance, _cluster(scheduler) as (cluster, fault):
 
             def keep(position: int, row: Row) -> None:
                 rows[position] = row
@@ -79,7 +83,7 @@ def fit_many(
             if (pool := cluster or executor) is None:
                 thread_map(lambda i: keep(i, task(parts[i], streams[i])), range(len(parts)))
             else:
-                _run_on(pool, task, list(zip(parts, streams, strict=True)), keep)
+                _run_on(pool, task, list(zip(parts, streams, strict=True)), keep, fault)
     except KeyboardInterrupt:
         warnings.warn("interrupted: the table holds the fits that finished", stacklevel=2)
     return _tabulate(list(rows), index)
@@ -137,39 +141,74 @@ def _row(result: Result) -> Row:
     return row | figures | {"notes": " ".join(record["notes"]) or None}
 
 
+def _alone(task: Callable[..., Row], *job: Any) -> Row:
+    with one_thread():  # the executor's size is the limit
+        return task(*job)
+
+
 def _run_on(
     executor: Executor,
     task: Callable[..., Row],
     jobs: Sequence[tuple[Any, ...]],
     keep: Callable[[int, Row], None],
+    fault: Callable[[], str | None],
 ) -> None:
-    positions = {}
+    """Run the jobs, until ``fault()`` gives a reason why the rest will never end."""
+    positions: dict[Future[Row], int] = {}
+    finished: SimpleQueue[Future[Row]] = SimpleQueue()
     try:
         for position, job in enumerate(jobs):
-            positions[executor.submit(task, *job)] = position
-        for future in as_completed(positions):
+            future = executor.submit(_alone, task, *job)
+            positions[future] = position
+            future.add_done_callback(finished.put)
+        while positions:
+            try:
+                future = finished.get(timeout=1)
+            except Empty:
+                if reason := fault():
+                    for position in positions.values():
+                        keep(position, {"error": reason})
+                    return
+                continue
             try:
                 row = future.result()
+            except CancelledError:
+                row = {"error": fault() or "the executor or its scheduler cancelled this fit"}
             except Exception as error:  # the task was lost on its way, or its worker died
                 row = _failure(error)
-            keep(positions[future], row)
+            keep(positions.pop(future), row)
     finally:
         for future in positions:
             future.cancel()
 
 
 @contextmanager
-def _cluster(scheduler: str | None) -> Iterator[Executor | None]:
+def _cluster(scheduler: str | None) -> Iterator[tuple[Executor | None, Callable[[], str | None]]]:
+    """An executor on that scheduler, and a function that says if the cluster can work no more."""
     if scheduler is None:
-        yield None
+        yield None, lambda: None
         return
     distributed = require("distributed", "dask")
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    staffed = time.monotonic()
+
+    def fault() -> str | None:
+        nonlocal staffed
+        try:
+            workers = client.nthreads() if client.status == "running" else None
+        except (OSError, CancelledError):
+            workers = None
+        if workers is None:
+            return f"the connection to the Dask scheduler at {scheduler} was lost"
+        staffed = time.monotonic() if workers else staffed
+        idle = f"the Dask scheduler at {scheduler} has had no worker for {WORKER_SECONDS} s"
+        return idle if time.monotonic() - staffed > WORKER_SECONDS else None
+
     with client:
-        yield client.get_executor(pure=False)
+        yield client.get_executor(pure=False), fault
 
 
 def _tabulate(rows: list[Row], index: pd.Index) -> pd.DataFrame:

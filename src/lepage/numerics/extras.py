@@ -6,6 +6,7 @@ from types import ModuleType
 # The packages of each extra in pyproject.toml.
 EXTRAS = {
     "arviz": 'arviz "h5netcdf[h5py]"',
+    "biom": "biom-format",
     "parquet": "pyarrow",
     "sklearn": "scikit-learn",
     "pymc": "pymc",

@@ -1,6 +1,7 @@
 """What all figures share. Figures are made without pyplot, so they hold no global state."""
 
 import io
+import re
 from typing import Any
 
 from matplotlib.figure import Figure as _Figure
@@ -16,6 +17,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
 )
 GREY = "#666666"
 PANEL = (5.2, 3.7)  # inches
+_NOT_XML = re.compile(r"[\0-\t\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # or without a glyph
 
 
 class Figure(_Figure):
@@ -46,5 +48,5 @@ def new_figure(
 
 
 def plain(text: object) -> str:
-    """A user's text as a label: dollar signs would otherwise start mathematics."""
-    return str(text).replace("$", r"\$")
+    """A user's text as a label: dollar signs would start mathematics, and controls break SVG."""
+    return _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], str(text)).replace("$", r"\$")

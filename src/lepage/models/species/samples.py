@@ -1,6 +1,6 @@
 """Samples of species from what users hold: sequences, mappings and data frames."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,3 +61,16 @@ def whole_counts(column: pd.Series) -> pd.Series:
 def abundances(column: pd.Series) -> Counts:
     """The sample whose species have the counts in a column."""
     return Counts.from_abundances(whole_counts(column))
+
+
+def gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]) -> Samples:
+    """The samples that ``read`` makes of named parts."""
+    samples = Samples()
+    for name, part in parts:
+        while name in samples:
+            name = f"{name} (again)"
+        try:
+            samples[name] = read(part)
+        except ValueError as error:
+            samples[name] = error
+    return samples

@@ -1,0 +1,159 @@
+"""The files of particular programs, each told by its own signature."""
+
+import io
+import json
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from lepage.data.columns import listing, numbers
+from lepage.io.count_words import plain
+from lepage.io.sources import decode
+from lepage.models.species.samples import Samples, abundances, gather
+from lepage.numerics.extras import require
+
+AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
+AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
+AIRR_FIELDS = {*AIRR_COUNTS, "clone_id", "cell_id", "v_call", "j_call", "junction", "productive"}
+# Percentage, reads of the clade and of the taxon itself, perhaps minimizers, rank, taxon's number.
+_KRAKEN = re.compile(rb"\s*\d+\.\d\d(\t\d+\t\d+){1,2}\t[-URDKPCOFGS]\d*\t\d+\t")
+
+
+@dataclass(frozen=True)
+class CountTable:
+    """A table, and the arguments of ``read_counts`` as far as they are known."""
+
+    frame: pd.DataFrame
+    layout: str | None = None
+    column: Hashable | None = None
+    species: list[Hashable] = field(default_factory=list)
+    by: list[Hashable] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def is_biom(data: bytes) -> bool:
+    """Whether this is BIOM 2, which is HDF5, or BIOM 1, which is JSON."""
+    is_json = data[:99].lstrip().startswith(b"{") and b"Biological Observation Matrix" in data
+    return is_json or data.startswith(b"\x89HDF")
+
+
+def read_biom(data: bytes) -> Samples:
+    """Each column of the matrix as a sample. It stays sparse."""
+    try:
+        if data.startswith(b"\x89HDF"):
+            biom = require("biom", "biom")
+            with require("h5py", "biom").File(io.BytesIO(data)) as file:
+                table = biom.Table.from_hdf5(file)
+            matrix, names, species = table.matrix_data, table.ids(), table.ids("observation")
+        else:
+            record = json.loads(data)
+            names, species = ([one["id"] for one in record[key]] for key in ("columns", "rows"))
+            matrix = np.array(record["data"], float)
+            if record["matrix_type"] == "sparse":
+                *places, counts = matrix.reshape(-1, 3).T
+                matrix = sparse.coo_array((counts, np.array(places, int)), record["shape"])
+        matrix = sparse.csc_array(matrix, shape=(len(species), len(names)))
+    except (KeyError, OSError, TypeError, ValueError) as error:
+        raise ValueError(f"the file is not a BIOM table that can be read: {error}") from None
+    species, ends = pd.Index(species), matrix.indptr
+    cells = (slice(ends[j], ends[j + 1]) for j in range(len(names)))
+    columns = (pd.Series(matrix.data[part], species[matrix.indices[part]]) for part in cells)
+    samples = gather(abundances, zip(map(str, names), columns, strict=True))
+    samples.notes = ("Read as a BIOM table.",)
+    return samples
+
+
+def is_kraken(data: bytes) -> bool:
+    """Whether this is a report of Kraken, or one of Bracken's in that form."""
+    return _KRAKEN.match(data) is not None
+
+
+def read_kraken(data: bytes) -> CountTable:
+    """The species' reads, which include those of their strains."""
+    rows = [line.split("\t") for line in decode(data).splitlines()]
+    found = {number: (row[-2], row[1]) for number, row in enumerate(rows, 1) if row[-3:-2] == ["S"]}
+    if not found:
+        raise ValueError("this Kraken report has no row of the rank S, for species")
+    frame = pd.DataFrame.from_dict(found, orient="index", columns=["taxid", "reads"])
+    note = "Read as a Kraken report: reads that were not assigned to a species are not counted."
+    return CountTable(frame, "abundances", "reads", ["taxid"], notes=[note])
+
+
+def recognise(table: CountTable) -> CountTable:
+    """The table with what its headings' signature says, wherever no option has said otherwise."""
+    names = {plain(name): name for name in table.frame}
+    keys, known = list(names), len(AIRR_FIELDS & set(names))
+    in_rows = table.layout in (None, "samples-in-rows") and not (table.column or table.species)
+    long = table.layout in (None, "abundances", "labels")
+    if in_rows and re.fullmatch(r"label group num(otu|asv|phylo)s", " ".join(keys[:3])):
+        return _mothur(table)
+    if in_rows and keys[0] == "index" and any(re.match(r"\w+__", key) for key in keys):
+        # QIIME 2's bar plots put the samples' metadata after the lineages.
+        last = max(
+            j for j, name in enumerate(table.frame) if re.search("__|^Unassigned", str(name))
+        )
+        others = table.frame.columns[last + 1 :]
+        notes = (
+            [*table.notes, f"Not taken for counts: {listing(others)}."]
+            if len(others)
+            else table.notes
+        )
+        return CountTable(table.frame.iloc[:, : last + 1], "samples-in-rows", notes=notes)
+    if keys[:3] == ["name", "taxonomy_id", "taxonomy_lvl"]:  # Bracken's, of one sample or combined
+        if "new_est_reads" in names and long:
+            column = table.column or (None if table.layout == "labels" else names["new_est_reads"])
+            return replace(table, column=column, species=table.species or [names["taxonomy_id"]])
+        if table.layout is None and table.column is None:
+            frame = table.frame.set_index(names["name"]).filter(regex="_num$")
+            frame = frame.rename(columns=lambda name: name.removesuffix("_num")).reset_index()
+            return replace(table, frame=frame, layout="samples-in-columns")
+    if long and (("sequence_id" in names and known > 1) or {*AIRR_CLONES[1]} <= set(names)):
+        return _airr(table, {key: name for key, name in names.items() if table.frame[name].count()})
+    return table
+
+
+def _mothur(table: CountTable) -> CountTable:
+    """A shared file: a row for each group at each distance, filled as far as its third column."""
+    label, group, width = (table.frame.iloc[:, j] for j in range(3))
+    cells, notes = table.frame.iloc[:, 3:], list(table.notes)
+    unused = np.arange(cells.shape[1]) >= numbers(width)[:, None]
+    frame = pd.DataFrame(np.where(unused, 0, cells.to_numpy()), cells.index, cells.columns)
+    group = group.astype(str)
+    if label.nunique() > 1:
+        group += " at " + label.astype(str)
+        notes.append(f"Each group is a sample at each of the labels {listing(label.unique())}.")
+    return CountTable(pd.concat([group, frame], axis=1), "samples-in-rows", notes=notes)
+
+
+def _airr(table: CountTable, filled: dict[str, Hashable]) -> CountTable:
+    """A rearrangement file, where a clone may have several rows, and so may a cell."""
+    frame, column, notes = table.frame, table.column, list(table.notes)
+    clones = next((keys for keys in AIRR_CLONES if set(keys) <= set(filled)), [])
+    species = table.species or [filled[key] for key in clones]
+    samples = [filled[key] for key in ("repertoire_id", "sample_id") if key in filled]
+    by = table.by or [name for name in samples if frame[name].nunique() > 1][:1]
+    if not species and column is None:
+        raise ValueError("name the `species=` column that tells the clones apart")
+    if column is None and table.layout is None and "cell_id" in filled:
+        # A cell's clone is the set of its chains' clones.
+        chains = frame.dropna(subset=species, how="all")
+        chain = chains.groupby(species, dropna=False).ngroup().rename("clone")
+        cells = chain.groupby([chains[key] for key in (*by, filled["cell_id"])]).agg(frozenset)
+        frame = pd.Series(pd.factorize(cells)[0], cells.index, name="clone").reset_index()
+        notes.append(f"Counted {len(frame):,} cells, whose clones are told by {listing(species)}.")
+        if left := table.frame[[*by, filled["cell_id"]]].drop_duplicates().shape[0] - len(frame):
+            notes.append(f"Left out {left:,} of the cells, which have no clone or no name.")
+        return CountTable(frame, "labels", None, ["clone"], by, notes)
+    if column is None and table.layout != "labels":
+        present = [filled[key] for key in AIRR_COUNTS if key in filled]
+        if len(present) != 1:
+            raise ValueError(
+                f"the file has {listing(present) or 'no counts'}: name the `column=` to count, "
+                "or give `layout='labels'` to count each row once"
+            )
+        column = present[0]
+    return CountTable(frame, table.layout, column, species, by, notes)

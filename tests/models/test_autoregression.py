@@ -8,7 +8,8 @@ from scipy.signal import lfilter
 
 import lepage as lp
 from lepage.models.autoregression.lags import is_stationary
-from lepage.models.autoregression.sums import StudentSums
+from lepage.models.autoregression.sums import StratifiedSums
+from lepage.noise.families import FAMILIES
 
 NOISE = lp.Stable(1.5, 0.5)
 AR5 = [0.3, 0.2, -0.25, 0.15, 0.1]
@@ -99,9 +100,9 @@ def test_the_forecast_includes_the_parameters_uncertainty():
 
 def test_student_shortfalls_match_quadrature():
     law, ones = stats.t(3), np.ones((2, 50))
-    found = StudentSums(0 * ones, ones * [[1], [-0.7]], ones[0], 3 * ones[0]).shortfalls(
-        0.05, "upper"
-    )
+    found = StratifiedSums(
+        0 * ones, ones * [[1], [-0.7]], ones[0], FAMILIES["student-t"], 3 * ones[:1]
+    ).shortfalls(0.05, "upper")
     assert found[0, 0] == pytest.approx(law.expect(lb=law.isf(0.05), conditional=True))
     # The shortfall is the least of q + E(S − q)⁺/p, and E(ε − x)⁺ is in closed form.
     q = np.linspace(2.5, 3.5, 21)
@@ -160,7 +161,12 @@ def test_an_explosive_series_says_so():
 def test_the_backtest_of_a_right_model_finds_the_true_probabilities():
     y = simulate([0.5], n=2000)
     test = ml(y, 1).backtest(500, refits=4)
-    assert test.n == 1499 and list(test.probabilities) == ["stable", "student-t", "normal"]
+    assert test.n == 1499 and list(test.probabilities) == [
+        "stable",
+        "student-t",
+        "skew-t",
+        "normal",
+    ]
     # A fit to n rows knows a probability to about 0.5/√n, or 0.015 here.
     errors = test.probabilities["stable"] - NOISE.cdf(y[501:] - 0.5 * y[500:-1])
     assert errors.abs().mean() < 0.02
@@ -210,7 +216,8 @@ def test_sp500():
     prices = pytest.importorskip("arch.data.sp500").load()["Adj Close"]
     fit = ml(100 * np.log(prices).diff(), 0)
     test = fit.backtest(refits=8)
-    assert np.allclose(test.in_sample["loglik"], [-7484.50, -7441.71, -8069.91], rtol=0, atol=0.01)
+    known = test.in_sample["loglik"].drop("skew-t")
+    assert np.allclose(known, [-7484.50, -7441.71, -8069.91], rtol=0, atol=0.01)
     assert test.in_sample.loc["stable", "breaches 1%"] == 21
-    assert test.ranking().index[0] == "student-t" and "come in runs" in test.summary()
+    assert test.ranking().index[0].endswith("-t") and "come in runs" in test.summary()
     assert "sizes cluster" in fit.summary()

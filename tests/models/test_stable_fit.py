@@ -123,8 +123,8 @@ def test_compare_counts_weights_as_repeats(method):
 
 def test_ties_are_named_whether_repeated_or_weighted(fit):
     with pytest.raises(ValueError, match="400 of the 1,200 values of 'x' are tied at 0"):
-        lp.fit_stable(np.r_[0, X], weights=np.r_[400, np.ones(800)])
-    assert "90 values of 'x' are tied at 0" in lp.fit_stable(np.r_[X, np.zeros(90)]).summary()
+        lp.fit_stable(np.r_[0, X], weights=np.r_[400, np.ones(800)], resolution=0)
+    assert "90 are tied at 0" in lp.fit_stable(np.r_[X, np.zeros(90)]).summary()
     assert "tied" not in fit.summary() and "tied" not in lp.fit_stable(X.round()).summary()
 
 
@@ -208,7 +208,7 @@ def test_plots_show_the_sample():
         (X[:3], {}, "too few values"),
         (np.ones((9, 2)), {}, "one column"),
         ([*X, np.inf], {}, "not a finite number"),
-        (np.r_[X, np.zeros(700)], {}, "tied at 0"),
+        (np.r_[X, np.zeros(700)], {"resolution": 0}, "tied at 0"),
         (lp.Stable(0.15).rvs(500, 0), {}, "method='ecf'"),
         (X, {"method": "moments"}, "method must be"),
         (X, {"fixed": {"alpha": 2.5}}, r"^alpha must be in \[0.3, 2\]"),
@@ -216,7 +216,7 @@ def test_plots_show_the_sample():
         (X, {"priors": {"alpha": (1, 1)}}, "takes no priors"),
         (X, {"weights": -np.ones(800)}, "negative"),
         (X, {"weights": np.full(800, 1 / 800)}, "weights sum to 1"),
-        (X, {"method": "bayes", "parameterization": "S1", "fixed": {"loc": 0}}, "S1 location"),
+        (X, {"method": "ecf", "resolution": 1}, "every value as exact"),
     ],
 )
 def test_bad_input_names_its_cause(x, options, message):

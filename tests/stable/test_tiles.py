@@ -1,13 +1,14 @@
 """The tiles against the direct integral, which is tested against high-precision values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import lepage as lp
 from lepage.data.design import from_arrays
-from lepage.models.regression.density import Density
-from lepage.models.regression.noise import FAMILIES
-from lepage.models.regression.problem import standardise
+from lepage.inference.density import Density
+from lepage.models.regression.pose import Assumptions, pose
 from lepage.stable import tiles
 from lepage.stable.score import log_density_slopes
 from lepage.stable.tiles import ALPHA_EDGES
@@ -15,8 +16,9 @@ from lepage.stable.tiles import ALPHA_EDGES
 
 def density_of(x):
     """The likelihood of x itself, with θ = (location, scale, α, β)."""
-    problem = standardise(from_arrays(np.arange(len(x)), None), FAMILIES["stable"], {}, {})
-    problem.design.y[:] = x
+    problem = pose(from_arrays(np.arange(len(x)), None), Assumptions(resolution=0))
+    problem = replace(problem, y_unit=1.0)
+    problem.observed.y[:] = x
     return Density(problem)
 
 
@@ -35,7 +37,7 @@ def test_values_and_gradient(alpha, beta):
     draws = law.rvs(1500, rng)
     far = np.geomspace(1e-8, 1e100, 300) * rng.choice([-1, 1], 300)
     x = np.r_[draws, far, np.linspace(-12, 12, 300)]
-    got = density_of(x).pointwise(np.array([[0, 1, alpha, beta]]), slice(0, len(x)))[0]
+    got = density_of(x).problem.pointwise(np.array([[0, 1, alpha, beta]]))[0]
     expected = law.logpdf(x)
     finite = np.isfinite(expected)
     assert np.array_equal(np.isfinite(got), finite)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from lepage.cli.model_options import Estimation, check_netcdf
+from lepage.cli.model_options import Estimation, Recorded, check_netcdf
 from lepage.cli.options import File, Options, SeriesOptions
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def fit(
     tail: Literal["lower", "upper"] = "lower",
     goodness_of_fit: bool = False,
     repeats: int = 199,
+    recorded: Recorded = Recorded(),
     estimation: Estimation = Estimation(),
     series: SeriesOptions = SeriesOptions(),
     options: Options = Options(),
@@ -48,7 +49,11 @@ def fit(
 
     check_netcdf(method, options)
     keywords = {"method": method, "parameterization": parameterization, "p": p, "tail": tail}
-    job = partial(_fit, keywords | estimation.keywords(), repeats if goodness_of_fit else None)
+    job = partial(
+        _fit,
+        keywords | recorded.keywords() | estimation.keywords(),
+        repeats if goodness_of_fit else None,
+    )
     run_series(file, job, series, options, exog=[weights] if weights else [], spacing="none")
 
 

@@ -1,6 +1,7 @@
 """The options of the commands that run on the regression's machinery."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -43,6 +44,29 @@ class Estimation:
         }
 
 
+@Parameter(name="*", group=Group("Observations", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Recorded:
+    """How the values were recorded.
+
+    Parameters
+    ----------
+    censored
+        LOW,HIGH: a value at or past a limit is censored. Each is a number, a column or empty, as in
+        '0,'. By default heaps at the ends of the range are found; 'no' takes none.
+    resolution
+        The step to which values are rounded, or 0 if they are exact. By default it is found.
+    """
+
+    censored: str = "auto"
+    resolution: str = "auto"
+
+    def keywords(self) -> dict[str, Any]:
+        """The Python arguments of the same names."""
+        step = "auto" if self.resolution == "auto" else _number("--resolution", self.resolution)
+        return {"censored": _limits(self.censored), "resolution": step}
+
+
 @Parameter(name="*", group=Group("Model", sort_key=-1))
 @dataclass(frozen=True, kw_only=True)
 class Model:
@@ -51,7 +75,7 @@ class Model:
     Parameters
     ----------
     noise
-        The family of the noise.
+        The family of the noise: stable, skew-t, student-t or normal.
     method
         The exact posterior, maximum likelihood, or the Gibbs sampler on the Poisson series.
     cutoff
@@ -62,17 +86,18 @@ class Model:
         For --method series: how arrivals are proposed.
     """
 
-    noise: Literal["stable", "student-t", "normal"] = "stable"
+    noise: str = "stable"
     method: Literal["bayes", "ml", "series"] = "bayes"
     cutoff: float | None = None
     tolerance: float | None = None
     proposal: str | None = None
+    recorded: Recorded = Recorded()
     estimation: Estimation = Estimation()
 
     def keywords(self) -> dict[str, Any]:
         """The Python arguments of the same names."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        return given.pop("estimation").keywords() | given
+        return given.pop("recorded").keywords() | given.pop("estimation").keywords() | given
 
 
 def check_netcdf(method: str, options: Options) -> None:
@@ -95,6 +120,18 @@ def _number(name: str, text: str) -> float:
         return float(text)
     except ValueError:
         raise ValueError(f"{name} needs a number, not {text!r}") from None
+
+
+def _limits(text: str) -> Any:
+    if text.lower() in ("auto", "no", "none", "false"):
+        return "auto" if text.lower() == "auto" else False
+    if text.count(",") != 1:
+        raise ValueError(f"--censored takes LOW,HIGH, as in '0,' or ',100', or 'no', not {text!r}")
+    limits: list[Any] = [part.strip() or None for part in text.split(",")]
+    for side, limit in enumerate(limits):
+        with suppress(TypeError, ValueError):  # none, or a column's name
+            limits[side] = float(limit)
+    return tuple(limits)
 
 
 def _law(name: str, text: str) -> Any:

@@ -103,6 +103,27 @@ class Design:
         """The response in each of the new rows, NaN where it is missing."""
         return self.encode.response(new)
 
+    def take(self, rows: Any) -> "Design":
+        """A copy of some of the rows."""
+
+        def some(values: Any) -> Any:
+            return None if values is None else np.array(values[..., rows], order="C")
+
+        def parts(groups: list[Group]) -> list[Group]:
+            return [replace(g, codes=some(g.codes), columns=some(g.columns)) for g in groups]
+
+        by_row = "y", "columns", "scale_columns", "weights", "offset", "scale_offset"
+        return replace(
+            self,
+            index=self.index[rows],
+            variables=None if self.variables is None else self.variables.iloc[rows],
+            extra={name: some(values) for name, values in self.extra.items()},
+            groups=parts(self.groups),
+            factors=parts(self.factors),
+            curve=self.curve and self.curve.take(rows),
+            **{name: some(getattr(self, name)) for name in by_row},
+        )
+
     @property
     def counts(self) -> Floats:
         """The weights, or ones."""

@@ -20,7 +20,7 @@ class Comparable(Protocol):
     """A fit that can score each of its rows."""
 
     def pointwise(self) -> pd.DataFrame:
-        """By row: ``response``, ``weight``, ``loglik``, ``elpd``; for a posterior, ``pareto_k``."""
+        """By row: response, weight, width, loglik, elpd; for a posterior, pareto_k."""
 
 
 def leave_one_out(log_likelihood: Callable[[slice], Floats], n: int, draws: int) -> Floats:
@@ -34,14 +34,17 @@ def leave_one_out(log_likelihood: Callable[[slice], Floats], n: int, draws: int)
     def block(rows: slice) -> Floats:
         log = log_likelihood(rows)
         top = log.max(axis=0)
-        log -= top
-        density = np.exp(np.maximum(log, -700))
+        log = np.maximum(log - top, -700)
+        density = np.exp(log)
         inside, outside = np.log(density.mean(axis=0)), -np.log(np.mean(1 / density, axis=0))
         k = np.full(len(top), math.nan)
         if (rough := log.std(axis=0) > STEADY).any():
             with np.errstate(all="ignore"):
                 weights, k[rough] = array_stats.psislw(log[:, rough].T)
-            outside[rough] = np.logaddexp.reduce(weights + log[:, rough].T, axis=1)
+                smoothed = np.logaddexp.reduce(weights + log[:, rough].T, axis=1)
+            # Where one draw holds all the weight no tail can be fitted, and the plain mean stays.
+            outside[rough] = np.where(np.isfinite(smoothed), smoothed, outside[rough])
+            k[rough] = np.where(np.isfinite(smoothed), k[rough], math.inf)
         advance(len(top))
         return np.array([inside + top, outside + top, k])
 
@@ -82,14 +85,21 @@ def compare(fits: Mapping[str, Comparable]) -> pd.DataFrame:
                 f"{first!r} used {len(reference):,} rows and {name!r} {len(rows):,}; "
                 "fits can be compared only on the same rows"
             )
-        y = reference["response"].to_numpy()
-        if not np.allclose(rows["response"], y, 1e-9, 1e-9 * np.median(np.abs(y))):
+        finite = np.isfinite(rows["width"].to_numpy() + reference["width"].to_numpy())
+        y = reference["response"].to_numpy()[finite]
+        if not np.allclose(rows["response"][finite], y, 1e-9, 1e-9 * np.abs(y).mean()):
             raise ValueError(
                 f"{first!r} and {name!r} have different responses, so cannot be compared"
             )
         if not np.array_equal(rows["weight"], reference["weight"]):
             raise ValueError(
                 f"{first!r} and {name!r} have different weights, so cannot be compared"
+            )
+        if not np.allclose(rows["width"], reference["width"], 1e-6, 0):
+            raise ValueError(
+                f"{first!r} and {name!r} took different rows as rounded or censored, so their "
+                "scores cannot be compared; give both the same `resolution=` and `censored=`, "
+                "which each summary shows (normal noise takes rows as exact unless told)"
             )
     weights = reference["weight"].to_numpy()
     best = max((rows["elpd"].to_numpy() for rows in scores.values()), key=weights.dot)

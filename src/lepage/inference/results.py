@@ -131,3 +131,12 @@ class Fit(Result):
             f"{worst['ess'].min():.0f} ({', '.join(names)}). Ask for more draws, or simplify "
             "the model."
         ]
+
+
+def with_intervals(table: pd.DataFrame, draws: Floats, level: float) -> pd.DataFrame:
+    """The table with the intervals of draws, a parameter to a row, widened to its estimates."""
+    tails = (1 - level) / 2, (1 + level) / 2
+    low, high = np.quantile(draws.reshape(len(table), -1), tails, axis=1)
+    return table.assign(
+        low=np.minimum(low, table["estimate"]), high=np.maximum(high, table["estimate"])
+    )

@@ -3,22 +3,35 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
 from lepage.inference.independence import MILD, ROUGH, IndependenceChains, Mixture, adapt
 from lepage.inference.nuts import WINDOWS, NutsChains
 from lepage.inference.optimise import Maximum
-from lepage.inference.results import Fit
 from lepage.inference.target import Target
 from lepage.numerics.checks import check_memory
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats
 
-F = TypeVar("F", bound=Fit)
+
+class Sampled(Protocol):
+    """A frozen dataclass that is made of draws."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def diagnostics(self) -> pd.DataFrame: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+
+F = TypeVar("F", bound=Sampled)
 
 # Below this share of effective proposals the independence sampler sticks too long to be trusted.
 MIN_EFFICIENCY = 0.15

@@ -142,7 +142,7 @@ class LevyStable(type(stats.levy_stable)):  # type: ignore[misc]
         ``lepage.fit_stable`` finds them, and needs no guesses. SciPy's general search runs instead
         for censored data, for α below 0.3, and if ``optimizer`` or another ``method`` is given.
         """
-        from lepage.models.regression.estimate import SmallAlphaError
+        from lepage.inference.estimate import SmallAlphaError
         from lepage.models.stable_fit.model import fit_stable
 
         given = [(name, key) for name, keys in _FIXED.items() for key in keys if key in kwds]
@@ -159,7 +159,13 @@ class LevyStable(type(stats.levy_stable)):  # type: ignore[misc]
         if not np.isfinite(data := np.asarray(data, float).ravel()).all():
             raise ValueError("the data contain values that are not finite")
         try:
-            fit = fit_stable(data, parameterization=self._parameterization(), fixed=fixed)
+            fit = fit_stable(
+                data,
+                parameterization=self._parameterization(),
+                fixed=fixed,
+                censored=False,
+                resolution=0,
+            )
         except SmallAlphaError:
             pass
         else:

@@ -11,8 +11,9 @@ from lepage.data.design import check_size
 from lepage.inference.sample import MAX_CHAINS
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.fit import fit_mixture
-from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
 from lepage.models.regression.regress import regress
+from lepage.noise.family import SCALE
+from lepage.noise.stable import ALPHA, BETA, StableNoise
 from lepage.numerics.checks import check_choice, check_count, check_number
 from lepage.numerics.extras import require
 from lepage.numerics.types import Floats, Ints
@@ -174,7 +175,8 @@ class StableRegressor(RegressorMixin, BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         """The keywords of ``regress``, checked, so that any error from it is about the data."""
-        ranges, given = FAMILIES["stable"].ranges, {ALPHA: self.noise_alpha, BETA: self.noise_beta}
+        given = {ALPHA: self.noise_alpha, BETA: self.noise_beta}
+        ranges = {shape.name: (shape.low, shape.high) for shape in StableNoise.shapes}
         return {
             "method": check_choice("method", self.method, ("ml", "bayes")),
             "fixed": {
@@ -182,6 +184,7 @@ class StableRegressor(RegressorMixin, BaseEstimator):
                 for name, value in given.items()
                 if value is not None
             },
+            "censored": False,  # predictions are of the plane alone
             "draws": check_count("draws", self.draws, 8),
             "chains": check_count("chains", self.chains, 1, MAX_CHAINS),
             "rng": _generator(self.random_state),

@@ -91,6 +91,16 @@ class Family(ABC):
         """The standard law as a ``Stable`` if it is one, so that its sums are known; else None."""
         return None
 
+    def identify(self, law: Any) -> tuple[Sequence[Values], Values, Values] | None:
+        """The shapes, the location and the scale of a law, if it is one of this family's."""
+        return None
+
+    def parameterized(self, parameterization: str) -> "Family":
+        """The family whose location is that of a stable law in "S0" or "S1"."""
+        if parameterization != "S0":
+            raise ValueError(f"`parameterization=` is for stable noise, not for {self.name}")
+        return self
+
     def idle(self, values: Mapping[str, float]) -> dict[str, float]:
         """The shapes that mean nothing at these values of others, with the value to show."""
         return {}

@@ -112,6 +112,11 @@ class SkewTNoise(Family):
     def law(self, *shapes: Values) -> SkewT:
         return SkewT(*shapes)
 
+    def identify(self, law: Any) -> tuple[Sequence[Values], Values, Values] | None:
+        if not isinstance(law, SkewT):
+            return None
+        return (law.left_df, law.right_df), law.loc, law.scale
+
     def guess(self, heaviness: float) -> Sequence[float]:
         return (df_guess(heaviness),) * 2
 

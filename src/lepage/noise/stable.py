@@ -80,6 +80,17 @@ class StableNoise(Family):
 
     as_stable = law
 
+    def identify(self, law: Any) -> tuple[Sequence[Values], Values, Values] | None:
+        from lepage.stable.law import Stable
+
+        if not isinstance(law, Stable):
+            return None
+        law = law.to("S0")
+        return (law.alpha, law.beta), law.loc, law.scale
+
+    def parameterized(self, parameterization: str) -> Family:
+        return StableNoise() if parameterization == "S0" else StableS1Noise()
+
     def supply(self) -> None:
         supply_tiles()
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,9 @@ class StudentNoise(Family):
 
     def law(self, *shapes: Values) -> StudentT:
         return StudentT(*shapes)
+
+    def identify(self, law: Any) -> tuple[Sequence[Values], Values, Values] | None:
+        return ((law.df,), law.loc, law.scale) if isinstance(law, StudentT) else None
 
     def guess(self, heaviness: float) -> Sequence[float]:
         return (df_guess(heaviness),)

@@ -7,10 +7,25 @@ import numpy as np
 from matplotlib.ticker import NullLocator, SymmetricalLogLocator
 
 from lepage.numerics.types import Floats
-from lepage.plots.figure import BLUE, GREY, ORANGE, Figure, new_figure, plain
+from lepage.plots.figure import BLUE, GREEN, GREY, ORANGE, Figure, new_figure, plain
 
 MAX_POINTS = 20_000
+QUARTILES = 0.25, 0.5, 0.75
 FAR = 3.0  # points this many band widths outside the band are drawn at the edge
+
+
+def _scatter(ax: Any, x: Floats, y: Floats) -> None:
+    step = len(y) // MAX_POINTS + 1
+    style = {"markersize": 4 if len(y) < 300 else 2, "alpha": 0.5, "markeredgewidth": 0}
+    ax.plot(x[::step], y[::step], "o", color=GREY, rasterized=True, **style)
+
+
+def _compress(axis: Any, set_scale: Any) -> None:
+    """Make an axis logarithmic in both tails."""
+    set_scale("asinh")
+    axis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter("{x:g}")
 
 
 def plot_fit(
@@ -25,14 +40,13 @@ def plot_fit(
     x, y = points
     reach = FAR * np.median(band[1] - band[0])
     low, high = band[0].min() - reach, band[1].max() + reach
-    far, step = (y < low) | (y > high), len(y) // MAX_POINTS + 1
+    far = (y < low) | (y > high)
     ax.fill_between(grid, *band, color=BLUE, alpha=0.15, linewidth=0, label="95% of new values")
-    style = {"markersize": 4 if len(y) < 300 else 2, "alpha": 0.5, "markeredgewidth": 0}
-    ax.plot(x[~far][::step], y[~far][::step], "o", color=GREY, rasterized=True, **style)
+    _scatter(ax, x[~far], y[~far])
     if far.any():
         edge = np.clip(y[far], low, high)
         ax.plot(x[far], edge, "x", color=GREY, label=f"{far.sum():,} beyond the axis")
-    for (name, line), colour in zip(lines.items(), (BLUE, ORANGE), strict=False):
+    for (name, line), colour in zip(lines.items(), (BLUE, ORANGE, GREEN), strict=False):
         ax.plot(grid, np.where((low < line) & (line < high), line, np.nan), c=colour, label=name)
     ax.set(xlabel=plain(labels[0]), ylabel=plain(labels[1]))
     ax.legend(frameon=False)
@@ -53,11 +67,69 @@ def plot_tail(standardised: Floats, law: Any) -> Figure:
     )
     ax.plot(middle, middle, color=BLUE, linewidth=1)
     ax.plot(middle, np.sort(standardised)[ranks - 1], "o", color=GREY, markersize=3)
-    for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale)):
-        set_scale("asinh")
-        axis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1))
-        axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter("{x:g}")
+    _compress(ax.xaxis, ax.set_xscale)
+    _compress(ax.yaxis, ax.set_yscale)
     ax.set(xlabel="quantile of the fitted law", ylabel="residual, in scales")
     ax.legend(frameon=False)
+    return figure
+
+
+def plot_residuals(
+    centres: Floats, standardised: Floats, band: tuple[float, float], name: str
+) -> Figure:
+    """Residuals against the fit, with running quartiles and the noise's 95% band."""
+    figure, (ax,) = new_figure(panel=(6.4, 4.4))
+    ax.axhspan(*band, color=BLUE, alpha=0.12, linewidth=0, label="95% of the noise")
+    _scatter(ax, centres, standardised)
+    bins = np.array_split(np.argsort(centres), int(np.clip(len(centres) // 25, 1, 12)))
+    if len(bins) > 1:
+        at = [np.median(centres[rows]) for rows in bins]
+        low, middle, high = np.transpose([np.quantile(standardised[r], QUARTILES) for r in bins])
+        ax.plot(at, middle, color=ORANGE, label="running median and quartiles")
+        ax.plot(at, low, at, high, color=ORANGE, linewidth=0.8, linestyle="--")
+    _compress(ax.yaxis, ax.set_yscale)
+    ax.set(xlabel=f"fitted centre of {plain(name)}", ylabel="residual, in scales")
+    ax.legend(frameon=False)
+    return figure
+
+
+def plot_influence(
+    leverage: Floats, standardised: Floats, moves: Floats, names: Mapping[int, str]
+) -> Figure:
+    """Leverage against residual. A marker's area is how far the row moves the coefficients."""
+    figure, (ax,) = new_figure(panel=(6.4, 4.4))
+    rows = np.argsort(-moves)[:MAX_POINTS]
+    sizes = 6 + 200 * moves[rows] / max(moves.max(), 1)
+    ax.scatter(leverage[rows], standardised[rows], sizes, BLUE, alpha=0.4, linewidths=0)
+    for row, name in names.items():
+        place, text = (leverage[row], standardised[row]), f"{plain(name)}: {moves[row]:.2g}"
+        ax.annotate(text, place, (-4, 6), textcoords="offset points", ha="right", fontsize=8)
+    _compress(ax.yaxis, ax.set_yscale)
+    ax.set(xlabel="leverage", ylabel="residual, in scales")
+    ax.set_title("Standard errors by which leaving a row out moves the fit", fontsize=10)
+    return figure
+
+
+def plot_curves(panels: Mapping[str, tuple[Any, ...]], response: str) -> Figure:
+    """For each regressor: a grid, the centre and its interval, rows, their values, any levels."""
+    columns = min(len(panels), 3)
+    figure, axes = new_figure(-(-len(panels) // columns), columns, (4.0, 3.1))
+    for ax in axes[len(panels) :]:
+        ax.remove()
+    for ax, (name, (grid, (centre, low, high), x, y, levels)) in zip(
+        axes, panels.items(), strict=False
+    ):
+        if levels is None:
+            ax.fill_between(grid, low, high, color=BLUE, alpha=0.25, linewidth=0)
+            ax.plot(grid, centre, color=BLUE)
+        else:
+            x = x + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
+            ax.vlines(grid, low, high, color=BLUE, zorder=3)
+            ax.plot(grid, centre, "o", color=BLUE, zorder=3)
+            ax.set_xticks(grid, map(plain, levels), rotation=45 if len(levels) > 4 else 0)
+        _scatter(ax, x, y)
+        first, last = np.nanquantile(y, [0.01, 0.99])
+        bottom, top = min(first, np.nanmin(low)), max(last, np.nanmax(high))
+        ax.set_ylim(bottom - (top - bottom) / 10, top + (top - bottom) / 10)
+        ax.set(xlabel=plain(name), ylabel=plain(response))
     return figure

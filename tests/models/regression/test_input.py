@@ -32,7 +32,6 @@ def changed(name, row, value):
         ("y ~ x + g", DATA[:5], "fewer rows than parameters: 5 rows for 7"),
         ("y ~ x", DATA.assign(y=np.nan), "no row has a value"),
         ("y ~ x", DATA.assign(y=2 - X), "60 of the 60 values of 'y' lie exactly on one"),
-        ("y ~ x", DATA.assign(y=np.where(X < 0.2, 5, DATA["y"])), "'y' are tied at 5"),
         ("y ~ x", DATA.assign(y=np.where(X > -0.3, 2 * X, DATA["y"])), "exactly on one"),
         ("g ~ x", DATA, "response 'g' must be one column of numbers"),
         ("y + x", DATA, "must look like"),
@@ -128,5 +127,12 @@ def test_normal_noise_takes_any_ties(method):
         lp.regress(3 * X**9 + 1, X**9, noise="normal", method=method)
 
 
+def test_ties_are_refused_only_if_they_are_called_exact():
+    data = DATA.assign(y=np.where(X < 0.2, 0.5, DATA["y"]))
+    assert "tied at 0.5" in lp.regress("y ~ x", data, method="ml").summary()
+    with pytest.raises(ValueError, match=r"'y' are tied at 0\.5"):
+        lp.regress("y ~ x", data, method="ml", resolution=0)
+
+
 def test_a_rating_scale_is_pointed_out():
-    assert "only 3 levels" in lp.regress(np.arange(60) % 3, X, method="ml").summary()
+    assert "rounded to steps of 1" in lp.regress(np.arange(60) % 3, X, method="ml").summary()

@@ -224,10 +224,10 @@ def test_a_known_law_that_does_not_fit_is_pointed_out():
         assert ("do not follow the noise" in fit.summary()) == wrong
 
 
-def test_few_rows_have_a_posterior_but_maybe_no_maximum():
+def test_few_rows_have_a_posterior_and_a_penalised_maximum():
     y, X = simulate(60, 25, 1.2)
-    with pytest.raises(ValueError, match="no interior maximum"):
-        lp.regress(y, X, method="ml")
+    fit = lp.regress(y, X, method="ml")
+    assert fit.converged and "penalised" in fit.method and 0.2 < fit.params["noise_scale"] < 3
     assert 0.2 < lp.regress(y, X, draws=200, rng=0).params["noise_scale"] < 3
 
 
@@ -282,7 +282,15 @@ def test_every_plot_draws(tmp_path):
     data = {"$ cost $": y, "$_a^^$": X[:, 0], "b": X[:, 1]}
     for formula in ("`$ cost $` ~ `$_a^^$`", "`$ cost $` ~ `$_a^^$` + b", "`$ cost $` ~ 1"):
         fit = lp.regress(formula, data, rng=0)
-        assert fit.plot_kinds == ("fit", "tail", "posterior", "trace")
+        assert fit.plot_kinds == (
+            "fit",
+            "tail",
+            "posterior",
+            "trace",
+            "residuals",
+            "influence",
+            "curves",
+        )
         for kind in fit.plot_kinds if "+" in formula else ["fit"]:
             fit.plot(kind).savefig(tmp_path / "figure.png")
 

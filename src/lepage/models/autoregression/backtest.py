@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,10 @@ from lepage.data.design import Design
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
 from lepage.models.autoregression.lags import part_of
+from lepage.models.model_fit import NewRows
 from lepage.models.regression.fit import RegressionFit
-from lepage.models.regression.noise import FAMILIES
-from lepage.models.regression.regress import METHODS, fit_design
+from lepage.models.regression.pose import Assumptions
+from lepage.models.regression.regress import METHODS, Method, fit_design
 from lepage.models.risk import (
     SIGNIFICANT,
     breach_note,
@@ -26,9 +27,10 @@ from lepage.models.risk import (
     independence_test,
     percent,
 )
+from lepage.noise.families import FAMILIES
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.progress import progress
-from lepage.numerics.threads import blocks, checkpoint, thread_map
+from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Bools, Floats, Seed
 
 if TYPE_CHECKING:
@@ -39,7 +41,6 @@ if TYPE_CHECKING:
 START = 1000
 ROWS_PER_PARAMETER, FEWEST_TESTED = 5, 20
 DRAWS = 50  # of the parameters in each forecast; their errors average out over the fits
-BLOCK = 20_000  # rows at a time
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -161,7 +162,7 @@ def backtest(
     """See ``AutoregressionFit.backtest``."""
     risks, levels = check_risks(p, tail), check_risks(levels, tail, "levels")
     check_choice("method", method, METHODS)
-    design, fewest = fit.history.design(fit.lags), ROWS_PER_PARAMETER * (fit.problem.p + 3)
+    design, fewest = fit.history.design(fit.lags), ROWS_PER_PARAMETER * (len(fit.design.names) + 3)
     if fit.n < fewest + FEWEST_TESTED:
         raise ValueError(
             f"the series is too short for a back-test, which needs {fewest + FEWEST_TESTED:,} "
@@ -182,7 +183,7 @@ def backtest(
         past = part_of(design, rows)
         advance(1)
         try:
-            return fit_design(past, method=method, rng=stream, **_model(fit, noise, method))
+            return fit_design(past, _model(fit, noise, method), Method(method, rng=stream))
         except ValueError as error:
             raise ValueError(
                 f"in the back-test, with {noise} noise and the {counted(len(past.y), 'row')} up to "
@@ -193,7 +194,7 @@ def backtest(
         noise, (first, end) = jobs[job]
         past = refit(noise, slice(max(first - (window or first), 0), first), streams[job])
         later = part_of(design, slice(first, end))
-        return np.hstack([_judge(past, later, rows) for rows in blocks(end - first, BLOCK)])
+        return _judge(past, later)
 
     def whole(noise: str) -> dict[str, float]:
         found = refit(noise, slice(None), streams[len(jobs) + noises.index(noise)])
@@ -225,31 +226,31 @@ def backtest(
 
 def fitted_breaches(fit: RegressionFit, risks: Any, tail: str) -> list[int]:
     """How many of a fit's own rows pass its value at risk at ``params``, for each probability."""
-    (residuals, scales), law = fit.problem.residuals(fit.theta), fit.problem.law(fit.theta)
+    (residuals, scales), law = (
+        fit.problem.residuals(theta := fit.estimate.theta),
+        fit.problem.law(theta),
+    )
     if tail == "lower":
         return [int(np.sum(residuals < scales * limit)) for limit in law.ppf(risks)]
     return [int(np.sum(residuals > scales * limit)) for limit in law.isf(risks)]
 
 
-def _model(fit: "AutoregressionFit", noise: str, method: str) -> dict[str, Any]:
+def _model(fit: "AutoregressionFit", noise: str, method: str) -> Assumptions:
     """The fit's own model, or the same coefficients with another noise."""
-    model = dict(fit.model)
+    model = replace(fit.assumed, recording=fit.problem.recording)
     if noise != fit.problem.family.name:
-        names = fit.problem.design.names
-        model = {
-            option: {name: value for name, value in model[option].items() if name in names}
-            for option in ("fixed", "priors")
-        } | {"noise": noise}
-    return model | {"priors": None} if method == "ml" else model
+        fixed, priors = (
+            {name: value for name, value in given.items() if name in fit.design.names}
+            for given in (model.fixed, model.priors)
+        )
+        model = replace(model, noise=noise, fixed=fixed, priors=priors)
+    return replace(model, priors=None) if method == "ml" else model
 
 
-def _judge(fit: RegressionFit, later: Design, rows: slice) -> Floats:
+def _judge(fit: RegressionFit, later: Design) -> Floats:
     """The predictive cdf and log-density at these rows' values."""
-    checkpoint()
-    problem, thetas = fit.problem, fit.sample_theta(DRAWS)
-    columns, scale_columns = problem.standard(later.columns[:, rows], later.scale_columns[:, rows])
-    y = (later.y[rows] - problem.y_centre) / problem.y_unit
-    scales, law = problem.scales(thetas, scale_columns), problem.law(thetas[:, None])
-    z = (y - thetas[:, : problem.p] @ columns) / scales
-    logs = law.logpdf(z) - np.log(scales * problem.y_unit * len(thetas))
-    return np.array([law.cdf(z).mean(axis=0), np.logaddexp.reduce(logs)])
+    problem, complete = fit.problem, np.ones(len(later.y), bool)
+    predictor, limits = problem.predictor.on(later, problem.y_unit), problem.recording.limits({})
+    new = NewRows(later.index, complete, predictor, later.y, limits)
+    logs = [fit._at(new, later.y, method, DRAWS) for method in ("logcdf", "logpdf")]
+    return np.array([np.exp(logs[0]), logs[1]])

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lepage.inference.remarks import clustering
 from lepage.inference.summary import Summary
 from lepage.models.autoregression.backtest import Backtest, backtest, fitted_breaches
 from lepage.models.autoregression.lags import History, is_stationary, spread_out
 from lepage.models.autoregression.paths import AutoregressionForecast, forecast
+from lepage.models.model_fit import ModelFit
 from lepage.models.regression.fit import RegressionFit
+from lepage.models.regression.pose import Assumptions
 from lepage.models.risk import RISKS, breach_note, percent
 from lepage.numerics.types import Seed
 
@@ -41,7 +44,7 @@ class AutoregressionFit(RegressionFit):
     history: History
     lags: tuple[int, ...]
     orders: pd.DataFrame | None
-    model: Mapping[str, Any]  # noise, fixed and priors, as given
+    assumed: Assumptions
 
     @property
     def order(self) -> int:
@@ -51,7 +54,7 @@ class AutoregressionFit(RegressionFit):
     @cached_property
     def stationary_probability(self) -> float:
         """The share of the posterior, or of the normal approximation, that is stationary."""
-        values = self.problem.parameters(self.sample_theta(STATIONARITY_DRAWS))
+        values = self.problem.values(self.estimate.sample(STATIONARITY_DRAWS))
         return float(is_stationary(spread_out(self.lags, values[:, 1 : 1 + len(self.lags)])).mean())
 
     @cached_property
@@ -128,15 +131,15 @@ class AutoregressionFit(RegressionFit):
             f"of stationarity is {probability:.2f}."
         ]
 
-    @cached_property
-    def _remarks(self) -> list[str]:
+    def _find_remarks(self) -> list[str]:
         notes = [
             breach_note(f"fitted {percent(p)} value at risk", count, self.n, p)
             for p, count in zip(RISKS, fitted_breaches(self, RISKS, "lower"), strict=True)
         ]
+        notes.append(clustering(self.estimate, timed=True))
         if self.orders is not None and 0 < self.order == self.orders.index[-1]:
             notes.append("The order is the highest that was tried; consider a greater max_order.")
-        return [*self._stationarity_notes(), *filter(None, notes), *super()._remarks]
+        return [*self._stationarity_notes(), *notes, *ModelFit._find_remarks(self)]
 
     def summary(self, level: float = 0.95) -> Summary:
         """As for a regression, with the order, stationarity and breaches of the value at risk."""

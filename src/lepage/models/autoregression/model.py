@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ import pandas as pd
 from lepage.data.columns import counted
 from lepage.data.design import MAX_COEFFICIENTS, Design
 from lepage.data.observations import as_mapping
+from lepage.inference.estimate import maximum_likelihood
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.lags import History, part_of
-from lepage.models.regression.regress import fit_design
+from lepage.models.regression.pose import Assumptions, pose
+from lepage.models.regression.regress import Method
 from lepage.numerics.checks import check_count
 from lepage.numerics.progress import progress
 from lepage.numerics.types import Seed
@@ -32,6 +34,8 @@ def autoregress(
     max_order: int | None = None,
     method: str = "bayes",
     noise: Any = "stable",
+    censored: Any = "auto",
+    resolution: float | str = "auto",
     fixed: Mapping[str, float] | None = None,
     priors: Mapping[str, Any] | None = None,
     draws: int = 1000,
@@ -57,32 +61,34 @@ def autoregress(
         forecasts.
     max_order
         By default 10, or less for a short series.
-    method, noise, fixed, priors, draws, chains, rng, options
+    method, noise, censored, resolution, fixed, priors, draws, chains, rng, options
         As for ``regress``.
     """
     fixed, priors = as_mapping(fixed, "fixed"), as_mapping(priors, "priors")
+    how = Method(method, draws, chains, rng, options)
+    assumed = how.suited(Assumptions(noise, "S0", fixed, priors, censored, resolution))
+    if assumed.columns:
+        raise ValueError("`censored=` takes numbers here; for limits that vary, use regress")
     history, orders = History.read(y, exog), None
     if order is None:
         if named := [name for name in fixed | priors if re.fullmatch(r"lag\d+", str(name))]:
             raise ValueError(f"give the order, since fixed or priors names {named[0]!r}")
-        orders = _score_orders(history, max_order, noise, fixed)
+        orders = _score_orders(history, max_order, replace(assumed, priors=None))
         order = int(orders["probability"].argmax())
     elif max_order is not None:
         raise ValueError("give order or max_order, not both")
     lags = _read_lags(order)
-    model = {"noise": noise, "fixed": fixed, "priors": priors}
-    fit = fit_design(
-        _design(history, lags),
-        method=method,
-        draws=draws,
-        chains=chains,
-        rng=rng,
-        **model,
-        **options,
+    found, series = how.run(pose(design := _design(history, lags), assumed))
+    own = {"history": history, "lags": lags, "orders": orders, "assumed": assumed}
+    return AutoregressionFit._of(
+        found,
+        history.notes,
+        dropped=design.dropped,
+        design=design,
+        series=series,
+        splits=False,
+        **own,
     )
-    values = {field.name: getattr(fit, field.name) for field in fields(fit)}
-    values["notes"] += history.notes
-    return AutoregressionFit(**values, history=history, lags=lags, orders=orders, model=model)
 
 
 def _read_lags(order: Any) -> tuple[int, ...]:
@@ -102,9 +108,7 @@ def _design(history: History, lags: tuple[int, ...]) -> Design:
     return design
 
 
-def _score_orders(
-    history: History, max_order: int | None, noise: Any, fixed: Mapping[str, float]
-) -> pd.DataFrame:
+def _score_orders(history: History, max_order: int | None, assumed: Assumptions) -> pd.DataFrame:
     """The table of ``AutoregressionFit.orders``.
 
     BIC charges log n for a lag, which assumes that its variance falls like 1/n. Heavy tails make
@@ -123,20 +127,20 @@ def _score_orders(
         for order in range(max_order + 1):
             kept = np.r_[: order + 1, max_order + 1 : len(design.names)]
             try:
-                fit = fit_design(
-                    part_of(design, slice(None), kept), method="ml", noise=noise, fixed=fixed
-                )
+                found = maximum_likelihood(pose(part_of(design, slice(None), kept), assumed))
             except ValueError as error:
                 raise ValueError(
                     f"no order can be chosen, since at order {order}, {error}"
                 ) from None
-            assert fit.maximum is not None
-            problem = fit.problem
+            assert found.maximum is not None
+            problem = found.problem
+            assumed = replace(assumed, recording=problem.recording)  # so that likelihoods compare
             free = (problem.free >= 1) & (problem.free <= order)
-            root = fit.maximum.root[free] * problem.factor[1 : order + 1, None]
+            root = found.maximum.root[free] * problem.parameters.factor[1 : order + 1, None]
+            loglik = problem.pointwise(found.theta[None]).sum()
             # Each lag has prior density 1/2, as if uniform on (−1, 1).
             volume = np.linalg.slogdet(root @ root.T * math.pi / 2)[1] / 2
-            rows.append((fit.loglik, fit.loglik + volume))
+            rows.append((loglik, loglik + volume))
             advance(1)
     loglik, evidence = np.transpose(rows)
     table = {"loglik": loglik, "probability": np.exp(evidence - np.logaddexp.reduce(evidence))}

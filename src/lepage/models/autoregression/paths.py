@@ -4,7 +4,6 @@ Given the parameters, the value h steps ahead is a known centre plus Σ ψⱼ·�
 the response to a unit shock. Paths are simulated; the risk comes from the law of that sum.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -17,12 +16,10 @@ from lepage.data.columns import counted, listing
 from lepage.data.dates import next_dates
 from lepage.data.design import complete_rows
 from lepage.models.autoregression.lags import spread_out
-from lepage.models.autoregression.sums import StableSums, StudentSums
+from lepage.models.autoregression.sums import StableSums, StratifiedSums
 from lepage.models.forecast import Forecast
-from lepage.models.regression.noise import NORMAL, STUDENT
 from lepage.numerics.checks import check_count, check_memory, check_range
 from lepage.numerics.types import Floats, Seed
-from lepage.stable.law import Stable
 
 if TYPE_CHECKING:
     from lepage.models.autoregression.fit import AutoregressionFit
@@ -80,14 +77,15 @@ def forecast(
 ) -> AutoregressionForecast:
     """See ``AutoregressionFit.forecast``."""
     steps, rng = check_count("steps", steps, 1, MAX_STEPS), np.random.default_rng(seed)
-    problem, series, family = fit.problem, fit.history.series, fit.problem.family.code
+    problem, series, family = fit.problem, fit.history.series, fit.problem.family
+    thetas = fit.estimate.sample(DRAWS)
+    stable = family.as_stable(*problem.shapes(thetas))
     if paths is None:
-        paths = max(PATHS, min(STUDENT_VALUES // steps, STUDENT_PATHS) if family == STUDENT else 0)
+        paths = max(PATHS, min(STUDENT_VALUES // steps, STUDENT_PATHS) if stable is None else 0)
     paths = check_count("paths", paths, 1)
     check_memory(f"{paths:,} paths of {steps:,} steps", 32.0 * max(paths, DRAWS) * steps)
-    thetas = fit.sample_theta(DRAWS)
     coefficients, drift = _split(fit, thetas, _future_exog(fit, exog, steps))
-    scales = problem.parameters(thetas)[:, problem.scale_index]
+    scales = problem.values(thetas)[:, problem.scale_index]
     centres = _propagate(coefficients, drift, _last_values(fit, len(thetas), rng))
     response = _propagate(coefficients, np.eye(steps, 1) * np.ones(len(thetas)))
     if not (fine := np.isfinite(centres) & (np.abs(response) < LARGEST_RESPONSE)).all():
@@ -96,17 +94,11 @@ def forecast(
             f"after {counted(int(fine.all(axis=1).argmin()), 'step')}; ask for fewer, or model the "
             "series' changes or logarithm"
         )
-    shocks = _noise(problem.law(thetas), (steps, -(-paths // len(thetas)), len(thetas)), rng)
+    shocks = problem.law(thetas).rvs((steps, -(-paths // len(thetas)), len(thetas)), rng)
     values = _propagate(coefficients, shocks * scales) + centres[:, None]
 
-    shapes, law = thetas[:, problem.scale_index + 1 :].T, None
-    sums: StableSums | StudentSums
-    if family == STUDENT:
-        sums = StudentSums(centres, response, scales, *shapes)
-    elif family == NORMAL:
-        sums = law = StableSums.of(centres, response, scales / math.sqrt(2), Stable(2.0))
-    else:
-        sums = law = StableSums.of(centres, response, scales, Stable(*shapes))
+    law = None if stable is None else StableSums.of(centres, response, scales, stable)
+    sums = law or StratifiedSums(centres, response, scales, family, problem.shapes(thetas))
     notes = [*fit._convergence_notes(), *fit._stationarity_notes()]
     if series.iloc[len(series) - fit.order :].hasnans:
         notes.append(
@@ -127,15 +119,13 @@ def forecast(
     )
 
 
-def _noise(law: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    return law.rvs(shape, rng) if isinstance(law, Stable) else law.rvs(shape, random_state=rng)
-
-
 def _split(fit: "AutoregressionFit", thetas: Floats, exog: Floats) -> tuple[Floats, Floats]:
     """The coefficients (lag, draw), and the rest of the centre (time, draw) given ``exog``."""
     problem, end = fit.problem, 1 + len(fit.lags)
-    values = problem.parameters(thetas)
-    drift = values[:, 0] + problem.noise_loc + exog @ values[:, end : problem.p].T
+    values = problem.values(thetas)
+    drift = (
+        values[:, 0] + (problem.noise_loc or 0.0) + exog @ values[:, end : len(fit.design.names)].T
+    )
     return spread_out(fit.lags, values[:, 1:end]).T, drift
 
 
@@ -184,13 +174,13 @@ def _last_values(fit: "AutoregressionFit", count: int, rng: np.random.Generator)
         return last[:, None]
     first = max(len(y) - 2 * order, order)
     exog = fit.history.exog.ffill().bfill().to_numpy()[first : len(y)]
-    coefficients, drift = _split(fit, fit.theta[None], exog)
-    law, scale = fit.problem.law(fit.theta), fit.params["noise_scale"]
+    coefficients, drift = _split(fit, fit.estimate.theta[None], exog)
+    law, scale = fit.problem.law(fit.estimate.theta), fit.params["noise_scale"]
     window = np.tile(series.ffill().to_numpy()[first - order : first, None], PARTICLES)
     for value, rest in zip(y[first:], drift, strict=True):
         centres = rest + coefficients[::-1, 0] @ window
         if np.isnan(value):
-            value = centres + scale * _noise(law, (PARTICLES,), rng)
+            value = centres + scale * law.rvs(PARTICLES, rng)
         else:
             log = np.maximum(law.logpdf((value - centres) / scale), -1e300)
             weights = np.exp(log - log.max())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lepage.noise.family import Family
 from lepage.numerics.checks import as_floats
 from lepage.numerics.law import ContinuousLaw
 from lepage.numerics.threads import checkpoint
@@ -88,17 +89,18 @@ class StableSums(ContinuousLaw):
 
 
 @dataclass(frozen=True, eq=False)
-class StudentSums:
+class StratifiedSums:
     """Sums of Student-t noise, which have no closed form."""
 
     centres: Floats
     response: Floats
     scales: Floats
-    df: Floats
+    family: Family
+    shapes: Floats  # (shape, draw)
 
     def powers(self) -> Floats:
         """The powers of the lower and upper tail, (draw, 2)."""
-        return np.column_stack([self.df, self.df])
+        return np.column_stack(self.family.powers(*self.shapes))
 
     def shortfalls(self, p: float, tail: str) -> Floats:
         """The expected shortfall (draw, step), from a Latin hypercube.
@@ -107,20 +109,20 @@ class StudentSums:
         random order. The far tail, which simulation would miss or overshoot, then has its right
         weight, and the first step is exact.
         """
-        from scipy import stats
-
         if p < LEAST_STUDENT_P:
-            raise ValueError(f"with Student-t noise, p must be at least {LEAST_STUDENT_P}, not {p}")
+            raise ValueError(
+                f"with {self.family.name} noise, p must be at least {LEAST_STUDENT_P}, not {p}"
+            )
         count = max(TAIL_STRATA, math.ceil(FEWEST_STRATA * p))
         size, rng = round(count / p), np.random.default_rng(0)
+        sign, edges = 1 if tail == "lower" else -1, np.arange(1, size + 1) / size
         lower = np.full(self.response.shape, -np.inf)
-        for k in np.flatnonzero(self.df > 1):
+        for k in np.flatnonzero(self.powers().min(axis=1) > 1):
             checkpoint()
-            edges = stats.t.ppf(np.arange(1, size) / size, df := self.df[k])
-            below = -(df + edges**2) / (df - 1) * stats.t.pdf(edges, df)  # E[ε; ε < edge]
-            means, total = size * np.diff(below, prepend=0, append=0), np.zeros(size)
+            below = edges * self.family.law(*self.shapes[:, k]).expected_shortfall(edges)
+            means, total = sign * size * np.diff(below, prepend=0), np.zeros(size)
             for step, weight in enumerate(self.response[:, k]):
                 if abs(weight) > NEGLIGIBLE:
                     total += weight * rng.permutation(means)
                     lower[step:, k] = np.partition(total, count - 1)[:count].mean()
-        return (self.centres + self.scales * (lower if tail == "lower" else -lower)).T
+        return (self.centres + self.scales * sign * lower).T

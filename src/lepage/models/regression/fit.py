@@ -1,178 +1,169 @@
 """The result of a regression."""
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from lepage.inference.compare import leave_one_out
-from lepage.inference.optimise import Maximum
-from lepage.inference.results import Fit
+from lepage.data.columns import find_column, fold, numbers
+from lepage.data.design import Design, new_frame
+from lepage.data.observations import as_series
+from lepage.inference import remarks as shared
+from lepage.inference.estimate import CHAINS, DRAWS, estimate
+from lepage.inference.predictive import Predictive
 from lepage.inference.summary import Summary
+from lepage.models.model_fit import MIXED_DRAWS, ModelFit, NewRows
 from lepage.models.regression import remarks
-from lepage.models.regression.density import Density
-from lepage.models.regression.predict import predict
-from lepage.models.regression.problem import Problem
-from lepage.numerics.checks import check_memory, check_number
-from lepage.numerics.types import Floats
+from lepage.models.regression.majority import find_minority
+from lepage.numerics.checks import check_number
+from lepage.numerics.types import Bools, Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lepage.models.regression.series import SeriesReport
 
-LOO_DRAWS = 4000, 500  # most and least; between them, fewer as rows grow past 1e5
+COLUMNS = ["centre", "centre_low", "centre_high", "low", "high"]
+CENTRE_DRAWS = 4000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RegressionFit(Fit):
+class RegressionFit(ModelFit):
     """A fitted regression.
 
     ``params`` and ``stderr`` name the coefficients, then ``scale_<regressor>`` for each
-    coefficient of the log-scale, ``noise_scale``, and ``noise_alpha`` and ``noise_beta`` (S0) or
-    ``noise_df``. A fixed parameter has standard error 0; one on a boundary has none (NaN).
-    ``series`` says how the sampler of ``method="series"`` ran.
+    coefficient of the log-scale, the noise's shapes, such as ``noise_alpha`` and ``noise_beta``,
+    and ``noise_scale``. A fixed parameter has standard error 0; one on a boundary has none (NaN).
+
+    Attributes
+    ----------
+    series : SeriesReport or None
+        How the sampler of ``method="series"`` ran.
     """
 
-    problem: Problem
-    method: str
-    theta: Floats  # ``params`` in standard units
-    thetas: Floats | None = None  # the draws likewise, (draw, parameter)
-    maximum: Maximum | None = None  # of the likelihood
+    design: Design  # its arrays are in standard units
     series: "SeriesReport | None" = None
+    splits: bool = True  # whether a minority of the rows may be set apart
 
     @cached_property
-    def loglik(self) -> float:
-        """The log-likelihood at ``params``."""
-        return float(np.sum(self._log_densities(self.theta[None]) * self.problem.design.counts))
+    def _minority(self) -> Bools | None:
+        return find_minority(self.estimate) if self.splits else None
 
     @property
-    def dropped(self) -> int:
-        """The number of rows that were left out for their missing values."""
-        return self.problem.design.dropped
+    def minority(self) -> pd.Index:
+        """The labels of the rows that ``majority`` leaves out; usually none."""
+        index = self.problem.index
+        return index[:0] if self._minority is None else index[self._minority]
 
-    @property
-    def converged(self) -> bool:
-        """Whether the search found a maximum, or every R-hat is below 1.01 and ESS above 400."""
-        return super().converged if self.maximum is None else self.maximum.converged
+    @cached_property
+    def majority(self) -> Self | None:
+        """The fit without a minority of the rows that turns the line, or None if there is none."""
+        if self._minority is None:
+            return None
+        kept = ~self._minority
+        chains, draws = next(iter(self.draws.values())).shape if self.draws else (CHAINS, DRAWS)
+        found = estimate(self.problem.take(kept), "bayes" if self.draws else "ml", draws, chains, 0)
+        return self._refitted(found, design=self.design.take(kept), series=None, splits=False)
 
-    @property
-    def residuals(self) -> pd.Series:
-        """The response less its centre at ``params``."""
-        problem = self.problem
-        values = problem.residuals(self.theta)[0] * problem.y_unit + problem.noise_loc
-        return pd.Series(values, problem.design.index, name="residual")
-
-    def sample_theta(self, count: int) -> Floats:
-        """At most ``count`` draws of θ; for maximum likelihood, from its normal approximation."""
-        if self.thetas is not None:
-            return self.thetas[:: -(-len(self.thetas) // count)]
-        assert self.maximum is not None
-        density, top = Density(self.problem), self.maximum
-        half = np.random.default_rng(0).standard_normal((count // 2, len(top.point))) @ top.root.T
-        points = np.clip(top.point + np.vstack([half, -half]), density.low, density.high)
-        return density.theta(points)
+    def _new_rows(self, new: Any) -> NewRows:
+        if new is None:
+            return self._own_rows()
+        problem, rows = self.problem, self.design.rows(new)
+        named = [
+            end for end in (problem.recording.low, problem.recording.high) if isinstance(end, str)
+        ]
+        columns = {}
+        if named and not isinstance(new, np.ndarray | list | tuple):
+            frame = new_frame(new, named)
+            present = [name for name in named if fold(name) in set(map(fold, frame.columns))]
+            columns = {n: numbers(frame[find_column(frame, n)])[rows.complete] for n in present}
+        predictor = problem.predictor.on(rows, problem.y_unit)
+        y, limits = np.zeros(rows.complete.sum()), problem.recording.limits(columns)
+        return NewRows(rows.index, rows.complete, predictor, y, limits)
 
     def predict(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The centre of the response for new rows, or for the fitted ones, with two intervals.
 
         ``centre_low`` to ``centre_high`` is for the centre, and ``low`` to ``high`` for a new
-        value; both allow for the parameters' uncertainty. A row with a missing value gives NaN.
+        value; both allow for the parameters' uncertainty. All keep within the limits of a censored
+        response, and a new value is rounded as the response was. An incomplete row gives NaN.
         """
-        return predict(self, new, check_number("level", level, 0, 1))
+        return self._intervals(self._new_rows(new), check_number("level", level, 0, 1))
 
-    def outliers(self) -> pd.DataFrame:
-        """How outlying each row is, at ``params``.
+    def _intervals(self, rows: NewRows, level: float) -> pd.DataFrame:
+        tail, found = (1 - level) / 2, self.estimate
+        thetas = np.vstack([found.theta, found.sample(CENTRE_DRAWS)])
+        ranks = np.round(np.array([tail, 1 - tail]) * (len(thetas) - 2)).astype(int)
 
-        ``standardised`` is the residual in scales, ``probability`` twice the noise's chance of
-        going at least as far in that direction, and ``score`` is −log₁₀ of that. Among n rows that
-        follow the model, the highest score is about log₁₀ n.
+        def centres(law: Predictive, _: slice) -> Floats:
+            ends = np.sort(law.centres[1:].T)[:, ranks].T
+            values = np.vstack([law.centres[0], ends]) - (self.problem.noise_loc or 0.0)
+            return law.recording.clip(values, law.limits)
+
+        def values(law: Predictive, _: slice) -> Floats:
+            return np.array([law.ppf(tail), law.isf(tail)])
+
+        parts = self._predictive(rows, thetas, centres)
+        parts = np.vstack([parts, self._predictive(rows, found.sample(MIXED_DRAWS), values)])
+        return pd.DataFrame(parts.T, rows.labels, COLUMNS)
+
+    def logpdf(self, new: Any = None, y: Any = None) -> pd.Series:
+        """The log of the predictive density at each new row's response, or at ``y``.
+
+        A rounded value gets its probability over its step, and a censored one its probability.
         """
-        residuals, scales = self.problem.residuals(self.theta)
-        z, law = residuals / scales, self.problem.law(self.theta)
-        log = np.minimum(math.log(2) + np.minimum(law.logcdf(z), law.logsf(z)), 0)
-        columns = {"standardised": z, "probability": np.exp(log), "score": -log / math.log(10)}
-        return self.residuals.to_frame().assign(**columns)
+        return self._at(*self._with_response(new, y), "logpdf")
 
-    def pointwise(self) -> pd.DataFrame:
-        """Each row's log-density in sample (``loglik``) and if it had been left out (``elpd``).
+    def cdf(self, new: Any = None, y: Any = None) -> pd.Series:
+        """The predictive probability of at most each new row's response, or of at most ``y``."""
+        return np.exp(self._at(*self._with_response(new, y), "logcdf")).rename("cdf")
 
-        A row of ``weight`` k stands for k rows, and the figures are those of one of them.
-        """
-        problem, design = self.problem, self.problem.design
-        rows = pd.DataFrame({"response": problem.response, "weight": design.counts}, design.index)
-        if self.thetas is None:
-            loglik = self._log_densities(self.theta[None])[0]
-            return rows.assign(loglik=loglik, elpd=loglik - len(problem.free) / design.size)
-        most, least = LOO_DRAWS
-        thetas = self.sample_theta(min(max(most * 100_000 // self.n, least), most))
-        scores = leave_one_out(lambda r: self._log_densities(thetas, r), self.n, len(thetas))
-        return rows.assign(loglik=scores[0], elpd=scores[1], pareto_k=scores[2])
+    def _with_response(self, new: Any, y: Any) -> tuple[NewRows, Floats]:
+        rows = self._new_rows(new)
+        if y is None:
+            return rows, self.problem.response if new is None else self.design.response_of(new)
+        values = as_series(y if np.ndim(y) else np.full(len(rows.labels), y), "y").to_numpy()
+        if len(values) != len(rows.labels):
+            raise ValueError(f"y has {len(values):,} values for {len(rows.labels):,} rows")
+        return rows, values
 
-    def _log_densities(self, thetas: Floats, rows: slice | None = None) -> Floats:
-        values = Density(self.problem).pointwise(thetas, rows or slice(0, self.n))
-        values -= math.log(self.problem.y_unit)
-        return values
+    def _find_remarks(self) -> list[str]:
+        found, design = self.estimate, self.design
+        own = [remarks.fill_values(found, design), remarks.uncentred(found)]
+        own.append(remarks.growing_spread(found, design))
+        own.append(shared.clustering(found, True) if remarks.is_timed(design) else "")
+        return [*super()._find_remarks(), *own]
 
-    @cached_property
-    def _remarks(self) -> list[str]:
-        """What the data say against the model."""
-        checks = [remarks.uncentred, remarks.smallest_alpha, remarks.ties, remarks.misfit]
-        checks += [remarks.student, remarks.clustering]
-        return [note for check in checks if (note := check(self))]
-
-    def _facts(self) -> dict[str, object]:
-        problem = self.problem
-        left_out = f" ({self.dropped:,} left out for missing values)" if self.dropped else ""
-        facts: dict[str, object] = {"rows": f"{self.n:,}{left_out}", "method": self.method}
-        if self.draws:
-            facts["draws"] = "{:,} × {:,}".format(*next(iter(self.draws.values())).shape)
-        if problem.fixed:
-            facts["fixed"] = ", ".join(problem.fixed)
-        return facts | {"log-likelihood": f"{self.loglik:,.3f}"}
+    def _title(self) -> str:
+        return self.design.title
 
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates with intervals, ESS and R-hat, and what the data say against the model."""
-        problem, table = self.problem, self.table(level)
-        notes = [*self._convergence_notes(), *self.notes, *self._remarks, remarks.centre(self)]
-        return Summary(
-            f"{problem.design.title}, with {problem.family.name} noise",
-            self._facts(),
-            {f"Parameters, with {100 * level:g}% intervals": table},
-            [note for note in notes if note],
+        summary = super().summary(level)
+        if self._minority is None or self.majority is None:
+            return summary
+        caption = f"The majority: {self.majority.n:,} rows, without those that turn the line"
+        return replace(
+            summary,
+            facts={"WARNING": "the data hold two answers; see the first note", **summary.facts},
+            tables={**summary.tables, caption: self.majority.table(level)},
+            notes=[remarks.minority(self.problem.index, self._minority), *summary.notes],
         )
 
-    def table(self, level: float = 0.95) -> pd.DataFrame:
-        table = super().table(level)
-        for name, (low, high) in self.problem.family.ranges.items():
-            table.loc[name, ["low", "high"]] = table.loc[name, ["low", "high"]].clip(low, high)
-        return table
-
     def to_dict(self) -> dict[str, Any]:
-        extra = {"dropped": self.dropped, "loglik": self.loglik, "noise": self.problem.family.name}
-        return super().to_dict() | extra | (vars(self.series) if self.series else {})
-
-    def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
-        assert self.thetas is not None
-        name, shape = self.problem.design.response, next(iter(self.draws.values())).shape
-        check_memory("The rows' log-likelihoods for ArviZ", 8.0 * len(self.thetas) * self.n)
-        logs = self._log_densities(self.thetas)
-        logs *= self.problem.design.counts
-        return {
-            "log_likelihood": {name: logs.reshape(*shape, -1)},
-            "observed_data": {name: self.problem.response},
-        }
+        record = super().to_dict() | (vars(self.series) if self.series else {})
+        if self.majority is not None:
+            rest = {"n": self.majority.n, "table": self.majority.table().to_dict("index")}
+            record["majority"] = rest | {"left_out": self.minority.tolist()}
+        return record
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.models.regression import figures
-        from lepage.plots.draws import plot_posterior, plot_trace
 
-        plots = {"fit": lambda: figures.fit(self), "tail": lambda: figures.tail(self)}
-        if self.draws:
-            plots["posterior"] = lambda: plot_posterior(self.draws)
-            plots["trace"] = lambda: plot_trace(self.draws)
-        return plots
+        own = {
+            name: figures.bound(name, self) for name in ("fit", "residuals", "influence", "curves")
+        }
+        return {"fit": own.pop("fit"), **super()._plots(), **own}

@@ -4,7 +4,6 @@ import numpy as np
 
 from lepage.inference.optimise import inverse_root
 from lepage.models.regression.linear import FLATTEST, Linear, moments
-from lepage.models.regression.noise import NORMAL
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats
 
@@ -20,13 +19,14 @@ def pivots(linear: Linear, theta: Floats) -> tuple[Floats, Floats]:
     For each of them in turn the present choice is reversed, and the other rows settle round it.
     """
     columns, residuals = linear.columns, linear.residuals(theta)
-    weights = linear.row_weights(theta, residuals)
+    widths = linear.widths(theta, linear.problem.width(theta))
+    weights = linear.row_weights(widths, residuals)
     gram = moments(columns, weights, residuals)[0]
-    root = inverse_root(gram, FLATTEST)
-    fullest = linear.row_weights(theta, np.zeros_like(residuals))
+    root = inverse_root(gram + linear.prior[1], FLATTEST)
+    fullest = linear.row_weights(widths, np.zeros_like(residuals))
     # The leverage if the row were fitted is at most this, which is far cheaper to work out.
     bound = np.einsum("jn,jn->n", columns, columns) * fullest * np.sum(root**2)
-    if bound.max() < PIVOTAL or linear.problem.family.code == NORMAL:
+    if bound.max() < PIVOTAL:
         return np.empty((0, len(theta))), np.empty((0, len(columns)))
     near = np.flatnonzero(bound > PIVOTAL / 30)
     leverage = np.sum((root.T @ columns[:, near]) ** 2, axis=0) * fullest[near]

@@ -1,22 +1,61 @@
 """``regress``: from the user's arguments to a fit."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from lepage.data.columns import wrong_cell
 from lepage.data.design import Design, from_arrays
-from lepage.data.observations import as_mapping
-from lepage.inference.sample import MAX_CHAINS, check_draws_fit
-from lepage.models.regression.estimate import maximum_likelihood, posterior
+from lepage.inference.estimate import CHAINS, DRAWS, Estimate, estimate
+from lepage.inference.problem import Problem
+from lepage.inference.sample import MAX_CHAINS
 from lepage.models.regression.fit import RegressionFit
-from lepage.models.regression.noise import ALPHA, BETA, FAMILIES, SCALE
-from lepage.models.regression.problem import standardise
+from lepage.models.regression.pose import Assumptions, pose
 from lepage.numerics.checks import check_choice, check_count
-from lepage.numerics.law import Law
 from lepage.numerics.types import Seed
 
 METHODS = "bayes", "ml", "series"
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to estimate. ``options`` are for the series sampler."""
+
+    name: str = "bayes"
+    draws: int = DRAWS
+    chains: int = CHAINS
+    rng: Seed = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.name, METHODS)
+        if self.options and self.name != "series":
+            raise ValueError(f"`method={self.name!r}` takes no option {next(iter(self.options))!r}")
+        object.__setattr__(self, "draws", check_count("draws", self.draws, 8))
+        object.__setattr__(self, "chains", check_count("chains", self.chains, 1, MAX_CHAINS))
+
+    def run(self, problem: Problem) -> tuple[Estimate, Any]:
+        """The estimate, and the series sampler's report if that made it."""
+        if problem.parameters.own and self.name == "ml":
+            raise ValueError("`method='ml'` takes no priors; use `method='bayes'`, or `fixed=`")
+        if self.name != "series":
+            return estimate(problem, self.name, self.draws, self.chains, self.rng), None
+        from lepage.models.regression.series import series_posterior
+
+        rng = np.random.default_rng(self.rng)
+        return series_posterior(problem, self.draws, self.chains, rng, **self.options)
+
+    def suited(self, assumed: Assumptions) -> Assumptions:
+        """The series sampler takes every row as exact, so it leaves nothing to be found."""
+        if self.name != "series":
+            return assumed
+        exact: dict[str, Any] = {"censored": False, "resolution": 0}
+        return replace(
+            assumed, **{k: v for k, v in exact.items() if str(getattr(assumed, k)) == "auto"}
+        )
 
 
 def regress(
@@ -26,14 +65,18 @@ def regress(
     method: str = "bayes",
     noise: Any = "stable",
     scale: str | None = None,
+    weights: Any = None,
+    censored: Any = "auto",
+    resolution: float | str = "auto",
+    parameterization: str = "S0",
     fixed: Mapping[str, float] | None = None,
-    priors: Mapping[str, Any] | None = None,
-    draws: int = 1000,
-    chains: int = 4,
+    priors: Mapping[Any, Any] | None = None,
+    draws: int = DRAWS,
+    chains: int = CHAINS,
     rng: Seed = None,
     **options: Any,
 ) -> RegressionFit:
-    """Linear regression with heavy-tailed noise: y = Xb + scale·ε.
+    """Regression with heavy-tailed noise: y = Xb + scale·ε.
 
     Call it as ``regress("y ~ x1 + C(group)", table)``, with a pandas or Polars frame or a mapping
     of columns, or as ``regress(y, X)``, which adds an intercept and calls the columns x0, x1, ...
@@ -45,15 +88,27 @@ def regress(
         ``"bayes"`` samples the exact posterior, ``"ml"`` maximises the likelihood, and
         ``"series"`` is the Gibbs sampler on the Poisson series, which takes further ``options``.
     noise
-        ``"stable"`` (S0, 0.3 ≤ α ≤ 2), ``"student-t"``, ``"normal"``, or a ``Stable`` if the
-        law is known.
+        ``"stable"`` (0.3 ≤ α ≤ 2), ``"skew-t"``, ``"student-t"``, ``"normal"``, or a ``Stable``,
+        ``SkewT`` or ``StudentT`` if the law is known.
     scale
         A formula such as ``"~ x1"`` for the logarithm of the noise's scale.
+    weights
+        A column's name, or a number for each row. A row of weight k counts as k rows.
+    censored
+        A pair (low, high), each None, a number or a column: a value at or past its limit is
+        censored. ``"auto"`` finds heaps at the ends of the range, and False takes none.
+    resolution
+        The step to which the response is rounded, or 0 if it is exact. ``"auto"`` finds rounding
+        that matters. With normal noise, ``"auto"`` leaves every row exact.
+    parameterization
+        Whether the centre is a stable noise's ``"S0"`` location, near its peak, or its ``"S1"``
+        location, which is its mean if α > 1.
     fixed
         Values for some parameters, by name: ``{"noise_beta": 0}``.
     priors
         Priors by name, in the data's units: a pair (mean, sd) for a normal, or a frozen law of
-        ``scipy.stats``. The others keep weak defaults that follow the data's units.
+        ``scipy.stats``; under a tuple of names, a ``multivariate_normal``. The others keep weak
+        defaults that follow the data's units.
     draws, chains
         The draws to keep from each chain. Chains that have not converged run on and are thinned.
     rng
@@ -63,70 +118,41 @@ def regress(
         one, and ``proposal="prior"`` for the paper's proposal. ``fit.series`` reports the cutoff,
         the truncation error and each row's acceptance.
     """
+    how = Method(method, draws, chains, rng, options)
+    assumed = Assumptions(noise, parameterization, fixed, priors, censored, resolution)
+    extra = assumed.columns | {"weights": weights}
     if isinstance(formula, str):
         from lepage.data.formula import caller_namespace, from_formula
 
-        design = from_formula(formula, data, scale, namespace=caller_namespace())
+        design = from_formula(formula, data, scale, namespace=caller_namespace(), extra=extra)
     elif scale is None:
-        design = from_arrays(formula, data)
+        design = from_arrays(formula, data, extra)
     else:
-        raise ValueError("scale= needs a formula and a table, not arrays")
-    return fit_design(
-        design,
-        method=method,
-        noise=noise,
-        fixed=fixed,
-        priors=priors,
-        draws=draws,
-        chains=chains,
-        rng=rng,
-        **options,
+        raise ValueError("`scale=` needs a formula and a table, not arrays")
+    if design.groups or design.curve:
+        raise ValueError("group terms cannot be fitted")
+    return fit_design(weighted(design), assumed, how)
+
+
+def weighted(design: Design) -> Design:
+    """The design with the weights that it has read, less the rows of weight 0."""
+    if (weights := design.extra.get("weights")) is None:
+        return design
+    if (wrong := (weights < 0) | np.isinf(weights)).any():
+        column = pd.Series(weights, design.index, name="weights")
+        raise wrong_cell(column, wrong, "is negative or infinite, which no weight can be")
+    if weights.sum() < len(design.names) + 1:
+        raise ValueError(
+            f"the weights sum to {weights.sum():.3g}, but a row of weight k counts as k rows; "
+            "scale them to sum to the size of the sample"
+        )
+    design = replace(design, weights=weights)
+    return design if weights.all() else design.take(weights > 0)
+
+
+def fit_design(design: Design, assumed: Assumptions, method: Method) -> RegressionFit:
+    """``regress``, for a design that is ready. It is rescaled in place."""
+    found, series = method.run(pose(design, method.suited(assumed)))
+    return RegressionFit._of(
+        found, design.notes, dropped=design.dropped, design=design, series=series
     )
-
-
-def fit_design(
-    design: Design,
-    *,
-    method: str = "bayes",
-    noise: Any = "stable",
-    fixed: Mapping[str, float] | None = None,
-    priors: Mapping[str, Any] | None = None,
-    draws: int = 1000,
-    chains: int = 4,
-    rng: Seed = None,
-    **options: Any,
-) -> RegressionFit:
-    """``regress``, for a design that another model has made. The design is rescaled in place."""
-    check_choice("method", method, METHODS)
-    if options and method != "series":
-        raise ValueError(f"method={method!r} takes no option {next(iter(options))!r}")
-    fixed, priors, loc = as_mapping(fixed, "fixed"), as_mapping(priors, "priors"), None
-    if priors and method == "ml":
-        raise ValueError("method='ml' takes no priors; use method='bayes', or fixed=")
-    draws, chains = check_count("draws", draws, 8), check_count("chains", chains, 1, MAX_CHAINS)
-    if isinstance(noise, Law):
-        known, loc = _known(noise)
-        if twice := set(known) & set(fixed):
-            raise ValueError(f"{min(twice)} is set by the noise's law, so it cannot be in fixed")
-        fixed, noise = fixed | known, "stable"
-    family = FAMILIES[check_choice("noise", noise, FAMILIES)]
-    problem = standardise(design, family, fixed, priors, loc)
-    if method == "ml":
-        return maximum_likelihood(problem)
-    check_draws_fit(chains, draws, len(problem.names))
-    generator = np.random.default_rng(rng)
-    if method == "series":
-        from lepage.models.regression.series import series_posterior
-
-        return series_posterior(problem, draws, chains, generator, **options)
-    return posterior(problem, draws, chains, generator)
-
-
-def _known(law: Any) -> tuple[dict[str, float], float]:
-    """A stable law's parameters and its S0 location."""
-    from lepage.stable.law import Stable
-
-    if not isinstance(law, Stable) or np.ndim(law.alpha + law.beta + law.scale + law.loc):
-        raise ValueError("a known noise law must be one Stable, with scalar parameters")
-    law = law.to("S0")
-    return {ALPHA: law.alpha, BETA: law.beta, SCALE: law.scale}, float(law.loc)

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import listing
+from lepage.inference.estimate import Estimate, from_draws, posterior_modes
 from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
-from lepage.inference.sample import chain_generators, run_on
+from lepage.inference.problem import Problem
+from lepage.inference.sample import chain_generators, check_draws_fit, run_on
 from lepage.measures.series import PoissonSeries
-from lepage.models.regression.estimate import from_draws, posterior_modes
-from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.linear import Linear
-from lepage.models.regression.noise import ALPHA, BETA, STABLE
-from lepage.models.regression.problem import Problem
 from lepage.models.regression.series_chains import SeriesChains
 from lepage.models.regression.series_sweep import Model
+from lepage.noise.stable import ALPHA, BETA
 from lepage.numerics.checks import check_choice
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
@@ -62,7 +61,7 @@ def series_posterior(
     tolerance: float | None = None,
     proposal: str = "mixture",
     **unknown: Any,
-) -> RegressionFit:
+) -> tuple[Estimate, SeriesReport]:
     """Draws from the posterior under the series, cut at a cutoff or to a tolerance."""
     if unknown:
         raise ValueError(
@@ -70,8 +69,9 @@ def series_posterior(
         )
     mixture = check_choice("proposal", proposal, PROPOSALS) == "mixture"
     _check_model(problem)
+    check_draws_fit(chains, draws, len(problem.names))
     linear = Linear.of(problem)
-    density, modes, _ = posterior_modes(linear)
+    density, modes, _ = posterior_modes(problem)
     # Each chain starts at a draw from a mode's normal approximation, so R-hat can see a trap.
     masses = np.array([mode.log_mass for mode in modes])
     picks = np.argmax(masses + rng.gumbel(size=(chains, len(modes))), axis=1)
@@ -82,9 +82,9 @@ def series_posterior(
     alpha, beta = density.theta(modes[0].point)[-2:]
     cutoff = _choose_cutoff(_law(alpha, beta), len(linear.y), cutoff, tolerance)
 
-    p, noise = len(linear.columns), range(problem.p, problem.p + 3)
+    p, noise = len(linear.columns), range(problem.scale_index, problem.scale_index + 3)
     places = [*density.free[:p], *noise]
-    known = {j: Prior(value, value) for j, value in enumerate(problem.theta)}
+    known = {j: Prior(value, value) for j, value in enumerate(problem.parameters.theta)}
     priors = [(known | dict(zip(density.free, density.priors, strict=True)))[j] for j in places]
     learns = len(density.free) > p
     head = min(HEAD, cutoff) if mixture else cutoff
@@ -103,32 +103,32 @@ def series_posterior(
     with progress("Warming up", chains * WARM_UP) as advance:
         thread_map(lambda chain: sampler.warm_up(chain, WARM_UP, thin, advance), range(chains))
 
-    def finish(states: Floats) -> RegressionFit:
-        found = np.tile(problem.theta, (*states.shape[:2], 1))
+    def finish(states: Floats) -> Estimate:
+        found = np.tile(problem.parameters.theta, (*states.shape[:2], 1))
         found[..., places] = constrained(model.priors, states)
-        return from_draws(problem, found, "posterior, by Gibbs sampling on the Poisson series")
+        return from_draws(density, found, "posterior, by Gibbs sampling on the Poisson series")
 
     fit = run_on(sampler, chains, draws, finish, thin)[0]
     error = PoissonSeries(_law(*fit.theta[-2:]), cutoff).kolmogorov_distance()
-    acceptance = pd.Series(sampler.acceptance(), problem.design.index, name="acceptance")
+    acceptance = pd.Series(sampler.acceptance(), problem.index, name="acceptance")
     report = SeriesReport(cutoff, error, acceptance)
-    return replace(fit, notes=_notes(report), series=report)
+    return replace(fit, notes=_notes(report)), report
 
 
 def _check_model(problem: Problem) -> None:
     """Refuse what is not conditionally Gaussian, and name the method that fits it."""
-    unsuited = [
-        name
-        for name, prior in problem.priors.items()
-        if name in problem.design.names and (prior.low, prior.high) != (-math.inf, math.inf)
-    ]
-    if problem.family.code != STABLE:
-        need = f"stable noise, not {problem.family.name}"
-    elif abs(problem.fixed.get(BETA, 0)) == 1:
+    fixed, own = problem.parameters.fixed, problem.parameters.own
+    coefficients = problem.names[: problem.scale_index]
+    unsuited = [name for name in coefficients if own.get(name, Prior())[:2] != Prior()[:2]]
+    if ALPHA not in problem.names or not problem.family.steady_location:
+        need = "stable noise in S0"
+    elif not problem.exact or len(problem.parameters.joint.places):
+        need = "exact rows, and a prior for each coefficient by itself"
+    elif abs(fixed.get(BETA, 0)) == 1:
         need = "|beta| < 1: at 1 the weights have no variance, and the sampler cannot move"
-    elif problem.fixed.get(ALPHA) == 2:
+    elif fixed.get(ALPHA) == 2:
         need = "alpha < 2: the normal law has no Poisson series"
-    elif problem.scale_index > problem.p or problem.design.weights is not None:
+    elif problem.predictor.varying or len(problem.observed.weights):
         need = "one scale and one weight for all rows"
     elif unsuited:
         need = f"a normal, Student-t or Cauchy prior on {listing(unsuited)}"

@@ -1,27 +1,26 @@
-"""Robust starting values, and the checks for collinear columns and for ties."""
+"""Where the searches of a linear predictor begin."""
 
 import math
 
 import numpy as np
 
-from lepage.data.columns import counted, listing, row_name
 from lepage.inference.optimise import inverse_root
-from lepage.models.regression.linear import Linear, combine, least_squares, moments
-from lepage.models.regression.noise import ALPHA, BETA, DF, NORMAL, SCALE
-from lepage.models.regression.problem import Problem, thinned
+from lepage.inference.problem import Problem, Starts
+from lepage.models.regression import checks
+from lepage.models.regression.linear import Linear, combine, least_squares, moments, thinned
+from lepage.models.regression.pivots import pivots
+from lepage.models.regression.trimmed import SAMPLE, trimmed_lines
+from lepage.noise.family import SCALE
 from lepage.numerics.threads import checkpoint
-from lepage.numerics.types import Bools, Floats
-from lepage.stable.tiles import MIN_ALPHA
+from lepage.numerics.types import Floats
 
 MAX_STEPS = 100
-COLLINEAR = 1e-13  # share of a column's square that the earlier columns must leave unexplained
 FAR = 0.4  # nearness of a row whose regressors are some 8 times their usual size
 DIFFERENT = 0.2  # share of the residuals' spread by which another line moves a typical row
-ATOM = 4  # times as many ties as at any other value, which rounding does not explain
-ROUNDING = 1e-14  # residuals this small, beside the response, are an exact fit
+NARROWER = 2.0  # times a mode's width over a trimmed line's deviation, from which the two differ
 
 
-def _spread(residuals: Floats, p: int, share: float = 0.5) -> float:
+def spread_of(residuals: Floats, p: int, share: float = 0.5) -> float:
     """A quantile of the residuals' sizes, without the p that a fit can make zero."""
     sizes = np.abs(thinned(residuals))
     skipped = min(p * len(sizes) // len(residuals), len(sizes) - 1)
@@ -29,25 +28,21 @@ def _spread(residuals: Floats, p: int, share: float = 0.5) -> float:
     return float(np.partition(sizes, place)[place])
 
 
-def _floor(problem: Problem) -> float:
-    """The rounding error of a residual."""
-    return ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
-
-
-def _nearness(columns: Floats) -> Floats:
+def nearness_of(columns: Floats) -> Floats:
     """1 for an ordinary row, and inversely as its distance for a far one."""
     squares = np.einsum("jn,jn->n", columns, columns)
     return 1 / np.sqrt(np.maximum(squares / (9 * len(columns) + 1), 1))
 
 
-def _line(
+def robust_line(
     coefficients: Floats, floor: float, y: Floats, columns: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """The coefficients and residuals that minimise Σ weight·√(s² + r²), s being their spread."""
+    y, columns, weights = map(np.ascontiguousarray, (y, columns, weights))
     residuals = y - combine(coefficients, columns)
     for _ in range(MAX_STEPS):
         checkpoint()
-        spread = max(_spread(residuals, len(columns)), floor)
+        spread = max(spread_of(residuals, len(columns)), floor)
         gram, pull = moments(columns, weights / np.sqrt(spread**2 + residuals**2), residuals)
         root = inverse_root(gram, 1e-13)
         step = root @ (pull @ root)
@@ -58,135 +53,113 @@ def _line(
     return coefficients, residuals
 
 
-def rival_starts(linear: Linear, theta: Floats) -> list[Floats]:
-    """θ moved to the lines that ignore and that follow the far rows, where they differ from it.
+class LinearStarts(Starts):
+    """From a fit that gives far responses and far rows little weight, or from least squares."""
 
-    Either may be the best mode, and no climb leads from one to the other.
-    """
-    problem, p, k = linear.problem, len(linear.columns), linear.problem.scale_index
-    y, columns = (np.ascontiguousarray(thinned(values)) for values in (linear.y, linear.columns))
-    nearness, starts = _nearness(columns), []
-    if nearness.min() > FAR or problem.family.code == NORMAL:
-        return []
-    present, floor = y - combine(theta[linear.free], columns), _floor(problem)
-    spread = max(_spread(present, p), floor)
-    for weights in (nearness**3, np.ones(len(y))):
-        start, weights = theta.copy(), weights * thinned(problem.design.counts)
-        start[linear.free], residuals = _line(np.zeros(p), floor, y, columns, weights)
-        if SCALE not in problem.fixed:
-            start[k] *= max(_spread(residuals, p), floor) / spread
-        if _spread(residuals - present, 0) > DIFFERENT * spread:
-            starts.append(start)
-    return starts
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.whole = problem, Linear.of(problem)
+        self.linear, self.count = self.whole.untied(), len(self.whole.columns)
+        self.floor = checks.ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)  # a residual's
+        self.scale_is_free = SCALE not in problem.parameters.fixed
+        self._check_columns()
+        theta, k = self.blank(), problem.scale_index
+        if len(self.linear.y) < self.count + 2 and problem.parameters.own:  # the priors decide
+            theta[self.linear.free] = self.linear.prior[0]
+            self.spread = max(spread_of(self.linear.residuals(theta), 0), self.floor)
+            self.first = self.with_noise(theta, self.spread, 0.3)
+        elif problem.family.heavy:
+            self.first = self._robust(theta)
+        else:  # ties do no harm, unless every row is fitted exactly
+            self.first = least_squares(self.linear, theta)
+            self.spread = self.first[k]
+            if self.scale_is_free and self.spread <= 4 * self.floor * (1 + self.linear.y.std()):
+                raise checks.tie_error(self.linear, np.ones(len(self.linear.y), bool))
 
+    def blank(self) -> Floats:
+        """θ before its coefficients and its noise are guessed. A subclass guesses its own here."""
+        return self.problem.parameters.theta
 
-def robust_start(linear: Linear) -> Floats:
-    """θ from a fit that gives far responses and far rows little weight, or from least squares."""
-    problem, y, columns = linear.problem, linear.y, linear.columns
-    p, theta = len(columns), problem.theta
-    nearness = _nearness(columns)
-    check_rank(columns, nearness**2, [problem.names[j] for j in linear.free])
-    scale_columns = problem.design.scale_columns
-    if len(scale_columns):
-        names = [SCALE, *problem.names[problem.p : problem.scale_index]]
-        check_rank(np.vstack([np.ones(len(y)), scale_columns]), np.ones(len(y)), names)
-    floor = _floor(problem)
-    if problem.family.code == NORMAL:  # ties do it no harm, unless every row is fitted exactly
-        theta = least_squares(linear, theta)
-        if SCALE not in problem.fixed and theta[-1] <= 4 * (floor + ROUNDING * y.std()):
-            raise tie_error(linear, np.ones(len(y), bool))
-        return theta
-    nearness *= linear.weights
-    few = [np.ascontiguousarray(thinned(values)) for values in (y, columns, nearness)]
-    coefficients = np.zeros(p)
-    for rows in [few, [y, columns, nearness]][len(few[0]) == len(y) :]:
-        coefficients, residuals = _line(coefficients, floor, *rows)
-    theta[linear.free] = coefficients
-    spread = _spread(residuals, p)
-    if SCALE not in problem.fixed:
-        if spread <= 4 * floor:
-            raise tie_error(linear, np.abs(residuals) <= 40 * floor)
-        _check_atoms(linear)
-    # The ratio of two quantiles is 2.44 for a normal law and e⁰·⁹⁵ times that for Cauchy's.
-    spread = max(spread, floor)
-    heaviness = math.log(max(_spread(residuals, p, 0.9) / spread / 2.44, 1.1)) / 0.95
-    guesses = {
-        SCALE: spread,
-        ALPHA: max(2 / (1 + heaviness), 0.8),
-        BETA: 0.0,
-        DF: 1 / min(heaviness, 1.2),
-    }
-    for j in problem.free[problem.free >= problem.scale_index]:
-        theta[j] = guesses[problem.names[j]]
-    return theta
+    def _check_columns(self) -> None:
+        """Those without priors of the user's must be independent."""
+        problem, linear = self.problem, self.whole
+        names, columns = [problem.names[j] for j in linear.free], linear.columns
+        if not all(open_ := [name not in problem.parameters.own for name in names]):
+            names, columns = np.compress(open_, names).tolist(), columns[open_]
+        checks.check_rank(columns, nearness_of(columns) ** 2, names)
+        columns, scale_columns = problem.predictor.inputs[:2]
+        if len(scale_columns):
+            ones, names = np.ones(problem.n), problem.names[len(columns) :][: len(scale_columns)]
+            checks.check_rank(np.vstack([ones, scale_columns]), ones, [SCALE, *names])
 
+    def _robust(self, theta: Floats) -> Floats:
+        linear, p, problem = self.linear, self.count, self.problem
+        rows = linear.y, linear.columns, nearness_of(linear.columns) * linear.weights
+        line, residuals = robust_line(np.zeros(p), self.floor, *map(thinned, rows))
+        if len(residuals) < len(linear.y):
+            line, residuals = robust_line(line, self.floor, *rows)
+        theta[linear.free], residuals = line, residuals / linear.widths(theta, 1.0)
+        self.spread = max(spread_of(residuals, p), self.floor)
+        if self.scale_is_free and self.spread <= 4 * self.floor:
+            raise checks.tie_error(linear, np.abs(residuals) <= 40 * self.floor)
+        if self.scale_is_free and problem.exact:
+            least = [shape.low for shape in problem.family.shapes]
+            checks.check_heap(linear, problem.tail_power(problem.with_noise(theta, 1.0, least)))
+        # The ratio of two quantiles is 2.44 for a normal law and e⁰·⁹⁵ times that for Cauchy's.
+        ratio = spread_of(residuals, p, 0.9) / self.spread / 2.44
+        return self.with_noise(theta, self.spread, math.log(max(ratio, 1.1)) / 0.95)
 
-def check_rank(columns: Floats, weights: Floats, names: list[str]) -> None:
-    """Name the first column that the earlier ones determine."""
-    gram = moments(columns, weights, weights)[0]
-    size = np.sqrt(np.diag(gram))
-    rest = gram / np.outer(size + (size == 0), size + (size == 0))
-    for j, name in enumerate(names):
-        if rest[j, j] < COLLINEAR:
-            if np.ptp(columns[j]) == 0:
-                raise ValueError(f"the regressor {name!r} is constant")
-            shares = np.linalg.solve(gram[:j, :j], gram[:j, j]) * size[:j] / size[j]
-            others = [other for other, s in zip(names, shares, strict=False) if abs(s) > 1e-5]
-            raise ValueError(f"the regressor {name!r} is collinear with {listing(others)}")
-        rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :] / rest[j, j])
+    def with_noise(self, theta: Floats, width: float, heaviness: float) -> Floats:
+        """θ with noise about so wide and so heavy, under which no row is impossible."""
+        problem, linear, k = self.problem, self.whole, self.problem.scale_index
+        theta = problem.with_noise(theta, 1.0, shapes := problem.family.guess(heaviness))
+        if not problem.parameters.fixed.keys() & problem.names[k + 1 :]:
+            return problem.with_noise(theta, width, shapes)
+        theta = problem.with_noise(theta, width / problem.width(theta), shapes)
+        movable = problem.predictor.has_intercept and 0 in linear.free
+        shift, scale = problem.family.admit(
+            theta[k + 1 :], theta[k], linear.residuals(theta), movable
+        )
+        theta[0] += shift
+        return problem.with_noise(theta, scale, shapes)
 
+    def root(self, theta: Floats, width: float) -> Floats:
+        return self.whole.root(theta, width)
 
-def shown_response(problem: Problem, row: int) -> str:
-    """A row's response in the user's units, without the rounding that standardising leaves."""
-    value = problem.design.y[row] * problem.y_unit + problem.y_centre
-    return f"{value if abs(value) > ROUNDING * problem.y_unit else 0:.10g}"
+    def smooth(self) -> Floats:
+        theta = least_squares(self.linear, self.first)
+        return self.with_noise(theta, theta[self.problem.scale_index], 0.0)
 
+    def rivals(self, theta: Floats) -> list[Floats]:
+        """The lines that most rows follow, and those that ignore and that follow the far rows.
 
-def tie_error(linear: Linear, tied: Bools) -> ValueError:
-    """The message for rows that one line passes through exactly."""
-    problem, design = linear.problem, linear.problem.design
-    count, first = round(design.counts[tied].sum()), int(np.argmax(tied))
-    what = "lie exactly on one fitted line"
-    if np.ptp(design.y[tied]) == 0:
-        what = f"are tied at {shown_response(problem, first)}"
-    return ValueError(
-        f"{count:,} of the {counted(round(design.size), 'value')} of {design.response!r} {what} "
-        f"(the first is {row_name(design.index, first)}); with such ties, or an exact fit, the "
-        "likelihood is unbounded as the scale goes to 0"
-    )
+        Any of them may be the best mode, and no climb leads from one to another.
+        """
+        linear, p, width = self.linear, self.count, self.problem.width(theta)
+        y, columns, present = thinned(linear.y), thinned(linear.columns), theta[linear.free]
+        lines = []  # each with its noise's width and heaviness, and the least change that counts
+        for line, sd, share in trimmed_lines(linear.y, linear.columns, self.first[linear.free]):
+            error = sd * (0.3 + 1.5 * math.sqrt(p / min(len(y), SAMPLE)))
+            if sd > 4 * self.floor:
+                least = error if width < NARROWER * sd else -1.0
+                lines.append((line, 0.7 * sd, 4 * (1 - share), least))
+        if (nearness := nearness_of(columns)).min() < FAR:
+            counts = thinned(linear.weights) if np.ndim(linear.weights) else 1.0
+            for weights in (nearness**3, np.ones(len(y))):
+                line, residuals = robust_line(np.zeros(p), self.floor, y, columns, weights * counts)
+                spread = max(spread_of(residuals, p), self.floor)
+                lines.append((line, spread, 0.5, DIFFERENT * spread))
+        starts: list[Floats] = []
+        for line, spread, heaviness, least in lines:
+            tried = [spread_of(combine(line - s[linear.free], columns), 0) for s in starts]
+            moved = spread_of(combine(line - present, columns), 0)
+            if moved > least and min(tried, default=math.inf) > DIFFERENT * spread:
+                start = theta.copy()
+                start[linear.free] = line
+                starts.append(self.with_noise(start, spread, heaviness))
+        return starts
 
+    def pivots(self, theta: Floats) -> tuple[Floats, Floats]:
+        return pivots(self.linear, theta)
 
-def atom(linear: Linear) -> tuple[float, float, float]:
-    """The commonest value, its count and the total count, in a sample of the rows.
-
-    Its count is 0 if rounding explains it: other values are nearly as common.
-    """
-    y, weights = thinned(linear.y), linear.problem.design.weights
-    values, places = np.unique(y, return_inverse=True)
-    counts = np.bincount(places, None if weights is None else thinned(weights))
-    *_, second, most = 0, *np.sort(counts)
-    value = values[np.argmax(counts)]
-    reachable = value == 0 or linear.problem.design.has_intercept
-    return value, most if reachable and most > ATOM * second else 0, counts.sum()
-
-
-def _check_atoms(linear: Linear) -> None:
-    """Refuse an atom that makes the likelihood unbounded.
-
-    With k of n rows tied the likelihood is unbounded once k − p > α·(n − k), even if a search
-    from elsewhere would stop at a local maximum.
-    """
-    value, count, size = atom(linear)
-    alpha = linear.problem.fixed.get(ALPHA, linear.problem.fixed.get(DF, MIN_ALPHA))
-    if count - len(linear.columns) > alpha * (size - count):
-        raise tie_error(linear, linear.y == value)
-
-
-def check_exact_rows(linear: Linear, theta: Floats) -> None:
-    """At a θ whose scale has collapsed, refuse if more rows lie on one line than chance allows."""
-    tied = np.abs(linear.residuals(theta)) < theta[linear.problem.scale_index] / 10
-    columns, y = linear.columns[:, tied].T, linear.y[tied]
-    if len(y) > len(linear.columns):
-        exact = np.abs(y - columns @ np.linalg.lstsq(columns, y)[0]) < 1e-9
-        if exact.all():
-            raise tie_error(linear, tied)
+    def check_ties(self, theta: Floats) -> None:
+        checks.check_exact_rows(self.linear, theta)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.stable_fit.estimate import Sample
+from lepage.models.stable_fit.estimate import Found, Sample
 from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
@@ -44,7 +44,7 @@ STATISTICS: dict[str, Callable[[Stable, Floats], float]] = {  # of a law and sor
 
 
 def goodness_of_fit(
-    sample: Sample, law: Stable, method: str, statistic: str, repeats: int, rng: Seed
+    sample: Sample, found: Found, method: str, statistic: str, repeats: int, rng: Seed
 ) -> GoodnessOfFit:
     """See ``StableFit.goodness_of_fit``."""
     distance = STATISTICS[check_choice("statistic", statistic, STATISTICS)]
@@ -58,7 +58,7 @@ def goodness_of_fit(
         x = np.repeat(x, sample.weights.astype(int))
 
     def refit(stream: np.random.Generator) -> float | None:
-        drawn = sample.redrawn(law, len(x), stream)
+        drawn = sample.redrawn(found, len(x), stream)
         advance(1)
         try:
             return distance(drawn.estimate(method).law, np.sort(drawn.values))
@@ -69,5 +69,5 @@ def goodness_of_fit(
         null = np.array([value for value in thread_map(refit, streams) if value is not None])
     if 2 * len(null) < len(streams):
         raise ValueError(f"most samples of {len(x):,} values from the fitted law cannot be fitted")
-    observed = distance(law, np.sort(x))
+    observed = distance(found.law, np.sort(x))
     return GoodnessOfFit(observed, (1 + int(np.sum(null >= observed))) / (1 + len(null)), null)

@@ -1,7 +1,6 @@
 """``fit_stable``: from the user's arguments to a fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,22 @@ import pandas as pd
 
 from lepage.data.columns import counted, wrong_cell
 from lepage.data.observations import as_mapping, as_series, check_same_rows
-from lepage.inference.priors import read_prior
-from lepage.models.regression.estimate import SmallAlphaError
-from lepage.models.regression.noise import FAMILIES
+from lepage.inference.estimate import SmallAlphaError
+from lepage.inference.parameters import Parameter, Parameters
+from lepage.inference.priors import Prior
+from lepage.models.regression.pose import MOST_WEIGHT, Assumptions
 from lepage.models.risk import RISKS, check_risks
-from lepage.models.stable_fit.estimate import LABELS, NAMES, Sample, law_of, renamed, values_of
-from lepage.models.stable_fit.result import StableFit
+from lepage.models.stable_fit.estimate import LABELS, NAMES, Sample
+from lepage.models.stable_fit.result import StableFit, fields_of
+from lepage.noise.stable import ALPHA, BETA, StableNoise
 from lepage.numerics.checks import check_choice, check_number
 from lepage.numerics.types import Floats, Seed
+from lepage.stable.contour import MIN_ALPHA
 from lepage.stable.estimators import LEAST_ALPHA
-from lepage.stable.law import PARAMETERIZATIONS, Stable
+from lepage.stable.law import PARAMETERIZATIONS
 
 METHODS = "ml", "bayes", *LABELS
 FEWEST = 5  # values: one more than the parameters
-MOST_WEIGHT = 1e14  # in all; near 1e16 the log-likelihood is rounded by more than 1
 
 
 def fit_stable(
@@ -33,6 +34,8 @@ def fit_stable(
     fixed: Mapping[str, float] | None = None,
     priors: Mapping[str, Any] | None = None,
     weights: Any = None,
+    censored: Any = "auto",
+    resolution: float | str = "auto",
     p: float | Sequence[float] = RISKS,
     tail: str = "lower",
     draws: int = 1000,
@@ -57,6 +60,8 @@ def fit_stable(
         For ``"bayes"``, as in ``regress``: a pair (mean, sd) or a frozen law of ``scipy.stats``.
     weights
         One for each value. A value of weight k counts as k values.
+    censored, resolution
+        For ``"ml"`` and ``"bayes"``, as in ``regress``: a pair of limits, and the step of rounding.
     p, tail
         The probabilities and the side, ``"lower"`` or ``"upper"``, of the value at risk and the
         expected shortfall that the summary shows.
@@ -67,41 +72,22 @@ def fit_stable(
     check_choice("parameterization", parameterization, PARAMETERIZATIONS)
     risks, priors = check_risks(p, tail), as_mapping(priors, "priors")
     if priors and method != "bayes":
-        raise ValueError(f"method={method!r} takes no priors; use method='bayes', or fixed=")
+        raise ValueError(f"`method={method!r}` takes no priors; use `method='bayes'`, or `fixed=`")
     values, mass, dropped = _complete(x, weights)
-    fixed = _check_given(method, as_mapping(fixed, "fixed"), priors)
-    sample = Sample(values, mass, fixed, parameterization)
-    options = {}
-    if method == "bayes":
-        offset = sample.s1_offset
-        if ("loc" in sample.fixed and offset is None) or ("loc" in priors and offset != 0):
-            raise ValueError(
-                "method='bayes' takes a value or a prior for the S1 location only with beta fixed "
-                "at 0; give it in S0, or use method='ml'"
-            )
-        options = {"priors": renamed(priors), "draws": draws, "chains": chains, "rng": rng}
+    assumed = Assumptions(priors=priors, censored=censored, resolution=resolution)
+    if assumed.columns:
+        raise ValueError("`censored=` takes numbers here; for limits that vary, use regress")
+    if method in LABELS and (assumed.limits != (None, None) or resolution not in ("auto", 0)):
+        raise ValueError(f"`method={method!r}` takes every value as exact; use `method='ml'`")
+    sample = Sample(values, mass, _read_fixed(method, fixed, priors), parameterization, assumed)
     try:
-        estimate = sample.estimate(method, **options)
+        found = sample.estimate(method, draws, chains, rng)
     except SmallAlphaError as error:
-        raise SmallAlphaError(f"{error}, and method='ecf' reaches down to {LEAST_ALPHA}") from None
-    law = replace(estimate.law.to(parameterization), **sample.fixed)  # type: ignore[arg-type]
-    posterior = {}
-    if (regression := estimate.regression) is not None and regression.draws:
-        laws = law_of(regression.draws).to(parameterization)
-        posterior = dict(zip(NAMES, values_of(laws), strict=True))
-        for name, value in sample.fixed.items():
-            posterior[name][:] = value  # undoes the conversion's rounding
+        raise SmallAlphaError(
+            f"{error}, and `method='ecf'` reaches down to {LEAST_ALPHA}"
+        ) from None
     return StableFit(
-        n=len(values),
-        params=pd.Series(values_of(law), list(NAMES)),
-        draws=posterior,
-        law=law,
-        method=method,
-        dropped=dropped,
-        sample=sample,
-        estimate=estimate,
-        risks=risks,
-        tail=tail,
+        **fields_of(sample, found), method=method, dropped=dropped, risks=risks, tail=tail
     )
 
 
@@ -134,26 +120,16 @@ def _complete(x: Any, weights: Any) -> tuple[pd.Series, Floats | None, int]:
     return values if kept.all() else values[kept], mass, dropped
 
 
-def _check_given(
-    method: str, fixed: Mapping[str, float], priors: Mapping[str, Any]
-) -> dict[str, float]:
+def _read_fixed(method: str, fixed: Any, priors: Mapping[str, Any]) -> dict[str, float]:
     """The fixed values. They and the priors are checked here, so that errors use these names."""
-    ranges = {} if method in LABELS else FAMILIES["stable"].ranges
-    values = {}
-    for name, value in fixed.items():
-        low, high = ranges.get(
-            NAMES[check_choice("a name in fixed", name, NAMES)], (-np.inf, np.inf)
-        )
-        values[name] = check_number(name, value, low, high, "[]" if high < np.inf else "()")
-    replace(Stable(2.0), **values)  # type: ignore[arg-type]
-    for name, prior in priors.items():
-        read_prior(
-            name, prior, *ranges.get(NAMES[check_choice("a name in priors", name, NAMES)], ())
-        )
-        if name in values:
-            raise ValueError(f"{name} cannot both be fixed and have a prior")
-    if values.get("alpha") == 2 and "beta" not in values | dict(priors):
-        values["beta"] = 0.0  # it means nothing there, so it is no parameter
+    family = StableNoise()
+    alpha, beta = map(Parameter.of_shape, family.shapes, NAMES)
+    if method in LABELS:
+        alpha = alpha._replace(prior=Prior(MIN_ALPHA, 2.0))
+    each = alpha, beta, Parameter("loc", Prior()), Parameter("scale", Prior(0.0))
+    values = dict(Parameters.read(each, fixed, priors).fixed)
+    if BETA in family.idle({ALPHA: values.get("alpha", 0.0)}) and "beta" not in priors:
+        values.setdefault("beta", 0.0)
     if len(values) == len(NAMES):
         raise ValueError("every parameter is fixed, so there is nothing to fit")
     return values

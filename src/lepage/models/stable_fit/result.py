@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -10,12 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lepage.inference.results import Fit
+from lepage.data.observations import as_series
+from lepage.inference.estimate import delta_method, normal_moves, root_sum_of_squares
+from lepage.inference.results import Fit, with_intervals
 from lepage.inference.summary import Summary
-from lepage.models.risk import check_risks, coverage_test, percent
+from lepage.models.regression.fit import RegressionFit
+from lepage.models.risk import breach_note, check_risks, coverage_test, percent
+from lepage.models.stable_fit import remarks
 from lepage.models.stable_fit.bootstrap import GoodnessOfFit, goodness_of_fit
-from lepage.models.stable_fit.estimate import LABELS, NAMES, STEP, Estimate, Sample, values_of
-from lepage.models.stable_fit.remarks import notes_of
+from lepage.models.stable_fit.estimate import LABELS, NAMES, Found, Sample, law_of, values_of
+from lepage.noise.stable import StableNoise
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Floats, Seed
 from lepage.stable.estimators import LEAST_ALPHA, ecf_errors, quantile_errors
@@ -47,18 +51,19 @@ class StableFit(Fit):
     method: str
     dropped: int
     sample: Sample
-    estimate: Estimate
+    found: Found
     risks: Floats
     tail: str
 
     def _stderr(self) -> pd.Series:
-        if self.draws:
-            units = np.array([1, 1, self.law.scale, self.law.scale])  # so that squares stay finite
-            errors = units * np.std(np.array([*self.draws.values()]).T / units, axis=(0, 1))
+        form = self.law.parameterization
+        if (fit := self.found.regression) is not None:
+            rows = fit.estimate.errors(lambda thetas: values_of(law_of(fit, thetas).to(form)).T)
         else:
-            laws = (self._moved(step * self._root) for step in (STEP, -STEP))
-            up, down = (values_of(law.to(self.law.parameterization)) for law in laws)
-            errors = np.hypot.reduce(up - down, axis=1) / (2 * STEP)
+            rows = delta_method(
+                lambda moves: values_of(self._moved(moves.T).to(form)).T, self._root
+            )
+        errors = root_sum_of_squares(rows)
         errors[[name in self.sample.fixed for name in NAMES]] = 0
         errors[[name in self.pinned for name in NAMES]] = math.nan
         return pd.Series(errors, self.params.index)
@@ -68,20 +73,23 @@ class StableFit(Fit):
     @cached_property
     def loglik(self) -> float:
         """The log-likelihood at ``params``."""
+        if self.found.regression is not None:
+            return self.found.regression.loglik
         return float(self.sample.total(self.law.logpdf(self.sample.values.to_numpy())))
 
     @property
     def converged(self) -> bool:
         """Whether the search found a maximum, or every R-hat is below 1.01 and ESS above 400."""
-        return super().converged if self.draws else self.estimate.converged
+        return self.found.regression is None or self.found.regression.converged
 
     @property
     def pinned(self) -> list[str]:
         """The free parameters whose estimates lie on a boundary."""
+        if (fit := self.found.regression) is not None:
+            return [name for name, theirs in NAMES.items() if theirs in fit.estimate.pinned]
         alpha, beta = self.law.alpha, self.law.beta
         ends = {"alpha": alpha in (self._least_alpha, 2), "beta": alpha == 2 or abs(beta) == 1}
-        free = [name for name in ends if name not in self.sample.fixed and not self.draws]
-        return [name for name in free if ends[name]]
+        return [name for name in ends if ends[name] and name not in self.sample.fixed]
 
     @property
     def _least_alpha(self) -> float:
@@ -89,8 +97,7 @@ class StableFit(Fit):
 
     @cached_property
     def _root(self) -> Floats:
-        if self.estimate.root is not None:
-            return self.estimate.root
+        """Of the covariance of a quick estimate's α, β, location and log scale."""
         errors = quantile_errors if self.method == "quantile" else ecf_errors
         root = errors(self._centre, [*self.sample.fixed, *self.pinned], self.sample.size)
         return root * np.array([[1], [1], [self.law.scale], [1]])
@@ -98,8 +105,7 @@ class StableFit(Fit):
     @property
     def _centre(self) -> Stable:
         """The law in the form whose errors are nearest to normal: S0, unless an S1 loc is fixed."""
-        tied = "loc" in self.sample.fixed and self.sample.s1_offset is None
-        return self.law if tied else self.estimate.law.to("S0")
+        return self.law if "loc" in self.sample.fixed else self.found.law.to("S0")
 
     def _moved(self, errors: Floats) -> Stable:
         """The laws at these errors in α, β, the location and the log scale."""
@@ -111,13 +117,9 @@ class StableFit(Fit):
     @cached_property
     def _laws(self) -> Stable:
         """Laws from the posterior, or from the estimate's normal approximation."""
-        if self.draws:
-            values = np.array([*self.draws.values()]).reshape(len(NAMES), -1)
-            alpha, beta, loc, scale = values[:, :: -(-values.shape[1] // RISK_DRAWS)]
-            return Stable(alpha, beta, loc, scale, self.law.parameterization)
-        half = np.random.default_rng(0).standard_normal((RISK_DRAWS // 2, self._root.shape[1]))
-        half = np.linalg.qr(half)[0] * math.sqrt(len(half))  # with exactly unit covariance
-        return self._moved(self._root @ np.vstack([half, -half]).T)
+        if (fit := self.found.regression) is not None:
+            return law_of(fit, fit.estimate.sample(RISK_DRAWS))
+        return self._moved(self._root @ normal_moves(RISK_DRAWS, self._root.shape[1]).T)
 
     def value_at_risk(
         self, p: ArrayLike = 0.01, tail: str = "lower", level: float = 0.95
@@ -155,6 +157,7 @@ class StableFit(Fit):
         values = measure(self._laws, risks[:, None], tail)
         middle, low, high = np.quantile(values, [0.5, edge, 1 - edge], 1, method="inverted_cdf")
         estimate = middle if self.draws else measure(self.law, risks, tail)
+        low, high = np.minimum(low, estimate), np.maximum(high, estimate)
         columns = {"estimate": estimate, "low": low, "high": high}
         return pd.DataFrame(columns, pd.Index(risks, name="p")), values
 
@@ -186,17 +189,59 @@ class StableFit(Fit):
         tails, Cramér–von Mises's (``"cvm"``) or Kolmogorov–Smirnov's (``"ks"``).
         """
         method = "ml" if self.draws else self.method
-        law = self.sample.estimate(method).law if self.draws else self.law
-        return goodness_of_fit(self.sample, law, method, statistic, repeats, rng)
+        found = self.sample.estimate(method) if self.draws else self.found
+        return goodness_of_fit(self.sample, found, method, statistic, repeats, rng)
 
     def pointwise(self) -> pd.DataFrame:
         """Each value's log-density in sample and left out, which ``compare`` ranks by."""
-        if self.estimate.regression is None:
-            raise ValueError("compare takes fits by 'ml' or 'bayes', without a fixed S1 location")
-        return self.estimate.regression.pointwise()
+        return self._regression("compare").pointwise()
+
+    def _regression(self, what: str) -> RegressionFit:
+        if self.found.regression is None:
+            raise ValueError(f"{what} takes fits by 'ml' or 'bayes', not by {self.method!r}")
+        return self.found.regression
+
+    def logpdf(self, new: ArrayLike) -> Any:
+        """The log of the predictive density, which allows for the parameters' uncertainty.
+
+        For the quick estimators it is that of ``law``.
+        """
+        return self._predicted("logpdf", new)
+
+    def cdf(self, new: ArrayLike) -> Any:
+        """The predictive probability of a value no greater than each of these."""
+        return self._predicted("cdf", new)
+
+    def _predicted(self, method: str, new: Any) -> Any:
+        y = as_series(new if np.ndim(new) else [new], "new")
+        if (fit := self.found.regression) is None:
+            values = getattr(self.law, method)(y.to_numpy())
+        else:
+            values = getattr(fit, method)(pd.DataFrame(index=y.index), y).to_numpy()
+        if isinstance(new, pd.Series):
+            return pd.Series(values, new.index, name=method)
+        return values if np.ndim(new) else values[0]
+
+    @cached_property
+    def majority(self) -> "StableFit | None":
+        """The fit without a minority of the values that moves the centre, or else None."""
+        fit = self.found.regression
+        if fit is None or (rest := fit.majority) is None:
+            return None
+        kept, weights = ~fit._minority, self.sample.weights  # type: ignore[operator]
+        sample = replace(
+            self.sample,
+            values=self.sample.values[kept],
+            weights=None if weights is None else weights[kept],
+        )
+        found = Found(law_of(rest, rest.estimate.theta), rest)
+        return replace(self, **fields_of(sample, found))
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
-        table = super().table(level)
+        table, fit = super().table(level), self.found.regression
+        if fit is not None and (backing := fit.estimate.backing) is not None:
+            laws = law_of(fit, backing.sample(10**6)).to(self.law.parameterization)
+            table = with_intervals(table, values_of(laws), level)
         least = [min(self._least_alpha, self.law.alpha), -1, -math.inf, 0]
         ends = {
             end: np.clip(table[end], least, [2, 1, math.inf, math.inf]) for end in ("low", "high")
@@ -205,11 +250,29 @@ class StableFit(Fit):
 
     @cached_property
     def _remarks(self) -> list[str]:
-        return [*(self._convergence_notes() if self.draws else ()), *self.notes, *notes_of(self)]
+        """What is wrong with the estimates, and then what the data say against the law."""
+        sample, fit = self.sample, self.found.regression
+        if fit is None:
+            notes = StableNoise().boundary_notes({NAMES[n]: self.params[n] for n in self.pinned})
+            if self.loglik == -np.inf:
+                notes.append(remarks.OUTSIDE)
+        else:
+            notes = [*(self if self.draws else fit)._convergence_notes(), *fit.notes]
+            notes = [*remarks.two_answers(fit), *notes, *remarks.of_estimate(fit)]
+        if self.law.parameterization == "S1" and not sample.fixed.keys() & {"loc", "beta"}:
+            notes.append(remarks.unsteady(self.law.alpha, self.stderr["alpha"]))
+        counts = self._breaches(self._headline_risk[0], self.tail)
+        breaches = [
+            breach_note(f"{percent(p)} value at risk", count, sample.size, p)
+            for p, count in zip(self.risks, counts, strict=True)
+        ]
+        return [
+            note for note in (*self.notes, *notes, *remarks.against(sample, fit), *breaches) if note
+        ]
 
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates, value at risk, expected shortfall, and what speaks against the law."""
-        sample, regression = self.sample, self.estimate.regression
+        sample, regression = self.sample, self.found.regression
         left_out = f" ({self.dropped:,} more are missing)" if self.dropped else ""
         method = regression.method if regression else LABELS.get(self.method, "maximum likelihood")
         facts: dict[str, object] = {"n": f"{self.n:,}{left_out}", "method": method}
@@ -227,6 +290,8 @@ class StableFit(Fit):
             risks = self.value_at_risk(*given), self.expected_shortfall(*given)
         for name, table in zip(("Value at risk", "Expected shortfall"), risks, strict=True):
             tables[f"{name}, {self.tail} tail"] = table.rename(index=percent)
+        if self.majority is not None:
+            tables[f"The majority: {self.majority.n:,} values"] = self.majority.table(level)
         title = f"Stable law ({self.law.parameterization}) of {sample.values.name}"
         return Summary(title, facts, tables, self._remarks)
 
@@ -247,8 +312,7 @@ class StableFit(Fit):
         return super().to_dict() | self.headline() | {"tail": self.tail} | tables
 
     def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
-        assert self.estimate.regression is not None
-        return self.estimate.regression._arviz_groups()
+        return self._regression("ArviZ")._arviz_groups()
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots import samples
@@ -264,6 +328,19 @@ class StableFit(Fit):
             plots["posterior"] = lambda: plot_posterior(self.draws)
             plots["trace"] = lambda: plot_trace(self.draws)
         return plots
+
+
+def fields_of(sample: Sample, found: Found) -> dict[str, Any]:
+    """What a ``StableFit`` takes from its sample and its estimate."""
+    form, fit, draws = sample.parameterization, found.regression, {}
+    law = replace(found.law.to(form), **sample.fixed)  # type: ignore[arg-type]
+    if fit is not None and fit.estimate.thetas is not None:
+        draws = dict(zip(NAMES, values_of(law_of(fit, fit.estimate.thetas).to(form)), strict=True))
+        for name, value in sample.fixed.items():
+            draws[name][:] = value  # undoes the conversion's rounding
+    params = pd.Series(values_of(law), list(NAMES))
+    known = {"n": len(sample.values), "params": params, "draws": draws, "law": law}
+    return known | {"sample": sample, "found": found}
 
 
 def _quantile(law: Stable, p: Floats, tail: str) -> Floats:

@@ -1,0 +1,208 @@
+"""From a design and the user's options to a problem in standard units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lepage.data.design import INTERCEPT, Design
+from lepage.data.observations import as_mapping
+from lepage.inference.parameters import Parameter, names_in
+from lepage.inference.predictor import Inputs
+from lepage.inference.priors import Prior
+from lepage.inference.problem import Problem, check_enough_rows, read_parameters
+from lepage.inference.recording import Recording, Tally
+from lepage.inference.rows import NOTHING, Observed
+from lepage.models.regression.checks import ROUNDING, tie_error
+from lepage.models.regression.linear import Linear, thinned
+from lepage.models.regression.predictor import LinearPredictor, standard_offsets
+from lepage.models.regression.starts import LinearStarts, nearness_of, robust_line, spread_of
+from lepage.noise.families import choose_noise
+from lepage.numerics.checks import check_number
+from lepage.numerics.types import Floats
+
+LARGEST = 1e140  # in standard units, so that squares and their sums stay finite
+MOST_WEIGHT = 1e14  # in all; near 1e16 the log-likelihood is rounded by more than 1
+LIMITS = "the lower limit", "the upper limit"  # their names in ``Design.extra``
+
+# The default priors, in standard units. Cauchy tails let any effect that the data show through.
+COEFFICIENT_PRIOR = Prior(scale=10.0, df=1.0)
+SCALE_COEFFICIENT_PRIOR = Prior(scale=2.5, df=3.0)
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the user assumes, as ``regress`` takes it. A ``recording`` overrules the last two."""
+
+    noise: Any = "stable"
+    parameterization: str = "S0"
+    fixed: Any = None
+    priors: Any = None
+    censored: Any = "auto"
+    resolution: Any = "auto"
+    recording: Recording | None = field(default=None, kw_only=True)
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """Each None, a number, or a column by name or by value."""
+        if self.censored is False or _is_auto(self.censored):
+            return None, None
+        if not isinstance(self.censored, tuple | list) or len(self.censored) != 2:
+            raise ValueError(
+                f"`censored=` must be 'auto', False or a pair (low, high), not {self.censored!r}"
+            )
+        return self.censored[0], self.censored[1]
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The limits that differ by row, which a design must read as ``extra``."""
+        pairs = zip(LIMITS, self.limits, strict=True)
+        return {key: limit for key, limit in pairs if not isinstance(limit, Real | None)}
+
+
+def _is_auto(option: Any) -> bool:
+    return isinstance(option, str) and option == "auto"
+
+
+def pose(design: Design, assumed: Assumptions, more: Sequence[Parameter] = ()) -> Problem:
+    """The linear problem, with ``more`` parameters after its own. The design is rescaled in place.
+
+    Nothing is centred where the user has fixed the intercept or the scale, or given it a prior.
+    """
+    fixed, priors = as_mapping(assumed.fixed, "fixed"), as_mapping(assumed.priors, "priors")
+    family, known, noise_loc = choose_noise(assumed.noise, assumed.parameterization)
+    if twice := known.keys() & fixed.keys():
+        raise ValueError(f"{min(twice)} is set by the noise's law, so it cannot be in fixed")
+    if not len(design.y):
+        raise ValueError(f"no row has a value of {design.response!r} and of every regressor")
+    if design.weights is not None:
+        check_number("the sum of the weights", design.weights.sum(), 0, MOST_WEIGHT, "(]")
+    given, p, raw = {*fixed, *known, *names_in(priors)}, len(design.names), design.y.copy()
+    centred = design.has_intercept and INTERCEPT not in given
+    net = raw if design.offset is None else raw - design.offset
+    y_centre, y_unit = _place(net, design.response, centred, noise_loc or 0.0)
+    columns = [*design.columns, *design.scale_columns]
+    labels = [*design.names, *design.scale_names]
+    centres, units = np.empty((2, len(columns)))
+    for j, (column, label) in enumerate(zip(columns, labels, strict=True)):
+        own_centre = (centred and j > 0) if j < p else "noise_scale" not in given
+        centres[j], units[j] = _place(column, label, own_centre)
+        _rescale(column, centres[j], units[j])
+    own = [
+        Parameter(name, COEFFICIENT_PRIOR, 0.0, y_unit / unit)
+        for name, unit in zip(design.names, units, strict=False)
+    ] + [
+        Parameter(f"scale_{name}", SCALE_COEFFICIENT_PRIOR, 0.0, 1 / unit)
+        for name, unit in zip(design.scale_names, units[p:], strict=True)
+    ]
+    if centred:
+        own[0] = own[0]._replace(shift=y_centre - (noise_loc or 0.0))
+    log_scale = 0.0 if design.scale_offset is None else float(np.median(design.scale_offset))
+    unit = y_unit * math.exp(-log_scale)
+    parameters = read_parameters([*own, *more], family, unit, fixed | known, priors)
+    check_enough_rows(parameters, len(raw), design.dropped)
+    inputs = Inputs(
+        design.columns, design.scale_columns, standard_offsets(design, y_unit, log_scale)
+    )
+    rest = centres, units, design.scale_names, log_scale, len(own) + len(more)
+    _rescale(design.y, y_centre, y_unit)
+    problem = Problem(
+        LinearPredictor(inputs, design.has_intercept, *rest),
+        family,
+        parameters,
+        Observed(design.y, NOTHING if design.weights is None else design.weights),
+        LinearStarts,
+        design.response,
+        design.index,
+        y_centre,
+        y_unit,
+        noise_loc=noise_loc,
+    )
+    return _recorded(problem, raw, design, assumed)
+
+
+def _place(values: Floats, name: str, centred: bool, centre: float = 0.0) -> tuple[float, float]:
+    """The median, or else ``centre``, and the median distance from it."""
+    some = thinned(values)
+    if centred:
+        centre = float(np.median(some))
+    largest = max(values.max() - centre, centre - values.min())
+    unit = float(np.median(np.abs(some - centre)) or largest or 1)  # a dummy is mostly 0
+    if not largest / unit < LARGEST:
+        raise ValueError(f"{name!r} has a value over {LARGEST:g} times its typical size")
+    return centre, unit
+
+
+def _rescale(values: Floats, centre: float, unit: float) -> None:
+    if centre:
+        values -= centre
+    if unit != 1:
+        values /= unit
+
+
+def _recorded(problem: Problem, y: Floats, design: Design, assumed: Assumptions) -> Problem:
+    """The problem with its rows rounded and censored as the user says, or else as they show."""
+    recording = assumed.recording or _find_recording(problem, y, design, assumed)
+    if not (recording.rounded or recording.censored):
+        return problem
+    named = zip((recording.low, recording.high), LIMITS, strict=True)
+    limits = recording.limits(
+        {name: design.extra[key] for name, key in named if key in design.extra}
+    )
+    if np.any(limits[0] >= limits[1]):
+        raise ValueError("in `censored=`, the lower limit must be below the upper one")
+    y, below, above = recording.intervals(y, limits)
+    if not (below + above).any():
+        return replace(problem, recording=recording, limits=limits)
+    if np.isinf(below).all() or np.isinf(above).all():
+        raise ValueError(f"every value of {problem.name!r} is censored at the same end")
+    standard = (y - problem.y_centre) / problem.y_unit, problem.observed.weights
+    observed = Observed(*standard, below / problem.y_unit, above / problem.y_unit)
+    return replace(problem, observed=observed, recording=recording, limits=limits)
+
+
+def _find_recording(problem: Problem, y: Floats, design: Design, assumed: Assumptions) -> Recording:
+    """Only heavy tails can take ties for a peak, so light ones leave rows exact unless asked."""
+    ends: list[Any] = [-math.inf, math.inf]
+    for side, (key, limit) in enumerate(zip(LIMITS, assumed.limits, strict=True)):
+        if isinstance(limit, Real):
+            ends[side] = check_number(key, limit, ends="[]")
+        elif limit is not None:
+            ends[side] = limit if isinstance(limit, str) else key
+    recording, heavy = Recording(*ends), problem.family.heavy
+    if not _is_auto(step := assumed.resolution):
+        step = check_number("resolution", step, 0, ends="[)")
+    elif not heavy:
+        return recording
+    tally = Tally(y, design.weights)
+    if heavy and _is_auto(assumed.censored):
+        recording = Recording(*tally.limits())
+    if not _is_auto(step):
+        return tally.rounded(recording, step) if step else recording
+    low, high = (
+        -math.inf if isinstance(end, str) else end for end in (recording.low, recording.high)
+    )
+    high = math.inf if isinstance(recording.high, str) else high
+    if tally.width() and tally.matters(_spread(problem, (y > low) & (y < high))):
+        return tally.rounded(recording)
+    return replace(recording, cells=tally.heap(low, high))
+
+
+def _spread(problem: Problem, inside: Any) -> float:
+    """Of robust residuals in the user's units, from the rows inside the limits if they suffice."""
+    linear = Linear.of(problem)
+    if 3 * len(linear.columns) < inside.sum() < len(inside):
+        linear = linear.take(inside)
+    y, columns = thinned(linear.y), thinned(linear.columns)
+    floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
+    residuals = robust_line(np.zeros(len(columns)), floor, y, columns, nearness_of(columns))[1]
+    if (
+        len(y) > len(columns)
+        and np.abs(residuals).max() <= 40 * floor
+        and not problem.parameters.own
+    ):
+        raise tie_error(linear, np.ones(len(linear.y), bool))
+    return spread_of(residuals, len(columns)) * problem.y_unit

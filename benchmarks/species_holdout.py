@@ -1,19 +1,21 @@
-"""The hold-out experiment: forecast a sample's number of species from 50%, 10% and 2% of it.
+"""The hold-out experiment: forecast a sample's species from 50%, 10% and 2% of its draws.
 
-Errors and interval scores are shares of the true total. The score is the 95% interval's width plus
-40 times any miss. "Tuning" sets were used to choose the default model's constants; the others not.
-The "further" families are harder, and are shown apart from the targets.
+The real sets are the histograms in ``counts/``; the start of a file's name, up to an underscore, is
+its kind. species_data.R writes those that entered no choice of method or constant.
 """
 
 import numpy as np
 import pandas as pd
 from harness import heading, options, row
+from species_trials import SHARES, files, judge, show
 
 import lepage as lp
 
-SHARES = (0.5, 0.1, 0.02)
-REPEATS = 20  # subsamples of each real set
-COMMUNITIES = 30  # of each family, with one subsample at each share
+REPEATS = 10  # subsamples of each real set
+COMMUNITIES = 10  # of each family, with one subsample at each share
+SMALLEST = 20  # draws in a subsample
+TIMES = (2, 5, 20)
+SHARE = 0.5  # of the species seen, to be brought to five sightings
 FAMILIES = (
     "lognormal",
     "negative binomial",
@@ -23,17 +25,11 @@ FAMILIES = (
     "even",
     "Weibull",
     "geometric",
+    "inverse Gaussian",
+    "log-logistic",
+    "two classes",
+    "Pareto",
 )
-FURTHER = ("inverse Gaussian", "log-logistic", "two classes", "Pareto")
-TUNING = (
-    *FAMILIES[:6],
-    "bci_trees",
-    "brown_words",
-    "fungal_otu",
-    "soil_otu_CL3",
-    "tcr_immunarch_A2_i129",
-)
-MODELS = {"default": "generalized-gamma", "Pitman–Yor": "pitman-yor"}
 
 
 def simulate(family, rng):
@@ -75,65 +71,64 @@ def simulate(family, rng):
 
 
 def trial(whole, share, rng):
-    """Each method's error, coverage and score on one subsample."""
+    """The errors, coverages and scores of the forecasts from one subsample."""
     part = whole.subsample(share, rng)
-    m, new = whole.n - part.n, whole.k - part.k
-    results = {"n": part.n, "Chao error": abs(part.chao1(m) / whole.k - 1)}
-    for name, model in MODELS.items():
-        law = lp.fit_species(part, model).new_species(m)
-        low, high = law.interval(0.95)
-        miss = max(low - new, new - high, 0)
-        results[f"{name} error"] = abs(law.mean() - new) / whole.k
-        results[f"{name} coverage"] = float(miss == 0)
-        results[f"{name} score"] = (high - low + 40 * miss) / whole.k
+    fit, m = lp.fit_species(part), whole.n - part.n
+    results = judge(fit.new_species(m), whole.k - part.k, whole.k)
+    results["Chao error"] = abs(part.chao1(m) / whole.k - 1)
+    for times in TIMES:
+        truth = whole.species[whole.frequency >= times].sum()
+        if truth >= SMALLEST:
+            results |= judge(fit.species_seen(m, times), truth, truth, f"{times} times: ")
     return results
 
 
-def communities(families, rng):
-    return [(f, "simulated", simulate(f, rng)) for f in families for _ in range(COMMUNITIES)]
+def reached(whole, rng):
+    """The share of a tenth's species that are seen five times, at the depth forecast for SHARE."""
+    counts = np.repeat(whole.frequency, whole.species)
+    part = rng.binomial(counts, 0.1)
+    m = lp.fit_species(part).draws_for_share(SHARE, 5)
+    if not 0 < m <= whole.n - part.sum():
+        return np.nan
+    later = part + rng.binomial(counts - part, m / (whole.n - part.sum()))
+    return np.mean(later[part > 0] >= 5)
 
 
 def trials(sets, rng):
     return pd.DataFrame(
-        {"set": name, "kind": kind, "share": share} | trial(whole, share, rng)
-        for name, kind, whole in sets
+        {"set": name, "kind": name.split("_")[0], "share": share} | trial(whole, share, rng)
+        for name, whole in sets
         for share in SHARES
+        if share * whole.n >= SMALLEST
     )
-
-
-def show(title, runs, by):
-    table = runs.groupby(by, sort=False).mean(numeric_only=True).filter(regex=" ")
-    print(f"\n### {title}\n\n| | {' | '.join(table)} |\n|{'---|' * (table.shape[1] + 1)}")
-    for name, means in table.iterrows():
-        cells = (f"{x:.2f}" if "score" in column else f"{x:.1%}" for column, x in means.items())
-        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main():
     args = options()
     rng = np.random.default_rng(args.seed)
-    sets = communities(FAMILIES, rng)
-    for path in sorted(args.data.glob("counts/*.csv")) if args.data else []:
-        sets += [(path.stem, "real", lp.read_counts(path))] * REPEATS
-    runs = trials(sets, rng)
-    use = np.where(runs["set"].isin(TUNING), ", tuning", ", held out")
-    show("By set", runs, runs["set"] + use)
-    show("Tuning and held out", runs, runs["kind"] + use)
-    show("By share", runs, runs["kind"] + runs["share"].map(", {:.0%}".format))
-    show("By size of the subsample", runs, np.where(runs["n"] < 1000, "under 1,000", "larger"))
-    show("Further families, held out", trials(communities(FURTHER, rng), rng), "set")
+    sets = [(path.stem, lp.read_counts(path)) for path in files(args, "counts/*.csv")]
+    if sets:
+        runs = trials(sets * REPEATS, rng)
+        for by in ("set", "kind", "share"):
+            show(f"Real sets, by {by}", runs, by)
+        show("Real sets", runs, lambda _: "all")
+        shares = np.array([reached(whole, rng) for _, whole in sets if whole.k < 1e7])
+    simulated = trials([(f, simulate(f, rng)) for f in FAMILIES * COMMUNITIES], rng)
+    show("Simulated communities", simulated, "set")
 
     heading("Species: accuracy")
-    means = runs.mean(numeric_only=True)
-    error = 100 * means["default error"]
-    row("Mean absolute error, %", "default", f"Chao {means['Chao error']:.1%}", error, at_most=7.5)
-    row("Coverage, %", "default", "nominal 95", 100 * means["default coverage"], at_least=90)
-    row("Interval score", "default", "", means["default score"], at_most=0.5)
-    if len(far := runs.query("kind == 'real' and share < 0.5")):
-        error = 100 * far["default error"].mean()
-        row("Error on real sets at 10% and 2%, %", "default", "preseqR 20", error, at_most=10)
-    own = runs.loc[runs["set"] == "Pitman–Yor", "Pitman–Yor coverage"]
-    row("Coverage on its own data, %", "Pitman–Yor", "nominal 95", 100 * own.mean(), at_least=90)
+    if sets:
+        means = runs.mean(numeric_only=True)
+        chao = f"Chao {means['Chao error']:.1%}"
+        row("Real sets: mean absolute error, %", "", chao, 100 * means["error"], at_most=8)
+        row("Real sets: coverage, %", "", "nominal 95", 100 * means["coverage"], at_least=93)
+        row("Real sets: interval score", "", "", means["score"], at_most=0.5)
+        gap = 100 * np.nanmean(np.abs(shares - SHARE))
+        row("Miss of the share seen five times, points", "", f"{SHARE:.0%} asked for", gap)
+    means = simulated.mean(numeric_only=True)
+    chao = f"Chao {means['Chao error']:.1%}"
+    row("Simulated: mean absolute error, %", "", chao, 100 * means["error"])
+    row("Simulated: coverage, %", "", "nominal 95", 100 * means["coverage"], at_least=90)
 
 
 if __name__ == "__main__":

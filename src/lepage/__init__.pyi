@@ -14,6 +14,11 @@ from .measures.tempered import PositiveTemperedStable as PositiveTemperedStable
 from .models.autoregression.backtest import Backtest as Backtest
 from .models.autoregression.fit import AutoregressionFit as AutoregressionFit
 from .models.autoregression.model import autoregress as autoregress
+from .models.diversity.diversity import compare_species as compare_species
+from .models.diversity.diversity import diversity as diversity
+from .models.diversity.results import Diversity as Diversity
+from .models.diversity.shared import SharedSpecies as SharedSpecies
+from .models.diversity.shared import shared_species as shared_species
 from .models.forecast import Forecast as Forecast
 from .models.growth.averaging import cv_curve as cv_curve
 from .models.growth.model import GrowthModel as GrowthModel
@@ -23,7 +28,6 @@ from .models.mixture.fit import fit_mixture as fit_mixture
 from .models.mixture.result import MixtureFit as MixtureFit
 from .models.regression.fit import RegressionFit as RegressionFit
 from .models.regression.regress import regress as regress
-from .models.species.fit import compare_species as compare_species
 from .models.species.fit import fit_species as fit_species
 from .models.species.results import SpeciesFit as SpeciesFit
 from .models.stable_fit.model import fit_stable as fit_stable

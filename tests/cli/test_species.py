@@ -41,3 +41,37 @@ def test_json_of_many_samples_has_their_species(path, capsys):
     record = json.loads(capsys.readouterr().out)
     assert record["k"] == {"a": 30, "b": 30, "empty": None}
     assert record["n"] == TABLE.sum().sum() and "alpha" in record["params"]["a"]
+
+
+def run(capsys, *arguments):
+    main(["species", *map(str, arguments), "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_compare_draws_the_hill_numbers(path, tmp_path, capsys):
+    record = run(capsys, path, "--compare", "--plot", tmp_path / "hill.svg")
+    assert record["params"]["a"]["low"] == lp.compare_species(dict(TABLE.items())).loc["a", "low"]
+    assert "Simpson diversity" in (tmp_path / "hill.svg").read_text()
+
+
+def test_diversity_equals_python(path, capsys):
+    record = run(capsys, path, "--diversity", "--q", 1.5, "--size", 20)
+    expected = lp.diversity(dict(TABLE.items()), 1.5, 20).table()
+    pd.testing.assert_frame_equal(pd.DataFrame(record["table"]), expected)
+    assert "empty" in " ".join(record["notes"])
+
+
+def test_species_seen_several_times(path, capsys):
+    record = run(capsys, path, "--column", "a", "--at-least", 3, "--share", 0.9, "--m", 100)
+    fit = lp.fit_species(TABLE["a"])
+    assert record["species_seen"][1]["species_seen"] == fit.species_seen(100, 3).mean()
+    assert record["draws_for_share"] == fit.draws_for_share(0.9, 3)
+
+
+def test_shared_species_of_two_columns_or_two_rows(path, tmp_path, capsys):
+    TABLE.add_prefix("sp", axis=0).T.assign(total=1).to_csv(
+        tmp_path / "rows.csv", index_label="site"
+    )
+    expected = lp.shared_species(TABLE["a"], TABLE["b"]).params.to_dict()
+    for file in (path, tmp_path / "rows.csv"):
+        assert run(capsys, file, "--shared", "a", "b")["params"] == pytest.approx(expected)

@@ -85,3 +85,48 @@ def test_the_spread_of_rarefaction_equals_simulation():
     found = [np.unique(rng.choice(labels, 300, replace=False)).size for _ in range(2000)]
     spread = lp.Counts.from_labels(labels).rarefied_std(300)
     assert spread == pytest.approx(np.std(found), rel=4 / np.sqrt(2 * 2000))
+
+
+PLOTS = np.array([[1, 1, 0, 1, 1], [0, 1, 0, 0, 1], [1, 0, 0, 0, 0], [0, 0, 3, 0, 0], [0] * 5])
+
+
+def test_incidence_from_a_table_and_from_frequencies():
+    counts = lp.Counts.from_incidence(PLOTS)
+    assert (
+        counts == lp.Counts.from_incidence([4, 2, 1, 1], units=5) != lp.Counts([1, 2, 4], [2, 1, 1])
+    )
+    assert (counts.n, counts.total, counts.k) == (5, 8, 4)
+    assert lp.Counts.from_units(PLOTS) == lp.Counts.from_abundances([4, 2, 1, 3])
+
+
+@pytest.mark.parametrize("size", range(1, 5))
+def test_rarefaction_of_units_equals_enumeration(size):
+    counts, present = lp.Counts.from_incidence(PLOTS), PLOTS > 0
+    found = [present[:, part].any(axis=1) for part in combinations(range(5), size)]
+    assert counts.rarefy(size) == pytest.approx(np.mean(found, axis=0).sum())
+    new = np.mean([present[~seen].sum() / (5 - size) for seen in found])
+    assert counts.coverage(size) == pytest.approx(1 - new / (8 / 5))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([3, 1],), "units="),
+        (([3, 1], 2), "is in 3 units"),
+        (([1, 1], 1), "units must be"),
+        ((PLOTS, 4), "5 columns"),
+        ((PLOTS / 2,), "whole numbers"),
+    ],
+)
+def test_bad_incidence_is_refused_with_its_cause(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        lp.Counts.from_incidence(*arguments)
+
+
+def test_chao_intervals_equal_those_of_inext():
+    # Only n, k, f1 and f2 matter: the common species here are made up.
+    draws = lp.Counts.from_frequencies({1: 12, 2: 4, 14: 6, 16: 4})
+    units = lp.Counts.from_incidence(np.repeat([1, 2, 20], [71, 34, 136]), units=230)
+    np.testing.assert_allclose([draws.chao1(), *draws.chao_interval()], [43.9, 30.5, 97], atol=0.05)
+    expected = [314.81, 281.38, 375.90]
+    np.testing.assert_allclose([units.chao2(), *units.chao_interval()], expected, atol=0.005)

@@ -15,12 +15,14 @@ from lepage.data.columns import (
     numbers,
 )
 from lepage.io import count_words as words
+from lepage.io import incidence
 from lepage.io.count_formats import CountTable, recognise
 from lepage.models.species.samples import Samples, abundances, gather, whole_counts
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
-LAYOUTS = ("abundances", "frequencies", "labels", "samples-in-rows", "samples-in-columns")
+MATRICES = ("samples-in-rows", "samples-in-columns", *incidence.UNITS)
+LAYOUTS = ("abundances", "frequencies", "labels", *MATRICES, incidence.FREQUENCIES)
 NUMBERED = 20  # rows, from which 1, 2, 3, ... without a gap may number the species
 
 
@@ -40,6 +42,7 @@ def from_table(
     if frame.index.dtype.kind not in "iu" or frame.index.name not in (None, "row"):
         frame = frame.rename_axis([name or "column1" for name in frame.index.names]).reset_index()
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    frame = incidence.flags_as_numbers(frame)
     column = None if column is None else find_column(frame, column)
     names = [] if species is None else [find_column(frame, species)]
     groups = [find_column(frame, name) for name in keys]
@@ -73,8 +76,12 @@ class _Table:
     def read(self, column: Hashable | None, keys: list[Hashable]) -> Counts | Samples:
         frame = self.frame
         values, labels = self._sort_columns(column, keys)
-        if self.layout in ("samples-in-rows", "samples-in-columns"):
+        if self.layout in MATRICES:
             return self._matrix(values, labels)
+        if self.layout == incidence.FREQUENCIES:
+            return self._incidence_frequencies(values if column is None else [column])
+        if self.layout is None and not self.by and self._nameless(labels):
+            incidence.check_first_row(frame[values])
         if self.layout == "labels" or not values:
             return self._long(None, keys or self._species(labels or values, None))
         possible = self.layout == "frequencies" or (self.layout is None and column is None)
@@ -89,6 +96,8 @@ class _Table:
             return self._long(named[0], keys or self._species(labels, named[0]))
         if len(frame) == 1:
             return abundances(frame[values].iloc[0])
+        if self.layout is None and incidence.is_presence(frame[values]):
+            return self._matrix(values, labels)
         if self.layout == "abundances" or self.by or named:
             raise ValueError(f"name the `column=` of counts, among {listing(named or values)}")
         return self._matrix(values, labels)
@@ -198,6 +207,14 @@ class _Table:
         if keys and (unnamed := self.frame[keys].isna().all(axis=1)).any():
             self.frame = self.frame[~unnamed]
             self.notes.append(f"Left out {counted(unnamed.sum(), 'row')} with no {listing(keys)}.")
+        names = [*self.by, *keys] if len(self.by) == len(keys) == 1 else []
+        if (
+            names
+            and not self.layout
+            and (found := incidence.from_records(self.frame, *names, column))
+        ):
+            self.notes.append(f"Read as incidence data, with the units in {names[0]!r}.")
+            return found
         what = "Each row is one draw" if column is None else f"The counts are in {column!r}"
         self.notes.append(what + (f"; the species are in {listing(keys)}." if keys else "."))
 
@@ -210,22 +227,41 @@ class _Table:
 
         return self._split(read)
 
-    def _matrix(self, values: list, labels: list) -> Samples:
+    def _nameless(self, labels: list) -> bool:
+        """Whether the rows have no names, or only the numbers that R gives them."""
+        return not labels or (labels == ["column1"] and holds_numbers(self.frame["column1"]))
+
+    def _incidence_frequencies(self, values: list) -> Counts | Samples:
+        self.notes.append("Read as incidence data; the first row is the number of units.")
+        if len(values) == 1:
+            return self._split(lambda part: incidence.from_frequencies(values[0], part[values[0]]))
+        parts = ((name, name) for name in values)
+        return gather(lambda name: incidence.from_frequencies(name, self.frame[name]), parts)
+
+    def _matrix(self, values: list, labels: list) -> Counts | Samples:
         """Species against samples, either way round."""
         heading = labels[0] if labels else None
         names = self.frame.index if heading is None else self.frame[heading]
         layout = self.layout or words.orientation(labels, names, values)
+        if incidence.is_presence(self.frame[values]):
+            layout = incidence.units_layout(layout)
         if layout is None:
             raise ValueError(
                 "the table does not show whether its rows or its columns are the samples; "
                 "give `layout='samples-in-rows'` or `layout='samples-in-columns'`"
             )
         left = f"; not counted: {listing(labels)}" if labels else ""
-        self.notes.append(f"Read with the {layout.replace('-', ' ')}{left}.")
+        if layout in incidence.UNITS:
+            self.notes.append(f"{incidence.describe(self.frame[values], layout)}{left}.")
+        else:
+            self.notes.append(f"Read with the {layout.replace('-', ' ')}{left}.")
         cells = self.frame[values].to_numpy()
         if (blank := pd.isna(cells)).any() and not (cells[~blank] == 0).any():
             cells = np.where(blank, 0, cells)
             self.notes.append("The table has no zeros, so its empty cells are read as 0.")
+        if layout in incidence.UNITS:
+            table = pd.DataFrame(cells, self.frame.index, values)
+            return self._split(lambda part: incidence.from_units(table.loc[part.index], layout))
         if layout == "samples-in-rows":
             places = pd.Index([f"of this sample, column {name!r}" for name in values])  # for errors
             rows = (pd.Series(row, places) for row in cells)

@@ -44,7 +44,10 @@ def read_counts(
     layout
         Needed only if the file does not show it: ``"abundances"`` (a count for each species),
         ``"frequencies"`` (rows of r and f_r), ``"labels"`` (a row for each draw), ``"text"``
-        (each word is a draw), ``"samples-in-rows"`` or ``"samples-in-columns"``.
+        (each word is a draw), ``"samples-in-rows"`` or ``"samples-in-columns"``. Plots or other
+        units make one sample: of presences with ``"units-in-rows"`` or ``"units-in-columns"``,
+        and of draws with ``"pooled-rows"`` or ``"pooled-columns"``. In ``"incidence-frequencies"``
+        a column holds the number of units, and then those in which each species was found.
     column
         The column of counts, if there are several.
     species

@@ -1,52 +1,31 @@
 """A sample of species, kept as its frequency histogram: f_r species were seen exactly r times.
 
 The histogram is all that an exchangeable model can use, and it is short: a sample of n draws has
-fewer than √(2n) different frequencies.
+fewer than √(2n) different frequencies. Incidence data have the same form: f_r species were present
+in exactly r of n units, such as plots or traps.
 """
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lepage.numerics.checks import as_floats, check_memory, check_number, check_range
-from lepage.numerics.special import log_pochhammer_ratio
-from lepage.numerics.types import Floats, Ints, Seed, Values
-
-MAX_DRAWS = 10**15  # floats hold whole numbers exactly up to 9e15
-
-
-def whole_numbers(name: str, values: ArrayLike) -> Floats:
-    """Numbers of draws, as floats: whole, not negative and within the limit."""
-    numbers = np.asarray(check_range(name, values, 0, MAX_DRAWS, "[]"))
-    if (broken := numbers != np.floor(numbers)).any():
-        raise ValueError(f"{name} must be a whole number, not {numbers[broken].flat[0]}")
-    return numbers
-
-
-def _as_counts(name: str, values: Any) -> Ints:
-    if isinstance(values, Iterable) and not hasattr(values, "__array__"):
-        values = list(values)
-    numbers = as_floats(name, values)
-    if numbers.size != max(numbers.shape, default=1) and numbers.size:
-        raise ValueError(
-            f"{name} must be those of one sample, not a table of shape {numbers.shape}"
-        )
-    if missing := np.count_nonzero(np.isnan(numbers)):
-        raise ValueError(f"{missing:,} of the {name} are missing; write 0 for a species not seen")
-    check_range(name, numbers, 0, MAX_DRAWS, "[]")
-    if (broken := numbers != np.floor(numbers)).any():
-        raise ValueError(
-            f"{name} must be whole numbers, not {numbers[broken].flat[0]:g}: proportions and "
-            "normalised values have lost the number of draws, so give the raw counts"
-        )
-    return numbers.ravel().astype(np.int64)
+from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
+from lepage.numerics.types import Bools, Floats, Ints, Seed, Values
+from lepage.partitions.estimators import chao_variance, log_missed, lognormal_interval
+from lepage.partitions.tallies import (
+    MAX_DRAWS,
+    as_counts,
+    as_table,
+    blocks_of_draws,
+    blocks_of_units,
+    whole_numbers,
+    word_codes,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,21 +35,30 @@ class Counts:
     ``n`` is the number of draws (individuals, reads, words) and ``k`` that of species.
     ``counts[r]`` is f_r, the number of species seen r times. Everything costs time in proportion
     to the histogram's length, whatever ``n``, which may reach 1e15.
+
+    For incidence data ``units`` is set: ``n`` and every other size then count units. A text, or a
+    table of units, also keeps in ``blocks`` which species are in which stretch of it.
     """
 
     frequency: Ints
     species: Ints
     notes: tuple[str, ...] = ()  # on how a file was read
+    units: int | None = None
+    blocks: Bools | None = None
 
     def __post_init__(self) -> None:
-        frequency = _as_counts("frequencies", self.frequency)
-        species = _as_counts("numbers of species", self.species)
+        frequency = as_counts("frequencies", self.frequency)
+        species = as_counts("numbers of species", self.species)
         if frequency.size != species.size:
             raise ValueError(f"{frequency.size} frequencies for {species.size} numbers of species")
         seen = (frequency > 0) & (species > 0)
         if not seen.any():
             raise ValueError("the sample is empty: no species has a count above 0")
         check_range("the number of draws", frequency @ species.astype(float), 1, MAX_DRAWS, "[]")
+        if self.units is not None:
+            object.__setattr__(self, "units", check_count("units", self.units, 2, MAX_DRAWS))
+            if (most := frequency[seen].max()) > self.units:
+                raise ValueError(f"a species is in {most:,} units, but there are {self.units:,}")
         frequency, rows = np.unique(frequency[seen], return_inverse=True)
         species = np.bincount(rows, species[seen]).astype(np.int64)
         for name, array in (("frequency", frequency), ("species", species)):
@@ -81,7 +69,7 @@ class Counts:
     def from_abundances(cls, abundances: Any) -> "Counts":
         """From one count for each species: a sequence, a Series or a mapping. Zeros are ignored."""
         values = abundances.values() if isinstance(abundances, Mapping) else abundances
-        return cls(*np.unique(_as_counts("counts", values), return_counts=True))
+        return cls(*np.unique(as_counts("counts", values), return_counts=True))
 
     @classmethod
     def from_frequencies(cls, frequencies: Any) -> "Counts":
@@ -92,6 +80,31 @@ class Counts:
         if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
             raise ValueError("frequencies must be a mapping {r: f_r} or rows of pairs (r, f_r)")
         return cls(*pairs.reshape(-1, 2).T)
+
+    @classmethod
+    def from_incidence(cls, frequencies: Any, units: int | None = None) -> "Counts":
+        """From the number of ``units`` in which each species was present.
+
+        Or from a table with species in rows and units in columns, in the order of sampling. Any
+        count above 0 in it is a presence.
+        """
+        if np.ndim(frequencies) == 2 and (units is None or min(np.shape(frequencies)) > 1):
+            table = as_table(frequencies)
+            if units not in (None, table.shape[1]):
+                raise ValueError(f"units is {units}, but the table has {table.shape[1]} columns")
+            counts = cls.from_incidence(np.count_nonzero(table, axis=1), table.shape[1])
+            return replace(counts, blocks=blocks_of_units(table))
+        if units is None:
+            raise ValueError("incidence frequencies need the number of `units=`")
+        return replace(cls.from_abundances(frequencies), units=units)
+
+    @classmethod
+    def from_units(cls, table: Any) -> "Counts":
+        """The pooled draws of a table with species in rows and units, such as plots, in columns."""
+        cells = as_table(table)
+        return replace(
+            cls.from_abundances(cells.sum(axis=1, dtype=float)), blocks=blocks_of_units(cells)
+        )
 
     @classmethod
     def from_labels(cls, labels: Iterable[Any]) -> "Counts":
@@ -115,10 +128,9 @@ class Counts:
     @classmethod
     def from_text(cls, text: str) -> "Counts":
         """From the words of a text: runs of letters and inner apostrophes, whatever their case."""
-        text = unicodedata.normalize("NFC", text.casefold()).replace("’", "'")
-        # Python's \w leaves out combining marks, such as the vowel signs of Indian scripts.
-        letters = "".join(c for c in set(text) if unicodedata.category(c)[0] in "LM") or "a"
-        return cls.from_labels(re.findall(f"[{letters}]+(?:'[{letters}]+)*", text))
+        codes = word_codes(text)
+        counts = cls.from_abundances(np.bincount(codes))
+        return replace(counts, blocks=blocks_of_draws(codes)) if counts.n > 1 else counts
 
     @classmethod
     def from_pandas(cls, data: Any) -> "Counts":
@@ -137,7 +149,12 @@ class Counts:
 
     @cached_property
     def n(self) -> int:
-        """The number of draws."""
+        """The number of draws, or for incidence data that of units."""
+        return self.total if self.units is None else self.units
+
+    @cached_property
+    def total(self) -> int:
+        """The sum of the species' counts: the draws, or the presences in all units."""
         return int(self.frequency @ self.species)
 
     @cached_property
@@ -161,20 +178,26 @@ class Counts:
         return dict(zip(self.frequency.tolist(), self.species.tolist(), strict=True))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Counts) and self.to_dict() == other.to_dict()
+        same_kind = isinstance(other, Counts) and self.units == other.units
+        return same_kind and self.to_dict() == other.to_dict()  # type: ignore[attr-defined]
 
     def __hash__(self) -> int:
         return hash((self.n, self.k))
 
     def __repr__(self) -> str:
+        if self.units is not None:
+            return f"Counts(units={self.n}, k={self.k}, uniques={self[1]}, duplicates={self[2]})"
         return f"Counts(n={self.n}, k={self.k}, singletons={self[1]}, doubletons={self[2]})"
 
     def good_turing(self) -> float:
-        """Good and Turing's chance that the next draw is a new species: f_1/n."""
-        return self[1] / self.n
+        """Good and Turing's chance that the next draw is a new species: f_1/total."""
+        return self[1] / self.total
 
     def chao1(self, m: ArrayLike = np.inf) -> Values:
-        """Chao's lower bound on total richness, or its extrapolation to ``m`` more draws."""
+        """Chao's lower bound on total richness, or its extrapolation to ``m`` more draws.
+
+        For incidence data the same formula is called Chao2.
+        """
         n, singletons, doubletons = self.n, self[1], self[2]
         more = check_range("m", m, 0, np.inf, "[]")
         unseen = singletons**2 / doubletons if doubletons else singletons * (singletons - 1)
@@ -182,11 +205,25 @@ class Counts:
         rate = np.log1p(singletons / (n * unseen)) if unseen else 1.0
         return self.k - unseen * np.expm1(-more * rate)
 
+    def chao2(self, m: ArrayLike = np.inf) -> Values:
+        """Chao's lower bound from incidence data, or its extrapolation to ``m`` more units."""
+        if self.units is None:
+            raise ValueError("Chao2 is for incidence data; for draws use chao1")
+        return self.chao1(m)
+
+    def chao_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The log-normal interval of Chao1 or Chao2. It bounds richness from below only."""
+        unseen = self.chao1() - self.k
+        if unseen == 0:  # each species then stands for those that chance might have missed
+            missed = np.exp(-self.frequency)
+            unseen, variance = self.species @ missed, self.species @ (missed * (1 - missed))
+            return float(self.k), self.k + lognormal_interval(unseen, variance, level)[1]
+        variance = chao_variance(self.n, self.k, *self.head(2), unseen)
+        low, high = lognormal_interval(unseen, variance, level)
+        return self.k + low, self.k + high
+
     def _log_missed(self, size: Floats) -> Floats:
-        """log P(``size`` of the draws miss a species), with a last axis for its frequency."""
-        spare = self.n - size[..., None] - self.frequency + 1
-        ratio = log_pochhammer_ratio(np.maximum(spare, 1), size[..., None], self.frequency)
-        return np.where(spare > 0, -ratio, -np.inf)
+        return log_missed(self.n, size[..., None], self.frequency)
 
     def _sizes(self, size: ArrayLike) -> Floats:
         return whole_numbers("size", check_range("size", size, 0, self.n, "[]"))
@@ -201,21 +238,33 @@ class Counts:
         share, missed = sizes / self.n, np.exp(self._log_missed(sizes))
         slope = missed @ (self.frequency * self.species)
         variance = (missed * (1 - missed)) @ self.species
+        if self.units is not None:  # the units of a subsample have no fixed total
+            return np.sqrt(variance)
         return np.sqrt(np.maximum(variance - share * slope**2 / np.maximum(self.n - sizes, 1), 0))
 
     def coverage(self, size: ArrayLike | None = None) -> Values:
         """The chance that one more draw repeats a species of the first ``size``, by default all.
 
-        Below n the estimate is unbiased. At n it is Good and Turing's.
+        Below n the estimate is unbiased. At n it is Good and Turing's. For incidence data it is
+        the share of one more unit's species that are not new.
         """
         sizes = np.minimum(self._sizes(self.n if size is None else size), self.n - 1)
         missed = np.exp(self._log_missed(sizes))
-        return np.maximum(1 - missed @ (self.frequency * self.species) / (self.n - sizes), 0)
+        left = (self.n - sizes) * (self.total / self.n)
+        return np.maximum(1 - missed @ (self.frequency * self.species) / left, 0)
 
     def subsample(self, share: float, rng: Seed = None) -> "Counts":
-        """Keep each draw with probability ``share``: given its size, a simple random subsample."""
+        """Keep each draw with probability ``share``: given its size, a simple random subsample.
+
+        Of incidence data, keep that share of the units, as if species occurred independently.
+        """
         share = check_number("share", share, 0, 1, "(]")
         generator = np.random.default_rng(rng)
+        if self.units is not None:
+            check_memory(f"{self.k:,} species", 24.0 * self.k)
+            present, size = np.repeat(self.frequency, self.species), round(share * self.n)
+            found = generator.hypergeometric(present, self.n - present, size)
+            return Counts.from_incidence(found, size)
         few = self.species <= self.frequency
         kept = [generator.binomial(np.repeat(self.frequency[few], self.species[few]), share)]
         species = [np.ones_like(kept[0])]

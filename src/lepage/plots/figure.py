@@ -4,6 +4,7 @@ import io
 import re
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure as _Figure
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
@@ -45,6 +46,18 @@ def new_figure(
         ax.spines[["top", "right"]].set_visible(False)
         ax.set_prop_cycle(color=COLOURS)
     return figure, axes
+
+
+def figure_on(
+    ax: Any, columns: int = 1, panel: tuple[float, float] = PANEL
+) -> tuple[Figure, list[Any]]:
+    """A new row of panels, or the user's axes: one for each panel, or one for them all."""
+    if ax is None:
+        return new_figure(1, columns, panel)
+    axes = list(np.ravel(ax))
+    if len(axes) not in (1, columns):
+        raise ValueError(f"ax must be one Axes, or one for each of {columns} panels")
+    return axes[0].figure, axes * (columns // len(axes))
 
 
 def plain(text: object) -> str:

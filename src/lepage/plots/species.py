@@ -1,38 +1,46 @@
 """The figures of a species fit, from its tables."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from lepage.partitions.counts import Counts
-from lepage.plots.figure import BLUE, GREY, SKY, Figure, new_figure
+from lepage.plots.figure import BLUE, GREY, SKY, Figure, figure_on
 
 
-def plot_curve(curve: pd.DataFrame, counts: Counts) -> Figure:
+def count_ticks(*axes: Any) -> None:
+    """Mark these axes with a few short numbers, such as 20k."""
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(EngFormatter(sep=""))
+
+
+def plot_curve(curve: pd.DataFrame, counts: Counts, ax: Any = None) -> Figure:
     """Species against draws: rarefaction up to the sample, then the forecast, with their band."""
-    figure, (ax,) = new_figure()
+    figure, (ax,) = figure_on(ax)
+    label = "band for this sample"
     ax.fill_between(
-        curve.index, curve["low"], curve["high"], color=BLUE, alpha=0.2, lw=0, label="interval"
+        curve.index, curve["low"], curve["high"], color=BLUE, alpha=0.2, lw=0, label=label
     )
     ax.plot(curve["species"][curve.index <= counts.n], color=BLUE, label="rarefaction")
     ax.plot(curve["species"][curve.index >= counts.n], "--", color=BLUE, label="forecast")
     ax.plot(counts.n, counts.k, "o", color="black", label="sample")
     ax.set(
-        xlabel="draws",
+        xlabel="draws" if counts.units is None else "units",
         ylabel="species",
         xlim=(0, None),
         ylim=(0, None),
         title="Species accumulation",
     )
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(EngFormatter(sep=""))
+    count_ticks(ax.xaxis, ax.yaxis)
     ax.legend(frameon=False, loc="lower right")
     return figure
 
 
-def plot_frequencies(table: pd.DataFrame) -> Figure:
+def plot_frequencies(table: pd.DataFrame, ax: Any = None) -> Figure:
     """The observed numbers of species seen once, twice, ... beside the fitted ones."""
-    figure, (ax,) = new_figure()
+    figure, (ax,) = figure_on(ax)
     ax.bar(table.index, table["observed"], color=SKY, label="observed")
     ax.errorbar(
         table.index,
@@ -49,21 +57,22 @@ def plot_frequencies(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_backtest(table: pd.DataFrame, level: float) -> Figure:
+def plot_backtest(table: pd.DataFrame, level: float, ax: Any = None) -> Figure:
     """Each model's error and coverage against the share of the sample that it was given."""
-    figure, (left, right) = new_figure(1, 2)
-    # Hollow markers of different shapes stay visible where models coincide.
-    for (model, rows), marker in zip(table.groupby("model", sort=False), "os^x", strict=False):
-        for ax, column in ((left, "error"), (right, "coverage")):
-            ax.plot(rows["share"], rows[column], marker=marker, fillstyle="none", label=model)
-    right.axhline(level, color=GREY, linestyle=":")
-    left.set(title="Error of the forecast total", ylim=(0, None))
-    right.set(title=f"Coverage of the {100 * level:g}% interval", ylim=(-0.03, 1.03))
+    figure, (left, right) = figure_on(ax, 2)
+    panels = [(left, "error")] if left is right else [(left, "error"), (right, "coverage")]
     shares = table["share"].unique()
-    for ax in (left, right):
-        ax.set(xscale="log", xlabel="share of the sample used")
-        ax.set_xticks(shares, [f"{100 * share:g}%" for share in shares])
-        ax.minorticks_off()
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    for axis, column in panels:
+        # Hollow markers of different shapes stay visible where models coincide.
+        for (model, rows), marker in zip(table.groupby("model", sort=False), "os^x", strict=False):
+            axis.plot(rows["share"], rows[column], marker=marker, fillstyle="none", label=model)
+        axis.set(xscale="log", xlabel="share of the sample used")
+        axis.set_xticks(shares, [f"{100 * share:g}%" for share in shares])
+        axis.minorticks_off()
+        axis.yaxis.set_major_formatter(PercentFormatter(1))
+    left.set(title="Error of the forecast total", ylim=(0, None))
+    if right is not left:
+        right.axhline(level, color=GREY, linestyle=":")
+        right.set(title=f"Coverage of the {100 * level:g}% interval", ylim=(-0.03, 1.03))
     left.legend(frameon=False)
     return figure

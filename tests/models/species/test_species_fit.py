@@ -95,7 +95,10 @@ def test_generalized_gamma_recovers_its_own_counts(method, alpha, w):
     assert fit.new_species(fit.n).mean() == pytest.approx(integrate.quad(rate, 0, 1)[0], rel=2e-3)
     bends = max(w - 0.55, 0), 1 + 0.45 * (1 - alpha) / (2 - alpha)
     far = integrate.dblquad(rate, *bends, 0, 10)[0] / np.ptp(bends)
-    assert fit.new_species(10 * fit.n).mean() == pytest.approx(far, rel=5e-3)
+    modelled = fit._particles.model if method == "bayes" else fit._particles
+    assert modelled.mean(10 * fit.n).mean() == pytest.approx(far, rel=5e-3)
+    low, high = fit.new_species(10 * fit.n).interval()
+    assert method == "ml" or low < integrate.quad(rate, 0, 10)[0] < high
     assert fit.discovery_probability() == pytest.approx(1e6 / fit.n, rel=2e-3)
 
 
@@ -111,10 +114,13 @@ def test_the_zooming_grid_resolves_the_bumps_of_the_prior(frequencies):
         assert particles.std() == pytest.approx(std, rel=0.03)
 
 
-def test_a_forecast_without_uncertainty_is_binomial():
+def test_a_forecast_without_uncertainty_is_one_beta_binomial_law():
     fit = lp.fit_species(SIZES, method="ml")
     law, points = fit.new_species(50), np.arange(51)
-    np.testing.assert_allclose(law.pmf(points), stats.binom.pmf(points, 50, law.mean() / 50), 1e-5)
+    p = law.mean() / 50
+    size = 49 / (fit.coverage(50) / (1 - p) - 1) - 1
+    expected = stats.betabinom.pmf(points, 50, size * p, size * (1 - p))
+    np.testing.assert_allclose(law.pmf(points), expected, 1e-5)
 
 
 @pytest.mark.parametrize("model", MODELS)

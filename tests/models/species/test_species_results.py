@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import lepage as lp
 
@@ -63,12 +64,31 @@ def test_a_bad_sample_loses_no_other():
     assert table.loc["b", "new_species"] == FIT.new_species(FIT.n).mean()
 
 
-def test_equal_coverage_shows_the_true_ratio_of_richness():
-    # An even community of S species has S·C of them at coverage C.
-    samples = {"rich": draw(np.ones(3000), 3000), "poor": lp.fit_species(draw(np.ones(500), 3000))}
-    table = lp.compare_species(samples, 0.8)
-    np.testing.assert_allclose(table["species"], [2400, 400], rtol=0.04)
-    assert lp.compare_species(samples).loc["rich", "size"] == 6000
+def test_coverage_is_continuous_where_the_forecast_begins():
+    for frequencies in ({1: 12, 2: 4, 4: 1, 6: 2, 8: 1, 9: 1, 15: 2, 17: 1, 46: 1}, {2: 9, 5: 3}):
+        fit = lp.fit_species(lp.Counts.from_frequencies(frequencies))
+        steps = np.diff(fit.curve(np.arange(2 * fit.n))["coverage"])
+        assert np.all(steps >= 0) and steps[fit.n - 1] < 0.002
+
+
+@pytest.mark.parametrize(
+    ("counts", "note"),
+    [([1] * 50 + [2], "seen only once"), ([60, 25, 10, 3, 1, 1], "add up to 100")],
+)
+def test_numbers_that_may_not_be_draws_get_a_note(counts, note):
+    assert note in lp.fit_species(counts).summary() and note not in FIT.summary()
+
+
+def test_the_summary_has_a_richness_to_report():
+    counts = lp.Counts.from_frequencies({1: 12, 2: 4, 14: 6, 16: 4})
+    assert "Chao1; 95% interval 30.51 to 96.97" in lp.fit_species(counts).summary()
+
+
+def test_plots_go_on_the_users_axes():
+    fit = lp.fit_species(draw(LOGNORMAL, 60))
+    for kind, options in (("curve", {}), ("frequencies", {}), ("backtest", {"repeats": 1})):
+        ax = Figure().subplots()
+        assert fit.plot(kind, ax=ax, **options) is ax.figure and ax.lines
 
 
 def test_plots():

@@ -20,15 +20,20 @@ def backtest(
 ) -> pd.DataFrame:
     """The table of ``SpeciesFit.backtest``, with Chao's extrapolation for reference."""
     repeats, generator = check_count("repeats", repeats, 1, MAX_REPEATS), np.random.default_rng(rng)
-    usable = [s for s in np.ravel(check_range("shares", shares, 0, 1)) if s * counts.n >= SMALLEST]
+    models = list(MODELS) if counts.units is None else ["generalized-gamma"]
+    least = SMALLEST * counts.n / counts.total
+    least, what = (least, "draws") if counts.units is None else (max(least, 2), "units")
+    usable = [s for s in np.ravel(check_range("shares", shares, 0, 1)) if s * counts.n >= least]
     if not usable:
-        raise ValueError(f"a back-test needs subsamples of {SMALLEST} draws; n is only {counts.n}")
+        raise ValueError(
+            f"a back-test needs subsamples of {np.ceil(least):.0f} {what}; n is only {counts.n}"
+        )
     rows = []
     with progress("Back-testing", len(usable) * repeats) as advance:
         for share in np.repeat(usable, repeats):
             part = counts.subsample(share, generator)
             m = counts.n - part.n
-            for model in MODELS:
+            for model in models:
                 law = fit_species(part, model, singletons=True).new_species(m)
                 totals = part.k + np.array([law.mean(), *law.interval(level)])
                 rows.append((model, share, part.n, *totals))

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.special import pdtr
 
 from lepage.models.many import fit_many
+from lepage.models.species.allowance import Allowance
+from lepage.models.species.clumping import measure_clumping
+from lepage.models.species.community import fit_community
 from lepage.models.species.generalized_gamma import GeneralizedGamma
 from lepage.models.species.model import MAX_SAMPLE, PARTICLES, Model
 from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
@@ -15,7 +18,8 @@ from lepage.models.species.results import SpeciesFit
 from lepage.models.species.samples import Samples, as_samples
 from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
 from lepage.numerics.types import Floats, Seed
-from lepage.partitions.counts import Counts, whole_numbers
+from lepage.partitions.counts import Counts
+from lepage.partitions.tallies import whole_numbers
 
 MODELS: dict[str, type[Model]] = {
     "generalized-gamma": GeneralizedGamma,
@@ -33,6 +37,7 @@ def fit_species(
     method: str = "bayes",
     *,
     singletons: bool | None = None,
+    clumping: bool = True,
     m: ArrayLike | None = None,
     level: float = 0.95,
     draws: int = 1000,
@@ -55,8 +60,11 @@ def fit_species(
     singletons
         False leaves out the species seen once, as denoised data need. By default they are left
         out, with a note, if they are far fewer than any community would give.
+    clumping
+        Whether the default model's forecast allows for the clumping that a text or a table of
+        units shows. False takes the draws, or units, as independent and in no order.
     m
-        The numbers of further draws that the summary forecasts; by default n and 10n.
+        The numbers of further draws, or units, that to forecast; by default n and 10n.
     level
         The probability of the summary's intervals.
     draws, chains, rng
@@ -80,13 +88,19 @@ def fit_species(
     sample = as_samples(counts)
     if isinstance(sample, Samples):
         options = {"model": model, "method": method, "singletons": singletons, "level": level}
-        return fit_each(_row, sample, m=m, **options)
+        return fit_each(_row, sample, m=m, clumping=clumping, **options)
 
     check_count("the number of draws", sample.n, 1, MAX_SAMPLE)
     chosen, notes = _choose(sample, model, singletons)
+    measured = None
     if method == "bayes":
         share, scale = chosen.posterior()
         particles = chosen.particles(share, scale, exact=False)
+        if isinstance(chosen, GeneralizedGamma):
+            if chosen.singletons:
+                particles = Allowance(particles, fit_community(sample))
+            if clumping and sample.blocks is not None:
+                measured = measure_clumping(sample, sample.blocks)
         values = particles.parameters()
         order = np.resize(np.random.default_rng(rng).permutation(PARTICLES), shape)
         sampled = {name: column[order] for name, column in values.items()}
@@ -107,6 +121,7 @@ def fit_species(
         model=model,
         method=method,
         singletons=chosen.singletons,
+        clumping=measured,
         loglik=float(
             chosen.log_likelihood(share.mean(keepdims=True), scale.mean(keepdims=True))[0]
         ),
@@ -115,36 +130,6 @@ def fit_species(
         _particles=particles,
         _title=chosen.title,
     )
-
-
-def compare_species(samples: Any, coverage: float | None = None, **options: Any) -> pd.DataFrame:
-    """Compare the richness of samples at equal coverage, rather than at equal size.
-
-    ``samples`` is as for ``fit_species``, which gets the ``options``, or maps names to fits. The
-    default ``coverage`` is the highest that every sample reaches by doubling. A row holds the
-    ``size`` at which its sample has that coverage, and the ``species`` expected there.
-    """
-
-    def fitted(part: Any) -> SpeciesFit:
-        return part if isinstance(part, SpeciesFit) else fit_species(part, **options)
-
-    def doubled(part: Any) -> dict[str, float]:
-        fit = fitted(part)
-        return {"coverage": fit.coverage(fit.completed.n)}
-
-    def row(part: Any) -> dict[str, Any]:
-        fit = fitted(part)
-        return {"n": fit.n, "k": fit.k} | fit.at_coverage(target)
-
-    if not isinstance(parts := as_samples(samples), Samples):
-        raise ValueError("a comparison needs several samples, such as a mapping from their names")
-    if coverage is None:
-        reached = fit_each(doubled, parts)
-        if "coverage" not in reached:
-            raise ValueError(f"no sample can be fitted: {reached['error'].iloc[0]}")
-        coverage = min(reached["coverage"].min(), 1 - 1e-9)
-    target = check_number("coverage", coverage, 0, 1)
-    return fit_each(row, parts)
 
 
 def _row(counts: Any, **options: Any) -> dict[str, Any]:
@@ -160,18 +145,22 @@ def fit_each(task: Any, samples: Samples, **options: Any) -> pd.DataFrame:
 
 def _choose(counts: Counts, model: str, singletons: bool | None) -> tuple[Model, list[str]]:
     """The model, with or without the singletons, and a note on that choice."""
+    if counts.units is not None and model != "generalized-gamma":
+        raise ValueError(f"`model={model!r}` is one of draws; incidence data need the default")
     f1, f2, f3 = counts.head(3)
     # Whatever the abundances, E f1 · E f3 ≥ ⅔ (E f2)², by Cauchy and Schwarz.
     least = 2 * f2**2 / (3 * (f3 + 1))
-    removed = f3 >= 5 and 4 * f1 < least and pdtr(f1, least) < SURPRISE
+    removed = counts.units is None and f3 >= 5 and 4 * f1 < least and pdtr(f1, least) < SURPRISE
     found = f"{f1:,.0f} species were seen once, {f2:,.0f} twice and {f3:,.0f} three times"
     notes = []
     if removed:
         notes.append(f"The singletons seem to have been removed, as denoising does: {found}.")
-    elif singletons is None and f1 == 0 and f2 > 0:
-        notes.append("No species was seen once. If singletons were removed, give singletons=False.")
+    elif singletons is None and f1 == 0 and f2 > 0 and counts.units is None:
+        notes.append("No species was seen once. If those were removed, give `singletons=False`.")
     kept = not removed if singletons is None else bool(singletons)
     if not kept:
+        if counts.units is not None:
+            raise ValueError("`singletons=False` is for denoised draws, not for incidence data")
         if f1 == counts.k:
             raise ValueError("every species is a singleton, so nothing is left without them")
         notes.append(
@@ -191,10 +180,10 @@ def _describe(name: str, values: Floats) -> tuple[float, float]:
 
 def _maximise(model: Model) -> tuple[Floats, dict[str, tuple[float, float]], list[str]]:
     """The most likely share and scale, each parameter with its standard error, and notes."""
-    if model.counts.k == model.counts.n:
+    if model.counts.k == model.counts.total:
         raise ValueError(
             "every species was seen once, so the likelihood has its maximum at infinity; "
-            "method='bayes' gives a forecast"
+            "`method='bayes'` gives a forecast"
         )
     share, scale, root = model.maximum()
     best, notes = np.array([share, scale]), []
@@ -202,7 +191,7 @@ def _maximise(model: Model) -> tuple[Floats, dict[str, tuple[float, float]], lis
         root = np.zeros((2, 2))
         notes.append(
             "The likelihood is flat or has no inner maximum, so the estimates are arbitrary and "
-            "have no standard errors. Prefer method='bayes'."
+            "have no standard errors. Prefer `method='bayes'`."
         )
     elif model.share_name and share in (0, 1):
         notes.append(f"The estimate of {model.share_name} lies on its boundary, {share:g}.")

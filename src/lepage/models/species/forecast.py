@@ -1,77 +1,77 @@
-"""The law of the number of new species, averaged over a fit's particles.
+"""The laws of forecasts: mixtures of beta-binomial laws, which cost the same at any m.
 
-The particles are pooled, by the rank of their means, into a few overlapping groups, and each group
-becomes the beta-binomial law with its mean and variance. The mixture has the particles' mean
-exactly, follows their skew, stays within [0, m], and costs the same at any m.
+The particles of a fit are pooled into groups by the rank of their means, and each group becomes one
+beta-binomial law. The mixture has the particles' mean exactly, and follows their skew.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
-from lepage.models.species.model import PARTICLES, Particles
+from lepage.models.species.model import PARTICLES, Particles, scores
 from lepage.numerics.special import elementwise
 from lepage.numerics.tabulated import TabulatedLaw
 from lepage.numerics.types import Floats, Values
 from lepage.partitions.block_kernels import log_beta_binomial
+from lepage.partitions.counts import Counts
+from lepage.partitions.tallies import MAX_DRAWS
 
-GROUPS = np.linspace(-3, 3, 13)  # their centres, as normal scores of the rank
-OVERLAP = 0.35  # their width in those scores: enough to leave no ripple in the mixture
+CUTS = np.linspace(-2.8, 2.8, 29)  # between the groups, as normal scores of the rank
+# A group is spread by this share of the relative gap between the two below it, up to a limit:
+# enough to leave no ripple in the mixture. A spread that followed the groups above would drag the
+# lower quantiles down.
+OVERLAP, WIDEST = 0.7, 0.3
+LONE = 0.1  # and by at least this share of its own gap, so that a far group is no narrow spike
 RUN = 10  # neighbours that share one dispersion, which is costly under Pitman–Yor
 NEGLIGIBLE = 1e-9  # the least spread of a group beyond the binomial's, as a share of that
+UNIT = 1e6  # a unit is taken as so many draws for each species seen, which bounds nothing
 
 
-@cache
-def _pooling() -> tuple[Floats, Floats]:
-    """Each group's weight, and how it is shared among the ranks."""
-    scores = ndtri((np.arange(PARTICLES) + 0.5) / PARTICLES)
-    members = np.exp(-(((scores - GROUPS[:, None]) / OVERLAP) ** 2) / 2)
-    members /= members.sum(axis=0)
-    return members.mean(axis=1), members / members.sum(axis=1, keepdims=True)
+def most_new(counts: Counts, m: Values) -> Values:
+    """The most new species that ``m`` more draws or units could bring."""
+    return m if counts.units is None else np.minimum(UNIT * counts.k * m, MAX_DRAWS)
 
 
-@dataclass(frozen=True, eq=False)
-class NewSpecies(TabulatedLaw):
-    """The number of new species in ``m`` more draws. ``m`` may be an array."""
+class BetaBinomials(TabulatedLaw):
+    """A mixture of beta-binomial laws that all span the support."""
 
-    m: Values
-    particles: Particles = field(repr=False)
+    @abstractmethod
+    def _span(self) -> tuple[float, float]:
+        """The least value, and the number of trials that may add to it."""
 
-    _broadcast = ("m",)
+    @abstractmethod
+    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
+        """The mean that each law adds, its variance beyond the binomial's, and its weight."""
 
     @cached_property
-    def _means(self) -> Floats:
-        return self.particles.mean(float(self.m))
+    def _laws(self) -> tuple[Floats, Floats, Floats]:
+        return self._moments_of_groups()
 
     @cached_property
     def _groups(self) -> tuple[Floats, Floats, Floats]:
-        """The two shapes and the weight of each beta-binomial law."""
-        (weights, members), m, order = _pooling(), max(self.m, 1), np.argsort(self._means)
-        means = self._means[order]
-        dispersion = self.particles.dispersion(float(self.m), order[RUN // 2 :: RUN])
-        variances = np.repeat(dispersion, RUN) * means * (1 - means / m)
-        mean = members @ means
-        variance = members @ variances + (members * (means - mean[:, None]) ** 2).sum(axis=1)
-        p, q = np.maximum([mean, members @ (m - means)], 1e-100) / m
-        extra = np.maximum(variance / (m * p * q) - 1, NEGLIGIBLE)
-        size = np.maximum((m - 1) / extra - 1, NEGLIGIBLE)
+        """The two shapes and the weight of each law."""
+        trials, (mean, excess, weights) = max(self._span()[1], 1), self._laws
+        p, q = np.maximum([mean, trials - mean], 1e-100) / trials
+        extra = np.maximum(excess / (trials * p * q), NEGLIGIBLE)
+        size = np.maximum((trials - 1) / extra - 1, NEGLIGIBLE)
         return size * p, size * q, weights
 
     def _log_mass(self, k: Floats) -> Floats:
-        a, b, weights = self._groups
-        terms = elementwise(log_beta_binomial, a, b, self.m, k[:, None])
+        (least, trials), (a, b, weights) = self._span(), self._groups
+        terms = elementwise(log_beta_binomial, a, b, trials, k[:, None] - least)
         top = terms.max(axis=1)
         return top + np.log(np.exp(terms - top[:, None]) @ weights)
 
     def support(self) -> tuple[Values, Values]:
-        """0 and m."""
-        return 0 * self.m, self.m
+        """The least and the greatest possible number."""
+        least = self._each(lambda law, _: law._span()[0], 0)
+        return least, least + self._each(lambda law, _: law._span()[1], 0)
 
     def mean(self) -> Values:
-        """The expected number of new species."""
-        return self._each(lambda law, _: law._means.mean(), 0)
+        """The expected number of species."""
+        return self._each(lambda law, _: law._span()[0] + law._laws[0] @ law._laws[2], 0)
 
     def var(self) -> Values:
         """The variance."""
@@ -79,6 +79,36 @@ class NewSpecies(TabulatedLaw):
 
     def _variance(self) -> float:
         a, b, weights = self._groups
-        size, m = a + b, self.m
-        within = m * (a / size) * (b / size) * (size + m) / (size + 1)
-        return weights @ (within + (m * a / size - self._means.mean()) ** 2)
+        size, m = a + b, self._span()[1]
+        means, within = m * a / size, m * (a / size) * (b / size) * (size + m) / (size + 1)
+        return weights @ (within + (means - weights @ means) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class NewSpecies(BetaBinomials):
+    """``seen`` plus the number of new species in ``m`` more draws. ``m`` may be an array."""
+
+    m: Values
+    particles: Particles = field(repr=False)
+    counts: Counts = field(repr=False)
+    seen: int = 0
+
+    _broadcast = ("m",)
+
+    def _span(self) -> tuple[float, float]:
+        return self.seen, most_new(self.counts, float(self.m))
+
+    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
+        m, trials = float(self.m), self._span()[1]
+        means = np.minimum(self.particles.mean(m), trials)
+        order = np.argsort(means)
+        means, group = means[order], np.searchsorted(CUTS, scores(PARTICLES))
+        dispersion = np.repeat(self.particles.dispersion(m, trials, order[RUN // 2 :: RUN]), RUN)
+        excess = (dispersion - 1) * means * (1 - means / max(trials, 1))
+        sizes = np.bincount(group)
+        mean = np.bincount(group, means) / sizes
+        gaps = 1 - np.append(means[0], mean[:-1]) / (mean + 1e-300)
+        spreads = np.maximum(
+            OVERLAP * np.minimum(np.append(gaps[0], gaps[:-1]), WIDEST), LONE * gaps
+        )
+        return mean, np.bincount(group, excess) / sizes + (spreads * mean) ** 2, sizes / PARTICLES

@@ -10,6 +10,9 @@ uses a = (1 − α)·w in place of α, since a community of equally common speci
 No real community follows the model exactly, and that enters twice. The counts f_r lose weight as r
 grows, because common species say little about unseen ones. And beyond t = 1, where the counts no
 longer determine the curve, each particle multiplies its w by a factor of its own.
+
+For incidence in n units the counterpart is the stable-beta process, in which the ratio of f_{r+1}
+to f_r has the further factor (n − r)/(n − w·r).
 """
 
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from lepage.models.species.model import Model, Particles, check_singletons, spread
-from lepage.numerics.types import Floats, Ints, Values
+from lepage.numerics.types import Floats, Values
 
 RARE = 16  # frequencies above this would have next to no weight
 # These constants were fitted to the tuning sets of benchmarks/species_holdout.py, and rounded.
@@ -35,11 +38,13 @@ DEEP = 30.0  # the prior fades above this a, at which hardly a species is still 
 EVEN = 1e-6  # the least w, which keeps α finite
 
 
-def _profile(w: Floats, a: Floats, length: int) -> Floats:
+def _profile(w: Floats, a: Floats, length: int, units: int | None) -> Floats:
     """E f_r / c for r = 1 to ``length``, on a first axis."""
     rows = np.ones((length, w.size))
     for r in range(1, length):
         rows[r] = rows[r - 1] * (a + (r - 1) * w) / (r + 1)
+        if units is not None:
+            rows[r] *= (units - r) / (units - w * r) if r < units else 0
     return rows
 
 
@@ -57,19 +62,25 @@ class _Futures(Particles):
     c: Floats
     n: Values  # includes the estimated singletons, if they were left out
     rate: Floats  # the present chance of a new species
+    units: int | None
+
+    @cached_property
+    def _fall(self) -> Floats:
+        """The present fall of the log rate. A unit's step is not small, as a draw's is."""
+        return self.a if self.units is None else self.units * np.log1p(self.a / self.units)
 
     @cached_property
     def _later(self) -> tuple[Floats, Floats]:
         """The w and a that hold from t = 1."""
         least, most = np.maximum(self.w - RUN_OUT, 0), 1 + LINGER * self.a / (self.a + self.w)
         bend = least + (most - least) * spread(2)
-        return bend * self.w / (1 + self.w), self.a / (1 + self.w)
+        return bend * self.w / (1 + self.w), self._fall / (1 + self.w)
 
     def _path(self, m: float) -> tuple[Floats, Floats]:
         t = m / self.n
-        first, slowed = _gain(self.w, self.a, np.minimum(t, 1))
+        first, slowed = _gain(self.w, self._fall, np.minimum(t, 1))
         second, fall = _gain(*self._later, np.maximum(t - 1, 0))
-        return np.minimum(self.rate * self.n * (first + slowed * second), m), slowed * fall
+        return self.rate * self.n * (first + slowed * second), slowed * fall
 
     def parameters(self) -> dict[str, Floats]:
         return {"alpha": 1 - self.a / self.w, "w": self.w, "c": self.c}
@@ -77,20 +88,17 @@ class _Futures(Particles):
     def mean(self, m: float) -> Floats:
         return self._path(m)[0]
 
-    def dispersion(self, m: float, chosen: Ints) -> Floats:
-        return np.ones(chosen.size)
-
     def discovery(self, m: float) -> Floats:
         return self.rate * self._path(m)[1]
 
     def unseen(self) -> Floats:
-        first, slowed = _gain(self.w, self.a, 1.0)
+        first, slowed = _gain(self.w, self._fall, 1.0)
         w, a = self._later
         second = np.divide(slowed, a - w, out=np.full(w.size, np.inf), where=a > w)
         return self.rate * self.n * (first + np.where(self.rate > 0, second, 0))
 
     def frequencies(self, length: int) -> Floats:
-        return self.c * _profile(self.w, self.a, length)
+        return self.c * _profile(self.w, self.a, length, self.units)
 
 
 class GeneralizedGamma(Model):
@@ -100,22 +108,26 @@ class GeneralizedGamma(Model):
     share_name = "w"
 
     @cached_property
+    def _length(self) -> int:
+        return min(RARE, self.counts.units or RARE)
+
+    @cached_property
     def _weights(self) -> Floats:
         """Each f_r's Poisson variance as a share of its variance with the misfit added."""
-        r, first = np.arange(1, RARE + 1), 1 if self.singletons else 2
+        r, first = np.arange(1, self._length + 1), 1 if self.singletons else 2
         # A smooth stand-in for E f_r: weights that followed f_r itself would favour low counts.
         typical = (self.counts.head(first + 3)[first:].sum() + 3) / r
         return (r >= first) / (1 + typical * (MISFIT * np.maximum(r - first - 1, 0) ** 2) ** 2)
 
     @cached_property
     def _weighted(self) -> Floats:
-        return self._weights * self.counts.head(RARE)
+        return self._weights * self.counts.head(self._length)
 
     def further_errors(self) -> dict[str, float]:
         return {"c": 1 / np.sqrt(max(self._weighted.sum(), 1))}
 
     def log_likelihood(self, share: Floats, scale: Floats) -> Floats:
-        profile = _profile(share, scale, RARE)
+        profile = _profile(share, scale, self._length, self.counts.units)
         return self._weighted @ np.log(profile / (self._weights @ profile))
 
     def log_prior(self, share: Floats, scale: Floats) -> Floats:
@@ -129,15 +141,17 @@ class GeneralizedGamma(Model):
         return np.log1p(fisher + equal) - richness - floor - 2 * np.log1p(scale / DEEP)
 
     def particles(self, share: Floats, scale: Floats, exact: bool) -> Particles:
-        w, r = np.maximum(share, EVEN), np.arange(1, RARE + 1)
-        profile = _profile(w, scale, RARE)
+        w, r = np.maximum(share, EVEN), np.arange(1, self._length + 1)
+        profile = _profile(w, scale, self._length, units := self.counts.units)
         rare, common = self._weighted.sum(), max(self.counts.n - float(r @ self._weighted), 0)
         if not exact:  # Jeffreys's prior on the masses of the rare and of the common species
             rare, common = gammaincinv(rare + 0.5, spread(3)), common + 0.5
         c = rare / (self._weights @ profile)
+        if units is not None:  # c/n is the rate half a unit ago
+            return _Futures(w, scale, c, units, c / units / np.sqrt(1 + scale / units), units)
         n: Values = self.counts.n
         if not self.singletons:
             common = max(common - self.counts[1], 0)
             n += check_singletons(c) - self.counts[1]
         mass = c * (1 + (r * self._weights)[1:] @ profile[1:]) + common
-        return _Futures(w, scale, c, n, c / mass)
+        return _Futures(w, scale, c, n, c / mass, None)

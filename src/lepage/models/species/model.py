@@ -14,6 +14,7 @@ from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 
 from lepage.inference.optimise import inverse_root
 from lepage.numerics.types import Floats, Ints, Values
@@ -35,12 +36,18 @@ def spread(prime: int) -> Floats:
     return (np.argsort(order) + 0.5) / PARTICLES
 
 
+@cache
+def scores(size: int) -> Floats:
+    """Evenly spread normal scores, in rising order."""
+    return ndtri((np.arange(size) + 0.5) / size)
+
+
 def check_singletons(fitted: Floats) -> Floats:
     """The fitted numbers of singletons that were left out, if the other counts bound them."""
     if not fitted.max() <= 100 * MAX_SAMPLE:
         raise ValueError(
             "without the singletons, these counts set no bound on their number; "
-            "fit with them (singletons=True)"
+            "fit with them (`singletons=True`)"
         )
     return fitted
 
@@ -56,13 +63,18 @@ class Particles(ABC):
     def mean(self, m: float) -> Floats:
         """The mean number of new species in ``m`` more draws."""
 
-    @abstractmethod
-    def dispersion(self, m: float, chosen: Ints) -> Floats:
-        """Its variance over that of a binomial law with that mean, for the chosen particles."""
+    def dispersion(self, m: float, trials: float, chosen: Ints) -> Floats:
+        """Its variance over that of a binomial law with that mean, for the chosen particles.
+
+        By default the variance is the mean times the final coverage. Unlike the binomial's, that
+        stops growing when the mean does, which keeps the lower quantiles from falling.
+        """
+        failures = np.maximum(1 - self.mean(m)[chosen] / max(trials, 1), 1e-15)
+        return np.maximum((1 - self.discovery(m)[chosen]) / failures, 1)
 
     @abstractmethod
     def discovery(self, m: float) -> Floats:
-        """The chance that the draw after those is a new species."""
+        """The chance that the next draw after those is new, or the new species in a unit."""
 
     @abstractmethod
     def unseen(self) -> Floats:

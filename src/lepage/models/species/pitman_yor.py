@@ -43,7 +43,7 @@ class _Futures(Particles):
     def mean(self, m: float) -> Floats:
         return self._law(m).mean()
 
-    def dispersion(self, m: float, chosen: Ints) -> Floats:
+    def dispersion(self, m: float, trials: float, chosen: Ints) -> Floats:
         state = np.broadcast_arrays(self.alpha, self.theta, m, self.n, self.k)
         law = NewBlocks(*(values[chosen] for values in state))
         binomial = law.mean() * (1 - law.mean() / max(m, 1))

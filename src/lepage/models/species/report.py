@@ -5,32 +5,41 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lepage.inference.summary import Summary, show
+from lepage.partitions.counts import Counts
 
 if TYPE_CHECKING:
     from lepage.models.species.results import SpeciesFit
 
 CHECKED = 3  # the rare counts that decide a forecast
 ALARM = 3.0  # Poisson standard deviations; fitting shrinks the gaps, so false alarms are rare
+SINGLE = 0.9  # a share of singletons among the species, above which a sample says little
+WORTH = 0.05  # the least share of a forecast, owed to clumping, that gets a note
 TESTED = 50  # the farthest forecast of the hold-out experiment, in sample sizes
 
 
 def summarise(fit: "SpeciesFit") -> Summary:
     """The summary of ``fit``."""
     counts, level = fit.counts, f"{100 * fit.level:g}%"
+    size = "draws" if counts.units is None else "units"
+    chao, (low, high) = (
+        "Chao1" if counts.units is None else "Chao2",
+        counts.chao_interval(fit.level),
+    )
     facts = {
-        "Draws": counts.n,
+        size.capitalize(): counts.n,
         "Species seen": counts.k,
         "Seen once, twice": f"{counts[1]:,}, {counts[2]:,}",
-        "Chance that the next is new": fit.discovery_probability(),
-        "Sample coverage": fit.coverage(),
-        "Total richness": _richness(fit, level),
-        "For reference": (
-            f"Chao1 richness {show(counts.chao1())}; "
-            f"Good–Turing chance of a new species {show(counts.good_turing())}"
+        "Chance that the next is new": (
+            f"{show(fit.discovery_probability())} (Good–Turing: {show(counts.good_turing())})"
         ),
+        "Sample coverage": fit.coverage(),
+        "Richness, lower bound": (
+            f"{show(counts.chao1())} ({chao}; {level} interval {show(low)} to {show(high)})"
+        ),
+        "Richness, by the model": _richness(fit, level),
     }
     tables = {
-        f"New species in m more draws, with {level} intervals": fit.table(),
+        f"New species if this sample goes on for m {size}, with {level} intervals": fit.table(),
         "Parameters": fit.parameters(),
     }
     if fit.backtested is not None:
@@ -43,12 +52,44 @@ def summarise(fit: "SpeciesFit") -> Summary:
 
 def remarks(fit: "SpeciesFit") -> list[str]:
     """What a reader of the fit should know, the gravest first."""
-    notes = [*_misfit(fit), *fit.notes, *fit.counts.notes]
+    notes = [*_misfit(fit), *doubts(fit.counts), *_clumping(fit), *fit.notes, *fit.counts.notes]
     if fit.method == "ml":
-        notes.append("These intervals take the parameters as known; method='bayes' does not.")
+        notes.append("These intervals take the parameters as known; `method='bayes'` does not.")
     if max(fit.m) > TESTED * fit.n:
         notes.append(f"Forecasts beyond {TESTED} times the sample's size have not been validated.")
     return notes
+
+
+def doubts(counts: Counts) -> list[str]:
+    """Signs that the numbers are not counts of draws."""
+    notes = []
+    if counts.units is None and counts[1] > SINGLE * counts.k:
+        notes.append(
+            "Nearly every species was seen only once, so the sample says little of the rest. If "
+            "the rows are a list of species, presences or reads with duplicates removed, they are "
+            "not draws, and the forecast means nothing."
+        )
+    if counts.units is None and counts.n == 100:
+        notes.append(
+            "The counts add up to 100. If they are percentages, they have lost the number of "
+            "draws, and the forecast means nothing: give the raw counts."
+        )
+    return notes
+
+
+def _clumping(fit: "SpeciesFit") -> list[str]:
+    """What the allowance for clumping does to the forecast."""
+    if fit.clumping is None:
+        return []
+    plain, clumped = (futures.mean(fit.n).mean() for futures in (fit._particles, fit._futures))
+    if clumped - plain < max(WORTH * clumped, 0.5):
+        return []
+    return [
+        f"The forecast allows for clumping, and for going on in the same order, which matters "
+        f"with probability {fit.clumping.ordered:.2f}. Doubling the sample then finds "
+        f"{show(clumped)} new species, where independent sampling (`clumping=False`) would find "
+        f"{show(plain)}."
+    ]
 
 
 def _richness(fit: "SpeciesFit", level: str) -> str:

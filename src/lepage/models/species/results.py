@@ -12,15 +12,20 @@ from scipy.special import ndtri
 
 from lepage.inference.results import Fit, Result
 from lepage.inference.summary import Summary
-from lepage.models.species.forecast import NewSpecies
+from lepage.models.species.allowance import Allowance
+from lepage.models.species.clumping import Clumped, Clumping
+from lepage.models.species.community import Community, fit_community
+from lepage.models.species.forecast import NewSpecies, most_new
 from lepage.models.species.model import PARTICLES, Particles
+from lepage.models.species.repeats import MAX_TIMES, Repeats, SpeciesSeen
 from lepage.models.species.report import remarks, summarise
 from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.law import DiscreteLaw
 from lepage.numerics.quantiles import least_integer
 from lepage.numerics.types import Floats, Seed, Values
-from lepage.partitions.counts import MAX_DRAWS, Counts, whole_numbers
+from lepage.partitions.counts import Counts
 from lepage.partitions.pitman_yor import PitmanYor
+from lepage.partitions.tallies import MAX_DRAWS, whole_numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
 
 CURVE_POINTS = 25  # on each side of the sample's own size
 MAX_LENGTH = 10_000  # of the table of frequencies
+JOIN = 16  # a power that confines the join of coverage to the last fifth of the sample
 SHARES = (0.5, 0.1, 0.02)
 
 
@@ -39,12 +45,14 @@ class SpeciesFit(Fit):
     ``counts`` is the sample. If the fit left out the ``singletons``, the forecasts and curves are
     those of ``completed``, the sample with their estimated number put back. ``loglik`` compares
     Pitman–Yor with Dirichlet fits only, since the generalized gamma fits just the rare species.
+    For incidence data, every number of draws below is one of units.
     """
 
     counts: Counts
     model: str
     method: str
     singletons: bool
+    clumping: Clumping | None
     loglik: float
     m: tuple[int, ...]
     level: float
@@ -66,6 +74,19 @@ class SpeciesFit(Fit):
         return Counts.from_frequencies(self.counts.to_dict() | {1: fitted})
 
     @cached_property
+    def _community(self) -> Community:
+        if isinstance(self._particles, Allowance):
+            return self._particles.community
+        return fit_community(self.completed)
+
+    @cached_property
+    def _futures(self) -> Particles:
+        """Those of continuing the sample; ``_particles`` are those of independent draws."""
+        if self.clumping is None:
+            return self._particles
+        return Clumped(self._particles, self.clumping, self.n)
+
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """The draws come from quadrature: they count as independent, and have no R-hat."""
         sizes = {name: min(draws.size, PARTICLES) for name, draws in self.draws.items()}
@@ -77,12 +98,37 @@ class SpeciesFit(Fit):
         if self.method == "ml" and "theta" in self.params:
             process = PitmanYor(self.params.get("alpha", 0.0), self.params["theta"])
             return process.new_blocks(draws, n=self.completed.n, k=self.completed.k)
-        return NewSpecies(draws, self._particles)
+        return NewSpecies(draws, self._futures, self.counts)
+
+    def species_seen(self, m: ArrayLike, at_least: int = 1) -> DiscreteLaw:
+        """The law of the species seen ``at_least`` times in all, after ``m`` more draws."""
+        draws, times = whole_numbers("m", m)[()], check_count("at_least", at_least, 1, MAX_TIMES)
+        if times == 1:
+            return NewSpecies(draws, self._futures, self.counts, self.completed.k)
+        doubt = self._futures.doubt if isinstance(self._futures, Clumped) else 0.0
+        return SpeciesSeen(draws, Repeats(self._community, times), self._futures, doubt)
+
+    def draws_for_share(self, share: float, at_least: int = 1, of: float | None = None) -> float:
+        """The further draws that are expected to bring a share of species to ``at_least`` times.
+
+        The share is of the species seen so far. Or it is ``of`` a known number, such as the bases
+        of a genome, and new species count too. The answer is inf if 1e15 draws would not do.
+        """
+        share = check_number("share", share, 0, 1)
+        repeats = Repeats(self._community, check_count("at_least", at_least, 1, MAX_TIMES))
+        if of is not None:
+            wanted = share * check_number("of", of, self.k, np.inf, "[)")
+            return _least(lambda m: self.species_seen(m, at_least).mean() >= wanted)
+        wanted = share * self.completed.k - repeats.already
+        return _least(lambda m: repeats.short[1] @ repeats.of_seen(float(m))[0] >= wanted)
 
     def discovery_probability(self, m: ArrayLike = 0) -> Values:
-        """The chance that, after ``m`` more draws, the next one is a new species."""
+        """The chance that, after ``m`` more draws, the next one is a new species.
+
+        For incidence data it is the share of the next unit's species that are new.
+        """
         each = np.vectorize(lambda draws: self._particles.discovery(draws).mean(), [float])
-        return each(whole_numbers("m", m))[()]
+        return np.minimum(each(whole_numbers("m", m)) / (self.counts.total / self.n), 1)[()]
 
     def coverage(self, m: ArrayLike = 0) -> Values:
         """The share of the community that belongs to species seen, after ``m`` more draws."""
@@ -96,7 +142,7 @@ class SpeciesFit(Fit):
     def draws_for_species(self, new: float) -> float:
         """The further draws in which so many new species are expected; inf if 1e15 would not do."""
         wanted = check_number("new", new, 0, np.inf, "[)")
-        return _least(lambda m: self._particles.mean(float(m)).mean() >= wanted)
+        return _least(lambda m: self._futures.mean(float(m)).mean() >= wanted)
 
     def forecast(self, m: ArrayLike | None = None, level: float | None = None) -> pd.DataFrame:
         """By ``m``: the new species with their interval, the total of species, and the coverage."""
@@ -115,8 +161,10 @@ class SpeciesFit(Fit):
     def curve(self, sizes: ArrayLike | None = None, level: float | None = None) -> pd.DataFrame:
         """The species found against the total number of draws, with a band and the coverage.
 
-        Up to the sample's size this is exact rarefaction, and the band is the spread among
-        subsamples. From there it is the forecast. By default it runs to the last of ``m``.
+        The band is about this sample: up to its size, the spread among its subsamples round the
+        exact rarefaction, and from there the forecast of continuing it. For bands about the
+        community, which comparisons need, see ``diversity``. By default the curve runs to the
+        last of ``m``.
         """
         counts = self.completed
         level = check_number("level", self.level if level is None else level, 0, 1)
@@ -127,22 +175,29 @@ class SpeciesFit(Fit):
         within = np.minimum(sizes, counts.n)
         species = counts.rarefy(within)
         reach = ndtri((1 + level) / 2) * counts.rarefied_std(within)
+        most = np.minimum(most_new(counts, within), counts.k)
         ahead = self.forecast(sizes - within, level)
         columns = {
             "species": species + ahead["new_species"],
             "low": np.maximum(species - reach, np.minimum(within, 1)) + ahead["low"],
-            "high": np.minimum(species + reach, np.minimum(within, counts.k)) + ahead["high"],
-            "coverage": ahead["coverage"].where(sizes >= counts.n, counts.coverage(within)),
+            "high": np.minimum(species + reach, most) + ahead["high"],
+            "coverage": ahead["coverage"].where(sizes >= counts.n, self._rarefied(within)),
             "forecast": sizes > counts.n,
         }
         table = {name: np.asarray(column) for name, column in columns.items()}
         return pd.DataFrame(table, pd.Index(sizes.astype(np.int64), name="size"))
 
+    def _rarefied(self, sizes: Floats) -> Floats:
+        """The coverage of subsamples, which near the end turns to meet the fit's own estimate."""
+        counts, end = self.completed, self.coverage()
+        lift = max(end - counts.coverage(), 0) * (sizes / counts.n) ** JOIN
+        return np.minimum(counts.coverage(sizes) + lift, end)
+
     def at_coverage(self, coverage: float) -> dict[str, Any]:
         """The row of ``curve``, with its ``size``, at which the coverage reaches this."""
         counts, wanted = self.completed, check_number("coverage", coverage, 0, 1)
         if self.coverage() >= wanted:
-            size = min(_least(lambda size: counts.coverage(size) >= wanted, counts.n), counts.n)
+            size = min(_least(lambda size: self._rarefied(size) >= wanted, counts.n), counts.n)
         elif (size := counts.n + self.draws_for_coverage(wanted)) > MAX_DRAWS:
             raise ValueError(f"a coverage of {wanted:g} needs over {MAX_DRAWS:.0e} draws")
         return self.curve(size).reset_index().to_dict("records")[0]
@@ -209,13 +264,19 @@ class SpeciesFit(Fit):
         """The parameters' estimates, standard errors and intervals."""
         return super().table(self.level)[["estimate", "stderr", "low", "high"]]
 
+    def chao(self) -> dict[str, float]:
+        """Chao's lower bound on richness with its interval: Chao1, or for incidence data Chao2."""
+        name = "chao1" if self.counts.units is None else "chao2"
+        low, high = self.counts.chao_interval(self.level)
+        return {name: self.counts.chao1(), f"{name}_low": low, f"{name}_high": high}
+
     def row(self) -> dict[str, Any]:
         """The main figures, as one row of a table of many samples."""
         first, *others = self._forecast.reset_index().to_dict("records")
         names = "m", "new_species", "low", "high"
         row = {"n": self.n, "k": self.k, "coverage": self.coverage()}
         row |= {name: first[name] for name in names}
-        row |= {"chao1": self.counts.chao1(), "good_turing": self.counts.good_turing()}
+        row |= self.chao() | {"good_turing": self.counts.good_turing()}
         for position, record in enumerate(others, 2):
             row |= {f"{name}_{position}": record[name] for name in names}
         row |= self.richness().add_prefix("richness_").to_dict() | self.params.to_dict()
@@ -234,9 +295,9 @@ class SpeciesFit(Fit):
             "richness": {
                 key: "unbounded" if x == np.inf else x for key, x in self.richness().items()
             },
-            "chao1": self.counts.chao1(),
+            "units": self.counts.units,
             "good_turing": self.counts.good_turing(),
-        }
+        } | self.chao()
         if self.backtested is not None:
             record["backtest"] = self.backtested.to_dict("records")
         return record
@@ -244,15 +305,15 @@ class SpeciesFit(Fit):
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots.species import plot_backtest, plot_curve, plot_frequencies
 
-        def backtest(**options: Any) -> "Figure":
+        def backtest(ax: Any = None, **options: Any) -> "Figure":
             stored = self.backtested is not None and not options
             options.setdefault("rng", 0)  # a figure should not change when it is drawn again
             table = self.backtested if stored else self.backtest(**options)
-            return plot_backtest(table, self.level)
+            return plot_backtest(table, self.level, ax)
 
         return {
-            "curve": lambda **options: plot_curve(self.curve(**options), self.completed),
-            "frequencies": lambda **options: plot_frequencies(self.frequencies(**options)),
+            "curve": lambda ax=None, **how: plot_curve(self.curve(**how), self.completed, ax),
+            "frequencies": lambda ax=None, **how: plot_frequencies(self.frequencies(**how), ax),
             "backtest": backtest,
         }
 

@@ -1,0 +1,1 @@
+"""The diversity of communities: Hill numbers, and what two samples have in common."""

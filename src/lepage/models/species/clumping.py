@@ -1,0 +1,124 @@
+"""The allowance for clumped draws: the words of a text, the individuals in plots, plots in a row.
+
+A clumped sample has fewer rare species than independent draws would, so a forecast from its
+histogram alone is too low. The sample shows by how much: a connected half of it holds fewer species
+than a random half. That shortfall has two parts. Species come in clumps *within* blocks, whatever
+their order; and the community may change *along* the blocks, which neighbours show by being alike.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from lepage.models.species.model import Particles, spread
+from lepage.numerics.types import Bools, Floats
+from lepage.partitions.counts import Counts
+
+SHUFFLES = 200  # of the blocks, for the spread of their likeness under no order
+PLAIN = 2.5  # standard errors that a real order is expected to show, given 25 blocks or more
+# These constants were fitted to the tuning sets of benchmarks/species_units.py, and rounded.
+GAIN = 2.0  # species that doubling the sample adds to the forecast, for each one of shortfall
+TURNOVER = (2.0, 0.7)  # and further ones, over √k: for the neighbours' likeness, and for few blocks
+GROWTH = 0.6  # what a changing community adds grows as this power of the sample's size
+MEASURED, GUESSED = 0.9, 1.4  # the deviations of the logs of those two additions
+DOUBT = 0.5  # and of the plain forecast's, as the additions come to outweigh it
+
+
+@dataclass(frozen=True)
+class Clumping:
+    """What the blocks of a sample show. Shortfalls are numbers of species in half of it."""
+
+    within: float  # the shortfall of random blocks against random draws
+    along: float  # the shortfall of a connected half against random blocks
+    turnover: float  # the species that a change of community may add on doubling, unmeasured
+    ordered: float  # the probability that the order of the blocks matters
+    uneven: float  # the relative error in the singletons that comes of some blocks being richer
+
+
+def measure_clumping(counts: Counts, blocks: Bools) -> Clumping:
+    """From the presence of each species (rows) in consecutive blocks (columns)."""
+    size, spans = blocks.shape[1], blocks.sum(axis=1)
+    half = size // 2
+    shuffled = Counts.from_incidence(spans, size).rarefy(half)
+    connected = (blocks[:, :half].any(axis=1).sum() + blocks[:, -half:].any(axis=1).sum()) / 2
+    shortfalls = counts.rarefy(round(counts.n * half / size)) - shuffled, shuffled - connected
+    # A shortfall that chance alone could give, about √k/2, counts for little.
+    within, along = (max(x, 0) ** 2 / (abs(x) + np.sqrt(counts.k) / 2) for x in shortfalls)
+    likeness, score = _likeness(blocks)
+    expected = min(np.sqrt(size) / 2, PLAIN)
+    own = blocks[spans == 1].sum(axis=0)
+    return Clumping(
+        within=within,
+        along=along,
+        turnover=np.sqrt(counts.k) * (TURNOVER[0] * max(likeness, 0) + TURNOVER[1] / size),
+        ordered=expit(expected * (score - expected / 2)),
+        uneven=np.sqrt(max(own.var(ddof=1) - own.mean(), 0) * size) / max(own.sum(), 1),
+    )
+
+
+def _likeness(blocks: Bools) -> tuple[float, float]:
+    """How much nearer neighbours are than any two blocks, as a share and in standard errors."""
+    present = blocks.astype(np.float32)
+    shared = (present.T @ present).astype(float)
+    both = np.add.outer(np.diag(shared), np.diag(shared))
+    distance = (both - 2 * shared) / np.maximum(both, 1)  # Sørensen's
+    # A fixed stream: like the particles, these are nodes of a quadrature.
+    orders = np.random.default_rng(0).permuted(np.tile(range(len(both)), (SHUFFLES, 1)), axis=1)
+    chance = distance[orders[:, 1:], orders[:, :-1]].mean(axis=1)
+    gap = chance.mean() - np.diag(distance, 1).mean()
+    return gap / (chance.mean() + 1e-9), gap / (chance.std() + 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Clumped(Particles):
+    """The futures of going on as the sample did, given those of ``independent`` draws."""
+
+    independent: Particles
+    clumping: Clumping
+    n: int
+
+    @cached_property
+    def doubt(self) -> float:
+        """The relative error that clumping adds to any forecast of independent draws."""
+        clumping = self.clumping
+        added = GAIN * clumping.within + clumping.ordered * (
+            GAIN * clumping.along + clumping.turnover
+        )
+        share = added / max(added + self.independent.mean(self.n).mean(), 1e-9)
+        return np.hypot(DOUBT * share, clumping.uneven)
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats, Floats]:
+        """Of each particle's own curve, of the mean curve, and of the curve of change."""
+        clumping, score = self.clumping, ndtri(spread(7))
+        doubled = max(self.independent.mean(self.n).mean(), 1e-9)
+
+        def factor(deviation: float) -> Floats:
+            return np.exp(deviation * score - deviation**2 / 2)
+
+        matters = spread(11) < clumping.ordered
+        within = GAIN * clumping.within * factor(MEASURED)
+        along = GAIN * clumping.along * factor(MEASURED) + clumping.turnover * factor(GUESSED)
+        return factor(self.doubt), within / doubled, matters * along / (2**GROWTH - 1)
+
+    def _combine(self, plain: Floats, change: float) -> Floats:
+        own, within, along = self._factors
+        return own * plain + within * plain.mean() + along * change
+
+    def parameters(self) -> dict[str, Floats]:
+        return self.independent.parameters()
+
+    def mean(self, m: float) -> Floats:
+        return self._combine(self.independent.mean(m), np.expm1(GROWTH * np.log1p(m / self.n)))
+
+    def discovery(self, m: float) -> Floats:
+        change = GROWTH * (1 + m / self.n) ** (GROWTH - 1) / self.n
+        return self._combine(self.independent.discovery(m), change)
+
+    def unseen(self) -> Floats:
+        return self.independent.unseen()
+
+    def frequencies(self, length: int) -> Floats:
+        return self.independent.frequencies(length)

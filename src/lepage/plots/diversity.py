@@ -1,0 +1,80 @@
+"""The figures of diversity, from its tables."""
+
+from collections.abc import Hashable, Mapping
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from lepage.inference.summary import show
+from lepage.plots.figure import BLUE, COLOURS, GREY, Figure, figure_on, plain
+from lepage.plots.species import count_ticks
+
+ORDERS = {0: ": richness", 1: ": Shannon diversity", 2: ": Simpson diversity"}
+MARKERS = "os^Dv"  # with the six colours, they tell thirty samples apart
+MAX_LABELS = 12
+
+
+def plot_diversity(
+    table: pd.DataFrame,
+    own: Mapping[Hashable, int],
+    against: str,
+    units: bool,
+    level: float,
+    ax: Any = None,
+) -> Figure:
+    """A panel for each order: solid up to each sample's ``own`` size, and dashed beyond it."""
+    orders = table.groupby("q", sort=False)
+    figure, axes = figure_on(ax, len(orders), (4.0, 3.7))
+    shared = len(set(axes)) < len(orders)
+    styles = dict(zip(own, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    for axis, (q, rows) in zip(axes, orders, strict=True):
+        for name, curve in rows.groupby("sample", sort=False, dropna=False):
+            (colour, marker), sizes = styles[name], curve["size"]
+            x, y = curve[against], curve["estimate"]
+            axis.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.2, lw=0)
+            axis.plot(x[sizes <= own[name]], y[sizes <= own[name]], color=colour)
+            axis.plot(x[sizes >= own[name]], y[sizes >= own[name]], "--", color=colour)
+            axis.plot(x[sizes == own[name]], y[sizes == own[name]], marker, color=colour)
+            if shared:
+                axis.annotate(f" q = {q:g}", (x.iloc[-1], y.iloc[-1]), color=colour, va="center")
+        size, drawn = "units" if units else "draws", table if shared else rows
+        axis.set(
+            title="Hill numbers" if shared else f"q = {q:g}{ORDERS.get(q, '')}",
+            xlabel=size if against == "size" else "sample coverage",
+            xlim=(0, table["size"].max() * (1.15 if shared else 1.02) if against == "size" else 1),
+            # A band at a coverage that is hardly reached would flatten every curve.
+            ylim=(0, 1.05 * min(drawn["high"].max(), 2 * drawn["estimate"].max())),
+        )
+        count_ticks(axis.yaxis, *([axis.xaxis] if against == "size" else []))
+    axes[0].set_ylabel("effective number of species")
+    named = list(styles.items())[:MAX_LABELS]
+    handles = [Line2D([], [], color=colour, marker=marker) for _, (colour, marker) in named]
+    handles += [Line2D([], [], color=GREY, ls="--"), Line2D([], [], color=GREY, lw=8, alpha=0.3)]
+    labels = [plain(show(str(name))) for name, _ in named]
+    labels += ["extrapolated", f"{100 * level:g}% band for the community"]
+    if ax is None:
+        columns = min(len(labels), 2 * len(axes) + 1)
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    else:
+        axes[-1].legend(handles, labels, frameon=False)
+    return figure
+
+
+def plot_shared(curve: pd.DataFrame, level: float, ax: Any = None) -> Figure:
+    """The species found in both samples, as both grow by the same factor."""
+    figure, (axis,) = figure_on(ax)
+    label = f"{100 * level:g}% band for continuing these samples"
+    axis.fill_between(curve.index, curve["low"], curve["high"], alpha=0.2, lw=0, label=label)
+    axis.plot(curve["shared"], "--", color=BLUE, label="forecast")
+    axis.plot(curve["shared"].iloc[:1], "o", color="black", label="seen")
+    axis.set(
+        title="Shared species",
+        xlabel="multiple of both samples' sizes",
+        ylabel="species found in both",
+        ylim=(0, None),
+    )
+    count_ticks(axis.yaxis)
+    axis.legend(frameon=False, loc="lower right")
+    return figure

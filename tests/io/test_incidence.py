@@ -1,0 +1,55 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lepage as lp
+
+CELLS = np.random.default_rng(0).poisson(np.geomspace(0.2, 4, 12)[:, None], (12, 6))
+TABLE = pd.DataFrame(CELLS).add_prefix("sp", axis=0).add_prefix("plot")
+PRESENT = lp.Counts.from_incidence(CELLS)
+INEXT = b"low,high\n20,9\n15,9\n7,2\n2,1\n1,\n1,\n"
+
+
+def read(table, **options):
+    return lp.read_counts(io.BytesIO(table.to_csv().encode()), **options)
+
+
+@pytest.mark.parametrize("layout", [None, "samples-in-columns", "pooled-columns"])
+def test_a_table_of_0_and_1_is_never_counts(layout):
+    ones = TABLE.clip(upper=1)
+    assert read(ones, layout=layout) == PRESENT == read(ones.where(ones > 0), layout=layout)
+
+
+def test_presences_in_every_form():
+    records = TABLE.clip(upper=1).stack().rename_axis(["species", "site"]).rename("count")
+    assert read(TABLE.clip(upper=1).T) == read(TABLE > 0) == read(records) == PRESENT
+    assert lp.fit_species(TABLE > 0).counts == PRESENT
+    assert lp.read_counts(records[records > 0].reset_index()[["site", "species"]]) == PRESENT
+
+
+def test_presences_without_names_ask_for_the_layout():
+    with pytest.raises(ValueError, match="units-in-rows"):
+        lp.read_counts(pd.DataFrame(CELLS > 0, columns=list("uvwxyz")))
+
+
+def test_a_table_of_counts_as_units_keeps_their_order():
+    presences, pooled = read(TABLE.T, layout="units-in-rows"), read(TABLE, layout="pooled-columns")
+    assert presences == PRESENT and pooled == lp.Counts.from_abundances(CELLS.sum(axis=1))
+    for counts in (presences, pooled):
+        np.testing.assert_array_equal(counts.blocks, CELLS[CELLS.any(axis=1)] > 0)
+    groups = read(TABLE.T.assign(habitat=list("xxxyyy")), layout="units-in-rows", by="habitat")
+    assert groups["y"] == lp.Counts.from_incidence(CELLS[:, 3:])
+
+
+def test_the_first_row_of_an_inext_file_is_no_species():
+    with pytest.raises(ValueError, match="incidence-frequencies"):
+        lp.read_counts(io.BytesIO(INEXT))
+    samples = lp.read_counts(io.BytesIO(INEXT), "incidence-frequencies")
+    assert samples["low"] == lp.Counts.from_incidence([15, 7, 2, 1, 1], 20)
+    assert samples["high"] == lp.Counts.from_incidence([9, 2, 1], 9)
+    with pytest.raises(ValueError, match="must be the number of units"):
+        lp.read_counts(
+            io.BytesIO(INEXT.replace(b"20,", b"3,")), "incidence-frequencies", column="low"
+        )

@@ -114,9 +114,14 @@ def species(
         raise ValueError("--share needs --at-least, the number of times to see each species")
     if (m or new is not None or at_least is not None) and (diversity or shared):
         raise ValueError("--m, --new and --at-least are not for --diversity or --shared")
-    how = {"model": model, "method": method, "singletons": singletons, "level": level}
+    how: dict[str, Any] = {
+        "model": model,
+        "method": method,
+        "singletons": singletons,
+        "level": level,
+    }
     job = _Job(how | {"m": m or None, "clumping": clumping}, coverage, new, at_least, share)
-    orders, by = {"q": q} if q else {}, options.many.by or None
+    orders, by = q or (0, 1, 2), options.many.by or None
 
     def compute(seed: int) -> Result:
         reading = asdict(options.reading)
@@ -126,9 +131,9 @@ def species(
             return compose(pair, frame.attrs["notes"])
         counts = read_counts(file, layout, column=column, species=species, by=by, **reading)
         if diversity:
-            return hill.diversity(counts, **orders, size=size or None, coverage=coverage, **how)
+            return hill.diversity(counts, orders, size or None, coverage, **how)
         if compare:
-            return _comparison(counts, coverage, orders | how)
+            return _comparison(counts, coverage, how | {"q": orders})
         if not isinstance(counts, Samples):
             return job.report(counts, backtest, seed)
         if backtest:

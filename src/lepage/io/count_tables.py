@@ -207,13 +207,9 @@ class _Table:
         if keys and (unnamed := self.frame[keys].isna().all(axis=1)).any():
             self.frame = self.frame[~unnamed]
             self.notes.append(f"Left out {counted(unnamed.sum(), 'row')} with no {listing(keys)}.")
-        names = [*self.by, *keys] if len(self.by) == len(keys) == 1 else []
-        if (
-            names
-            and not self.layout
-            and (found := incidence.from_records(self.frame, *names, column))
-        ):
-            self.notes.append(f"Read as incidence data, with the units in {names[0]!r}.")
+        listed = len(self.by) == len(keys) == 1 and self.layout is None
+        if listed and (found := incidence.from_records(self.frame, self.by[0], keys[0], column)):
+            self.notes.append(f"Read as incidence data, with the units in {self.by[0]!r}.")
             return found
         what = "Each row is one draw" if column is None else f"The counts are in {column!r}"
         self.notes.append(what + (f"; the species are in {listing(keys)}." if keys else "."))

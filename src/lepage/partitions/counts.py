@@ -218,7 +218,7 @@ class Counts:
             missed = np.exp(-self.frequency)
             unseen, variance = self.species @ missed, self.species @ (missed * (1 - missed))
             return float(self.k), self.k + lognormal_interval(unseen, variance, level)[1]
-        variance = chao_variance(self.n, self.k, *self.head(2), unseen)
+        variance = chao_variance(self.n, self.k, float(self[1]), float(self[2]), unseen)
         low, high = lognormal_interval(unseen, variance, level)
         return self.k + low, self.k + high
 

@@ -17,7 +17,7 @@ def log_missed(n: int, size: Values, frequency: Values) -> Floats:
     )
 
 
-def lognormal_interval(estimate: float, variance: float, level: float) -> tuple[float, float]:
+def lognormal_interval(estimate: Values, variance: Values, level: float) -> tuple[float, float]:
     """The interval of a positive estimate whose logarithm is about normal."""
     score = NormalDist().inv_cdf((1 + check_number("level", level, 0, 1)) / 2)
     factor = np.exp(score * np.sqrt(np.log1p(variance / estimate / estimate))) if estimate else 1.0

@@ -80,7 +80,7 @@ class Curves:
         common = self._common[0]
         return np.concatenate([np.minimum(np.arange(REACH + 1), self.counts.n), common, common - 1])
 
-    def _sum(self, values: Floats) -> float:
+    def _sum(self, values: Floats) -> Values:
         """The sum over the sample's species of a function given at ``_points``."""
         rare, common = values[1 : RARE + 1], values[REACH + 1 :][: self._common[0].size]
         return self.counts.head(RARE) @ rare + self._common[1] @ common
@@ -165,7 +165,7 @@ class Curves:
         now, then = (
             sampled_power(chances, m, scale * m / n, q) / (m * weights @ chances) for m in (n, size)
         )
-        before, change = weights @ now, weights @ (then - now)
+        before, change = float(weights @ now), float(weights @ (then - now))
         # Add the community's change, which is unbiased at q = 2. But where its powers are far from
         # the sample's, as at high orders, only its relative change can be trusted.
         factor, later = 1 + (q - 1) * mean, mean + change
@@ -203,8 +203,8 @@ class Curves:
         within = np.unique(np.round([*np.geomspace(1, n, 30), *np.linspace(1, n, 10)]))
         errors = [self._error(self._missed(min(size, n - 1))) for size in within if n > 1] or [1]
         limits = np.outer(errors, ndtri(self._tails)) + [[1 - self.coverage(x)] for x in within]
-        rates = [self.fit._particles.discovery(n * t) for t in (0, *AHEAD)]
-        rates = np.quantile(rates, self._tails, axis=1).T + 1e-300
+        futures = [self.fit._particles.discovery(n * t) for t in (0, *AHEAD)]
+        rates = np.quantile(futures, self._tails, axis=1).T + 1e-300
         deficits = np.concatenate([limits, limits[-1] * rates[1:] / rates[0]])
         return np.append(within, n * (1 + AHEAD)), np.maximum.accumulate(1 - deficits).T
 

@@ -40,7 +40,7 @@ class Pairs:
     @cached_property
     def pooled(self) -> Counts:
         """The two samples as one."""
-        return Counts(self.a + self.b, self.species)
+        return Counts.from_frequencies(np.column_stack([self.a + self.b, self.species]))
 
     def jackknife(
         self, terms: Callable[[Floats, Floats], list[Any]], estimate: Callable[..., Floats]
@@ -70,8 +70,8 @@ class Pairs:
         shares = np.array([self.a, self.b]) / self.sizes[:, None]
         both = shares @ (self.species * (self.a * self.b > 0))
         morisita = 2 * shares.prod(axis=0) @ self.species / (shares**2 @ self.species).sum()
-        observed = _indices(*both, morisita)
-        most = np.maximum(estimate, _indices(*(both + hidden / self.sizes), 0))
+        observed = _indices(both, morisita)
+        most = np.maximum(estimate, _indices(both + hidden / self.sizes, 0))
         # An estimate that is capped at 1 hides its error, but the observed index is then a bound.
         low = np.where(estimate < 1, estimate, observed) - reach
         columns = {"observed": observed, "estimate": estimate, "low": low, "high": most + reach}
@@ -98,9 +98,9 @@ class Pairs:
         return pd.Series(self.shared + ends, ["estimate", "low", "high"])
 
 
-def _indices(u: Values, v: Values, morisita: Values) -> Floats:
+def _indices(shares: Values, morisita: Values) -> Floats:
     """From each sample's share of draws that belong to shared species."""
-    u, v = np.clip([u, v], 1e-100, 1)
+    u, v = np.clip(shares, 1e-100, 1)
     return np.array([u * v / (u + v - u * v), 2 * u * v / (u + v), morisita]).round(15)
 
 
@@ -118,7 +118,7 @@ def _corrected(n_a: Values, n_b: Values, products: Values, *sums: Values) -> Flo
     for n, other, (both, rare, once, twice, pairs) in ((n_a, n_b, sums[:5]), (n_b, n_a, sums[5:])):
         shares.append((both + (1 - 1 / other) * once / (2 * np.maximum(twice, 1)) * rare) / n)
         squares += pairs / (n * (n - 1))
-    return _indices(shares[0], shares[1], 2 * products / np.maximum(squares * n_a * n_b, 1))
+    return _indices(shares, 2 * products / np.maximum(squares * n_a * n_b, 1))
 
 
 def pair_up(a: Any, b: Any) -> Pairs:

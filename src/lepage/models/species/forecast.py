@@ -77,7 +77,7 @@ class BetaBinomials(TabulatedLaw):
         """The variance."""
         return self._each(lambda law, _: law._variance(), 0)
 
-    def _variance(self) -> float:
+    def _variance(self) -> Values:
         a, b, weights = self._groups
         size, m = a + b, self._span()[1]
         means, within = m * a / size, m * (a / size) * (b / size) * (size + m) / (size + 1)

@@ -47,7 +47,7 @@ class Repeats:
         short = counts.frequency < self.times
         seen = counts.frequency[short, None].astype(float)
         logs = np.log(species) + xlogy(seen, chances) + xlog1py(counts.n - seen, -chances)
-        return seen, counts.species[short], softmax(logs, axis=1)
+        return seen, counts.species[short].astype(float), softmax(logs, axis=1)
 
     @cached_property
     def already(self) -> int:

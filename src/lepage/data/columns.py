@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.spelling import UNITS, decimal_mark, readings
+from lepage.data.spelling import LOOKS_NUMERIC, proved_mark, spelt_numbers
 from lepage.numerics.types import Floats
 
 SAMPLE = 300  # cells that decide what a column holds
@@ -24,9 +24,6 @@ MISSING_MARKS = frozenset(
         *("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "Null", "None", "Missing"),
     )
     for spelling in (mark, mark.lower(), mark.upper())
-)
-LOOKS_NUMERIC = re.compile(
-    rf"[-+−–(<>{UNITS}\s]*[.,]?\d([\d.,'’]|\s\d\d)*([eE][-+]?\d+)?[-){UNITS}\s]*"
 )
 _FLAGGED = re.compile(LOOKS_NUMERIC.pattern + r"( \(?[^\W\d]{1,3}\)?|[*†‡]+)")  # 5 p, 5*
 
@@ -116,6 +113,7 @@ def wrong_cell(
         rows = column.index[~np.asarray(wrong)][runs == np.bincount(runs).argmax()]
         leave = f"`missing={cell!r}` reads it as missing, and `rows=({rows[0]}, {rows[-1]})`"
         ways = [f"{leave} leaves it out", *ways]
+        ways += [f"`header={column.index[0]}` makes it a name"] if first == 0 else []
     place = row_name(column.index, first)
     if column.name is not None:
         place += f", column {column.name!r}"
@@ -181,18 +179,14 @@ def read_numbers(
     ``elsewhere`` in its file. Without any, 1,234 is refused, and with ``doubt`` 1.234 too.
     """
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    distinct = distinct.to_numpy(object)
-    is_text = np.array([isinstance(cell, str) for cell in distinct], bool)
-    texts = pd.Series(distinct[is_text], dtype=str).str.strip()
-    found = readings(texts)
-    mark = decimal or decimal_mark(found) or elsewhere
-    values, doubtful = np.zeros(len(distinct)), np.zeros_like(is_text)
-    values[~is_text] = pd.to_numeric(distinct[~is_text], errors="coerce")
-    values[is_text] = found[mark or "."]
-    wrong = np.isnan(values) & pd.notna(distinct)
-    wrong[is_text] &= ~texts.isin(MISSING_MARKS).to_numpy()
-    doubtful[is_text] = (np.abs(found["."] - found[","]) > 0) & (texts.str.contains(",") | doubt)
-    if mark is None and doubtful.any() and (doubt or not wrong.any()):
-        ways = ["give `decimal='.'` or `decimal=','`"]
-        raise wrong_cell(column, doubtful[codes], "is ambiguous: it may be above a thousand", ways)
-    return pd.Series(values[codes], column.index), pd.Series(wrong[codes], column.index)
+    cells = pd.Series(distinct, dtype=object)
+    text = cells[[isinstance(cell, str) for cell in cells]].astype(str).str.strip()
+    mark = decimal or proved_mark(text.iloc[:: len(text) // 10_000 + 1].tolist()) or elsewhere
+    values = pd.to_numeric(cells.drop(text.index), errors="coerce").astype(float)
+    values = pd.concat([values, spelt_numbers(text, mark or ".")]).sort_index()
+    wrong = values.isna() & cells.notna() & ~cells.index.isin(text.index[text.isin(MISSING_MARKS)])
+    doubtful = text.index[text.str.fullmatch(rf"\D*[1-9]\d?\d?[,{'.' if doubt else ''}]\d\d\d\D*")]
+    if mark is None and len(doubtful) and (doubt or not wrong.any()):
+        fault = "is ambiguous: it may be above a thousand; give `decimal='.'` or `decimal=','`"
+        raise wrong_cell(column, np.isin(codes, doubtful), fault)
+    return values.take(codes).set_axis(column.index), wrong.take(codes).set_axis(column.index)

@@ -99,10 +99,12 @@ def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]
     for pattern, replacement in _REWRITES.items():
         days = days.str.replace(pattern, replacement, regex=True)
     days, tried = days.str.strip(), {}
+    some = days.iloc[:: len(days) // 20 + 1]
+    shapes = {(day.count(" "), bool(re.search("[a-z]", day))) for day in some}
     for order in [date_order] if date_order else DATE_ORDERS:
         styles = f"{_FORMATS[order]}|{_FORMATS['']}".split("|")
-        some = days.iloc[:: len(days) // 20 + 1]
-        style = max(styles, key=lambda style: _parse(some, style).count())
+        styles = [s for s in styles if (s.count(" "), "%b" in s) in shapes] or styles[:1]
+        style = max(styles, key=lambda s: pd.to_datetime(some, format=s, errors="coerce").count())
         tried[order] = _parse(days, style).reindex(parts[0]).set_axis(text.index) + since_midnight
     return tried
 

@@ -1,5 +1,6 @@
 """The times of a series: their order, repeats and gaps, and the times that come next."""
 
+import re
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,12 +73,13 @@ def _numeric_times(column: pd.Series) -> pd.Index:
             dates = pd.to_datetime(values.map("{:.0f}".format), format=style, errors="coerce")
             if dates.count() == len(known):
                 return pd.DatetimeIndex(dates)
-    if "dat" in fold(column.name) and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
+    dated = re.search("dat|stamp", fold(column.name))
+    if dated and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
     for unit, ticks in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
             return pd.DatetimeIndex(pd.to_datetime(values, unit=unit)).round("us")
-    if low > 9999 and "dat" in fold(column.name) and not _regularity(pd.Index(known)):  # 31012024
+    if dated and low > 9999 and not _regularity(pd.Index(known)):  # 31012024
         raise wrong_cell(column, values.notna(), "is not a date that can be read", [NO_DATES])
     return pd.Index(values.astype(np.int64) if whole and not values.hasnans else values)
 

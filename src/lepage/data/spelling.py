@@ -1,46 +1,49 @@
 """Numbers as people write them: 1.234,5, 1 234.5, (12), 12-, −3, $4 and 1.5%."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
-
-from lepage.numerics.types import Floats
 
 # One slip such as 1,5 must not turn a column of 1.234s into thousands: a decimal mark needs one
 # cell that proves it for every so many that could go either way.
 DOUBTS_PER_PROOF = 20
 UNITS = "%$€£¥₹"
+LOOKS_NUMERIC = re.compile(
+    rf"[-+−–(<>{UNITS}\s]*([.,]?\d(?:[\d.,'’]|\s\d\d)*)([eE][-+]?\d+)?[-){UNITS}\s]*"
+)
 _DIGITS = {  # in groups of three, or Indian groups of two and then three
-    mark: rf"[-+]?(\d*|[1-9]\d?\d?([{other}' ]\d\d\d?)*[{other}' ]\d\d\d)([{mark}]\d*)?"
-    r"([eE][-+]?\d+)?"
+    mark: re.compile(rf"(\d*|[1-9]\d?\d?([{other}'’\s]\d\d\d?)*[{other}'’\s]\d\d\d)([{mark}]\d*)?")
     for mark, other in (".,", ",.")
 }
 
 
-def readings(cells: Sequence[str]) -> dict[str, Floats]:
-    """The cells' values under each decimal mark: NaN for no number, or one in another unit."""
-    text = pd.Series(cells, dtype=str).str.replace("[²³¹⁰-₉]", "?", regex=True)  # 10² is not 102
-    text = text.str.normalize("NFKC").str.replace("[−–]", "-", regex=True).str.replace("’", "'")
+def decimal_marks(cell: str) -> str:
+    """The decimal marks under which a cell is a number."""
+    found = LOOKS_NUMERIC.fullmatch(cell)
+    return "".join([mark for mark in ".," if found and _DIGITS[mark].fullmatch(found[1])])
+
+
+def proved_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that the cells prove, if they prove one."""
+    votes = Counter(decimal_marks(cell) for cell in cells if "." in cell or "," in cell)
+    mark = max(".,", key=votes.__getitem__)
+    return mark if votes[mark] and votes[mark] * DOUBTS_PER_PROOF >= votes[".,"] else None
+
+
+def spelt_numbers(text: pd.Series, mark: str) -> pd.Series:
+    """The cells' values: NaN for what is no number, or one in another unit than the rest."""
     unit = text.str.replace(f"[^{UNITS}]", "", regex=True)
     usual = next(iter(unit[unit != ""].mode()), "")
     # Percentages stand alone, but bare numbers may share a column with one currency.
-    same = (unit == "%") | (text == "0") if 2 * (unit == "%").sum() > len(unit) else unit == ""
-    same |= (unit == usual) & (usual != "%")
-    text = text.str.replace(f" ?[{UNITS}] ?", "", regex=True).str.strip()
-    text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    text = text.str.replace(r"^(.*)-$", r"-\1", regex=True)
-    found = {}
-    for mark, other in (".,", ",."):
-        digits = text.where(same & text.str.fullmatch(_DIGITS[mark]), "")
-        digits = digits.str.replace(f"[{other}' ]", "", regex=True).str.replace(",", ".")
-        found[mark] = pd.to_numeric(digits, errors="coerce").to_numpy(float, na_value=np.nan)
-    return found
-
-
-def decimal_mark(found: dict[str, Floats]) -> str | None:
-    """The decimal mark that some ``readings`` prove, if they prove one."""
-    proofs = {a: np.sum(np.isnan(found[b]) & ~np.isnan(found[a])) for a, b in (".,", ",.")}
-    doubts = np.sum(np.abs(found["."] - found[","]) > 0)
-    mark = max(proofs, key=proofs.__getitem__)
-    return mark if proofs[mark] and proofs[mark] * DOUBTS_PER_PROOF >= doubts else None
+    if 2 * (unit == "%").sum() > len(unit):
+        fits = (unit == "%") | (text == "0")
+    else:
+        fits = unit.isin(["", usual]) & (unit != "%")
+    text = text.where(fits & ~text.str.contains("[²³¹⁰-₉]"), "").str.normalize("NFKC")  # 10² ≠ 102
+    for old, new in {f" ?[{UNITS}] ?": "", "[−–]": "-", r"^\((.*)\)$|^(.*)-$": r"-\1\2"}.items():
+        text = text.str.replace(old, new, regex=True)
+    text = text.where(text.str.fullmatch(rf"[-+]?{_DIGITS[mark].pattern}([eE][-+]?\d+)?"), "")
+    text = text.str.replace(rf"[^-+eE\d{mark}]", "", regex=True).str.replace(",", ".")
+    return pd.to_numeric(text, errors="coerce").astype(float)

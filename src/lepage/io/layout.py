@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import accumulate, islice, zip_longest
 from statistics import multimode
 
-from lepage.data.columns import LOOKS_NUMERIC, MISSING_MARKS, counted
+from lepage.data.columns import MISSING_MARKS, counted
 from lepage.data.date_formats import looks_like_date
+from lepage.data.spelling import LOOKS_NUMERIC
 
 HEAD_ROWS = 300  # rows that decide the layout
 JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
@@ -115,13 +116,14 @@ def _is_title(row: Row, width: int) -> bool:
 
 def _find_header(rows: list[Row], kinds: Row, first: int) -> int:
     """The position of the row that clashes most among those above the values, or −1."""
-    width, balances = len(kinds), [_balance(row, kinds) for row in rows]
-    values = [i for i, balance in enumerate(balances) if balance < 0 and i >= first]
+    width, found = len(kinds), (i for i in range(first, len(rows)) if _balance(rows[i], kinds) < 0)
+    values = list(islice(found, TITLE_ROWS + 1))
     if not values:  # nothing but text, where a first row that recurs is no header
         top = next((i for i, r in enumerate(rows) if not (_is_title(r, width) or is_remark(r))), 0)
         return -1 if not rows or rows[top] in rows[top + 1 :] else top
+    balances = [_balance(row, kinds) for row in rows[: values[-1] + 1]]
     scores: dict[int, tuple[int, int]] = {}
-    for i, row in enumerate(rows[: values[: TITLE_ROWS + 1][-1]]):
+    for i, row in enumerate(rows[: values[-1]]):
         comment = is_remark(row) and not (len(row) == width > 1 and i + 1 in values)
         anew = not scores or (i == values[0] and not any(rows[i - 1]))
         if not (comment or _is_title(row, width)) and (width > 1 or i < values[0]):

@@ -11,12 +11,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from lepage.data.columns import MISSING_MARKS, counted
-from lepage.data.spelling import readings
+from lepage.data.spelling import decimal_marks
 from lepage.io.layout import (
     HEAD_ROWS,
     JUDGED_COLUMNS,
@@ -93,7 +92,7 @@ def find_separator(head: str) -> str:
     """The one that gives most rows the same number of cells, and some column numbers."""
     if declared := re.match(r'"?sep=(.)', head):  # Excel's own hint
         return declared[1]
-    head = "".join(islice(io.StringIO(head, newline=""), HEAD_ROWS))
+    head = "".join(io.StringIO(head[: BLOCK // 2], newline="").readlines(BLOCK // 32)[:HEAD_ROWS])
     lines = [line for line in map(str.strip, head.splitlines()) if line and line[0] != "#"]
     best, best_score = NO_SEPARATOR, 0.0
     for separator in filter(head.__contains__, ("\t", ";", "|", ",", SPACES)):
@@ -114,10 +113,8 @@ def find_separator(head: str) -> str:
 
 def _is_one_column(lines: list[str], separator: str) -> bool:
     """Whether the commas or spaces belong to numbers, as in 1,5 or 1 234."""
-    values = [i for i, line in enumerate(lines) if cell_kind(line) == "number"]
+    values = [i for i, line in enumerate(lines) if decimal_marks(line)]
     if not values or len(values) < 0.8 * (len(lines) - values[0]):
-        return False
-    if np.isnan([*readings([lines[i] for i in values[:20]]).values()]).all(axis=0).mean() > 0.2:
         return False
     if values[0] > 0:
         return separator not in lines[values[0] - 1]
@@ -128,9 +125,13 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
 def parse(
     text: Text, separator: str, layout: Layout, labels: Set[int], missing: list[str], **options: Any
 ) -> pd.DataFrame:
-    """The cells under the header, with any beyond its width. Columns are numbers, or their text."""
+    """The cells under the header, with any beyond its width. Columns are numbers, or their text.
+
+    ``labels`` are the columns to leave as text though they look like numbers.
+    """
     footer = split_rows("\n".join(text.tail.rsplit("\n", TAIL_ROWS)[1:]), separator)
     columns = range(max(map(len, [layout.names, *layout.body, *footer])))
+    texts = {j for j, kind in enumerate(layout.kinds) if kind in ("text", "date")} | labels
     narrow, marks = len(columns) < WIDE, sorted(MISSING_MARKS.union(missing))
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -139,7 +140,7 @@ def parse(
                 sep=r"\s+" if separator == SPACES else separator,
                 names=columns,
                 dtype=dict.fromkeys(labels, str) or None,
-                na_values={j: [""] if j in labels else marks for j in columns} if narrow else [""],
+                na_values={j: [""] if j in texts else marks for j in columns} if narrow else [""],
                 keep_default_na=False,
                 skiprows=layout.skip,
                 skipinitialspace=f"{separator} " in text.head,
@@ -156,8 +157,8 @@ def parse(
         row = re.search(r"string starting at row (\d+)", str(error))
         fault = f"row {int(row[1]) + 1} opens a quote that is never closed" if row else error
         raise ValueError(f"{fault}; `rows=` reads a part of the file") from None
-    kinds = enumerate(frame.dtypes)
-    mixed = {j for j, dtype in kinds if dtype.kind == "O" and infer_dtype(frame[j]) != "boolean"}
+    found = {j: infer_dtype(frame[j]) for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"}
+    mixed = {j for j in found if found[j] not in ("boolean", "string" if j in texts else "")}
     if mixed - labels:  # text among the numbers, whose other cells are needed as they were written
         return parse(text, separator, layout, mixed | set(labels), missing, **options)
     ending = text.tail[len(text.tail.rstrip(" \t\r\n" + separator)) :]

@@ -11,7 +11,6 @@ import pandas as pd
 
 from lepage.data.calendars import find_calendar
 from lepage.data.columns import (
-    SAMPLE,
     as_frame,
     counted,
     find_column,
@@ -24,7 +23,7 @@ from lepage.data.columns import (
     show_time,
     wrong_cell,
 )
-from lepage.data.date_formats import CLOCK, date_readings, looks_timed
+from lepage.data.date_formats import CLOCK, date_readings, holds_dates, looks_timed
 from lepage.data.dates import (
     TIME_NAMES,
     fill_gaps,
@@ -149,9 +148,11 @@ def take_series(
 def with_dates(frame: pd.DataFrame, date_order: str | None) -> pd.DataFrame:
     """The frame with its dates parsed, if they leave no doubt: once for all of its series."""
     times = _time_columns(frame, [])
-    found = _readings(frame[times[0]], date_order) if len(times) == 1 else []
-    is_text = len(found) == 1 and looks_timed(frame[times[0]])
-    return frame.assign(**{str(times[0]): found[0]}) if is_text else frame
+    if len(times) == 1 and frame[times[0]].dtype.kind == "O":
+        with suppress(ValueError):  # a wrong date is reported by the series that has it
+            dates, *other_readings = date_readings(frame[times[0]], date_order).values()
+            return frame if other_readings else frame.assign(**{str(times[0]): dates})
+    return frame
 
 
 def series_columns(frame: pd.DataFrame, taken: Sequence[Hashable] = ()) -> list[Hashable]:
@@ -185,7 +186,8 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     # A constant, such as the day of export, is no time unless a clock goes with it.
     dates = [n for n in timelike if n not in clocks and (clocks or len(set(sample(frame[n]))) > 1)]
     if dates:
-        return [max(dates, key=lambda name: bool(_readings(frame[name][:SAMPLE]))), *clocks[:1]]
+        readable = (name for name in dates if not dates[1:] or holds_dates(frame[name]))
+        return [next(readable, dates[0]), *clocks[:1]]
     parts = [next((free[key] for key in keys if key in free), None) for keys in DATE_PARTS]
     if None not in parts[:2]:
         return [name for name in parts if name is not None]
@@ -193,12 +195,6 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     unread = [name for key, name in free.items() if name not in numeric and re.search(_DATE, key)]
     spare = numeric if len(numeric) + len(taken) > 1 else []  # else they are the series
     return [*(name for name in spare if _tells_time(frame[name])), *clocks, *unread][:1]
-
-
-def _readings(column: pd.Series, date_order: str | None = None) -> list[pd.DatetimeIndex]:
-    with suppress(ValueError):  # a wrong date is reported by the series that has it
-        return list(date_readings(column, date_order).values())
-    return []
 
 
 def _tells_time(column: pd.Series) -> bool:

@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 from lepage.data.columns import fold, holds_numbers, read_numbers
 from lepage.data.labels import CODE, are_codes, clean, read_labels
 from lepage.data.oddities import fill_values
-from lepage.data.spelling import decimal_mark, readings
+from lepage.data.spelling import proved_mark
 from lepage.io import margins, sources
 from lepage.io.layout import HEAD_ROWS, JUDGED_COLUMNS, Layout, Row, cell_kind, find_layout
 from lepage.io.parse import (
@@ -134,7 +134,7 @@ class _Reader:
         return self._tidy(
             frame if self.labels is True else frame.infer_objects(),
             layout,
-            _proved_mark(head[layout.skip :]),
+            proved_mark(c for row in head[layout.skip :] for c in row if isinstance(c, str)),
         )
 
     def text(self, text: Text, separator: str | None) -> pd.DataFrame:
@@ -147,26 +147,27 @@ class _Reader:
         if not (rows := split_rows(text.head, separator, self.rows.start + HEAD_ROWS)):
             raise ValueError("row 1 is too long for a table, or opens a quote that is never closed")
         layout, self.doubt = self._layout(rows), separator == ";"
-        named = enumerate(zip(_distinct(layout.names), layout.kinds, strict=False))
         labels = {
-            j for j, (name, kind) in named if kind in ("text", "date") or self._is_label(name)
+            j for j, name in enumerate(layout.names) if self._is_label(name or f"column{j + 1}")
         }
         for j in range(min(len(layout.kinds), JUDGED_COLUMNS)):
             cells = {row[j] for row in layout.body if row[j:]}
             fractions = any("." in cell for cell in cells)
-            if any(map(CODE.fullmatch, cells)) or (fractions and len(cells) <= LEVELS):
+            # In a long file that takes too much time, unless some number ends in a needless 0.
+            hinted = isinstance(text.content, bytes) or any(re.search(r"\.\d+0$", c) for c in cells)
+            if any(map(CODE.fullmatch, cells)) or (fractions and len(cells) <= LEVELS and hinted):
                 labels.add(j)
             self.doubt |= separator != "," and fractions and any(map(str.isdecimal, cells))
         if '"' in text.head:
             cells = {cell for row in layout.body[:10] for cell in row[:JUDGED_COLUMNS]}
             bare = {cell_kind(cell) for cell in cells if f'"{cell}"' not in text.head} - {""}
             self.quoted = bare == {"number"} or (not bare and "number" not in layout.kinds[1:])
-        mark, last = _proved_mark(layout.body), self.rows.stop
+        mark = proved_mark(cell for row in layout.body for cell in row[:JUDGED_COLUMNS])
         frame = parse(
             text.padded() if self.quoted and self.labels is not True else text,
             *(separator, layout, labels, self.missing),
             decimal=self.decimal or mark or (NO_MARK if self.doubt else "."),
-            nrows=last and max(last - layout.skip, 0),
+            nrows=self.rows.stop and max(self.rows.stop - layout.skip, 0),
         )
         self.notes += ragged_rows(text.head, separator, layout)
         return self._tidy(frame, layout, mark)
@@ -194,7 +195,8 @@ class _Reader:
         beyond = frame.iloc[:, len(names) :].replace(r"^\s*$", None, regex=True).notna()
         if beyond.to_numpy().any():
             raise layout.too_long(beyond.any(axis=1).idxmax())
-        frame = frame.iloc[:, : len(names)].set_axis(names[: frame.shape[1]], axis=1)
+        frame = frame.drop(columns=beyond.columns) if beyond.columns.size else frame
+        frame.columns = names[: frame.shape[1]]
         if self.labels is True or frame.empty:
             return frame
         frame = self.masked(frame)
@@ -222,11 +224,15 @@ class _Reader:
         """Numbers if every cell is one and no label is lost, and otherwise labels."""
         if column.dtype.kind != "O" or infer_dtype(column) == "boolean":
             return column
-        if parsed is None and column.astype(str).str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        if (
+            self._is_label(str(column.name))
+            and column.astype(str).str.fullmatch(r"0|-?[1-9]\d{0,14}").all()
+        ):
             return column.astype(np.int64)  # labels that numbers spell alike
         if parsed is not None:
-            number, wrong = (part[column.index] for part in parsed)
-            plain = pd.to_numeric(column, errors="coerce")
+            number, wrong = (part.reindex(column.index) for part in parsed)
+            codes, cells = pd.factorize(column, use_na_sentinel=False)
+            plain = pd.Series(pd.to_numeric(cells, errors="coerce")[codes], column.index)
             if (spelt := number.notna() & (plain != number)).any():
                 cell, value = column[spelt].iloc[0], number[spelt].iloc[0]
                 if not wrong.any():
@@ -239,12 +245,6 @@ class _Reader:
         column, said = read_labels(column, self.quoted, "" in self.missing)
         self.notes += said
         return column
-
-
-def _proved_mark(rows: list[list[Any]]) -> str | None:
-    texts = {cell for row in rows for cell in row[:JUDGED_COLUMNS] if isinstance(cell, str)}
-    cells = [re.sub(r"[^\d.,]", "", cell) for cell in texts if cell_kind(cell.strip()) == "number"]
-    return decimal_mark(readings(cells))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

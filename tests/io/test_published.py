@@ -121,17 +121,18 @@ def test_flagged_numbers_are_no_categories(lepage):
         (["regress", "footnote.csv", "price ~ div", *ML], "--rows", 20),
         (["regress", "footnote.csv", "price ~ div", *ML], "--missing", 20),
         (["regress", "stars.csv", "Dec ~ Jan", *ML], "--missing", 19),
-        (
-            ["fit", "clock_row.csv", "--returns", "--method", "quantile", "--decimal", "."],
-            "--rows",
-            39,
-        ),
-        (["fit", "clock_row.csv", "--returns", "--method", "quantile"], "--missing", 39),
     ],
 )
 def test_the_option_that_a_refusal_names_gets_through(lepage, arguments, flag, rows):
     option = re.search(rf"{flag} (\d+ \d+|'.*?'|\S+)", lepage(*arguments).error)[0]
     assert lepage(*arguments, *shlex.split(option), "--json").n == rows
+
+
+def test_a_clock_among_the_dates():
+    with pytest.raises(ValueError, match=r"`missing='16:00'`.*`rows=\(3, 42\)`"):
+        lp.take_series(table("clock_row.csv"), returns=True)
+    for options in ({"missing": "16:00"}, {"rows": (3, 42)}):
+        assert len(lp.take_series(table("clock_row.csv", **options), returns=True).values) == 39
 
 
 def test_a_second_table_has_its_own_header():

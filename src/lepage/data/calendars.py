@@ -56,13 +56,13 @@ def find_calendar(times: pd.Index) -> Calendar | None:
     week = (
         2 * weeks > weeks.max() if weeks.max() >= CYCLES else np.arange(7) < 5 + 2 * weeks[5:].any()
     )
+    mask = "".join(map(str, week.astype(int)))
     usual = np.quantile(steps, 0.25, method="lower")
     if 1 < week.sum() < 7 and (usual == 1 or (usual < 5 and weeks.max() >= CYCLES)):
         # A session on a day that is usually off is a step like any other.
-        places = np.cumsum([0, *np.maximum(np.busday_count(days[:-1], days[1:], week), 1)])
+        places = np.cumsum([0, *np.maximum(np.busday_count(days[:-1], days[1:], mask), 1)])
         if (found := _regular(places, 1)) and found.step == 1:
-            weekdays = week.tolist() == [True] * 5 + [False] * 2
-            step = pd.offsets.BDay() if weekdays else pd.offsets.CDay(weekmask=tuple(week))
+            step = pd.offsets.BDay() if mask == "1111100" else pd.offsets.CDay(weekmask=mask)
             return Calendar(step, found.places, trading=True)
     # A weekly series moves by a day or two around holidays.
     return _regular(days.astype(np.int64), pd.DateOffset(days=1), 0.3 if usual % 7 == 0 else 0.05)

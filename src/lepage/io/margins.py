@@ -108,4 +108,4 @@ def _drop(frame: pd.DataFrame, rows: Any, what: str) -> tuple[pd.DataFrame, list
     if not np.any(rows):
         return frame, []
     note = f"Skipped {counted(rows.sum(), 'row')} {what}, from row {frame.index[rows][0]}."
-    return frame[~rows], [note]
+    return frame[~rows].copy(deep=False), [note]

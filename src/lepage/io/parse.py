@@ -163,7 +163,7 @@ def parse(
         return parse(text, separator, layout, mixed | set(labels), missing, **options)
     ending = text.tail[len(text.tail.rstrip(" \t\r\n" + separator)) :]
     blank_rows = 0 if len(frame) == options["nrows"] else len(ending.splitlines()[1:])
-    return frame.iloc[:-blank_rows] if blank_rows else frame
+    return frame.iloc[:-blank_rows].copy(deep=False) if blank_rows else frame
 
 
 def ragged_rows(head: str, separator: str, layout: Layout) -> list[str]:

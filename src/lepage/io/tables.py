@@ -192,10 +192,9 @@ class _Reader:
         frame.index = pd.RangeIndex(layout.skip + 1, layout.skip + 1 + len(frame), name="row")
         frame, wording = margins.drop_wording(frame, layout)
         names = _distinct(layout.names)
-        beyond = frame.iloc[:, len(names) :].replace(r"^\s*$", None, regex=True).notna()
-        if beyond.to_numpy().any():
-            raise layout.too_long(beyond.any(axis=1).idxmax())
-        frame = frame.drop(columns=beyond.columns) if beyond.columns.size else frame
+        for j in frame.columns[len(names) :]:
+            if (filled := frame.pop(j).dropna().astype(str).str.strip() != "").any():
+                raise layout.too_long(filled.idxmax())
         frame.columns = names[: frame.shape[1]]
         if self.labels is True or frame.empty:
             return frame

@@ -17,7 +17,7 @@ from lepage.models.species.allowance import WIDER
 from lepage.models.species.community import more_than
 from lepage.models.species.results import SpeciesFit
 from lepage.numerics.quantiles import least_integer
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Values
 from lepage.partitions.counts import Counts
 from lepage.partitions.estimators import log_missed
 from lepage.partitions.tallies import MAX_DRAWS
@@ -174,7 +174,7 @@ class Curves:
             bounded = np.clip(1 + (q - 1) * later, relative / TRUSTED, relative * TRUSTED)
             later = (max(bounded, ROUNDING) - 1) / (q - 1)
         doubt = community.total(share * (then - now)[: share.size])[1]
-        error = _joint(error * factor, WIDER * doubt) / (1 + (q - 1) * later)
+        error = float(_joint(error * factor, WIDER * doubt)) / (1 + (q - 1) * later)
         band = self._band(self._number(n, q, scale, later), error, np.inf)
         return np.maximum(band, self.hill(n, q))
 

@@ -248,3 +248,13 @@ def test_xi_is_the_closed_form_of_lemma_2(alpha):
     lower = np.array([float(mp.gammainc(1 - a, 0, x)) for x in t])
     delta = -np.expm1(-t) / t - lower / t ** (1 - a) + a / (1 - a)
     np.testing.assert_allclose(Series(lp.Stable(alpha), 5).xi(s), 5 * t * delta, 1e-9)
+
+
+@pytest.mark.parametrize("law", [lp.Stable(1.5, 0.9, 1, 2), lp.Stable(0.7, -0.5, 1, 2, "S1")])
+def test_density_error_by_quadrature(law):
+    series, t = Series(law, 4), np.linspace(1e-9, 60, 30_000)
+    x = law.ppf([0.01, 0.1, 0.3, 0.5, 0.7, 0.9])
+    normal = 1j * series.residual_mean * t - series.residual_var * t**2 / 2
+    gap = law.cf(t) * np.expm1(normal - series.residual_log_cf(t))
+    exact = np.trapezoid((gap * np.exp(-1j * t * x[:, None])).real, t) / np.pi
+    np.testing.assert_allclose(series.density_error(x), exact, atol=0.01 * abs(exact).max())

@@ -19,12 +19,14 @@ from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats
 
 Complexes: TypeAlias = NDArray[np.complex128]
+Transform: TypeAlias = Callable[[Floats], Complexes]
 
 SPLIT = 4.0  # of τ·√E W²: the Taylor series below, losing two digits at most; quadrature above
 TERMS = 90
 TERMS_OF_ONE_WEIGHT = 34  # the series is then that of exp(i·SPLIT)
 NODES = 64
 STEP = 0.01  # in log t, for an inversion good to about three digits
+GRID, FINEST_FEATURE = 2048, 0.04  # points, and their largest step, for the error of the density
 FAINT = 1e-6  # of its peak: where the difference of two characteristic functions stops counting
 
 
@@ -90,18 +92,28 @@ def mixed_cumulant_series(
     return out.reshape(t.shape)
 
 
-def cf_difference(
-    alpha: float, cf: Callable[[Floats], Complexes], xi: Callable[[Floats], Complexes]
-) -> tuple[Floats, Complexes]:
+def _difference(cf: Transform, xi: Transform, t: Floats) -> Complexes:
+    excess = xi(t)
+    return cf(t) * np.expm1(-np.where(excess.real > 700, 700, excess))
+
+
+def density_gaps(alpha: float, cf: Transform, xi: Transform) -> tuple[Floats, Floats]:
+    """An even grid of x, and on it the approximation's density less the stable one, by an FFT."""
+    highest = 25 ** (1 / max(alpha, 0.1))  # the stable characteristic function is 1e-11 there
+    step = min(FINEST_FEATURE, np.pi / highest / 2)
+    t = 2 * np.pi * np.fft.rfftfreq(GRID, step)
+    gaps = np.fft.irfft(_difference(cf, xi, t[t <= highest]).conj(), GRID) / step
+    return step * (np.arange(GRID) - GRID // 2), np.fft.fftshift(gaps)
+
+
+def cf_difference(alpha: float, cf: Transform, xi: Transform) -> tuple[Floats, Complexes]:
     """A geometric grid of t, and on it the approximation's characteristic function less ``cf``.
 
     ``cf`` is that of a stable law of scale 1, so it vanishes once t^α passes 40.
     """
 
     def difference(log_t: Floats) -> Complexes:
-        t = np.exp(log_t)
-        excess = xi(t)
-        return cf(t) * np.expm1(-np.where(excess.real > 700, 700, excess))
+        return _difference(cf, xi, np.exp(log_t))
 
     coarse = np.linspace(-10 - 1 / alpha, min(math.log(40 + 4 / alpha) / alpha, 600), 200)
     size = np.abs(difference(coarse))

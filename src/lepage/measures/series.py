@@ -8,7 +8,7 @@ for Gaussian noise can work with stable noise.
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -190,13 +190,19 @@ class PoissonSeries:
         square = np.maximum(as_floats("s", s) ** 2, 1e-300)
         return self.xi(s) / square * (2 * self.law.alpha / (2 - self.law.alpha))
 
+    @cached_property
+    def _standard(self) -> Stable:
+        """The law at scale 1, with its origin where the cdf is steepest."""
+        alpha = self.law.alpha
+        return Stable(alpha, self.law.beta, parameterization="S1" if alpha < 0.75 else "S0")
+
+    def _excess(self, cutoff: float, t: Floats) -> Values:
+        """The standard law's log characteristic function, less that of its cut series."""
+        return self._weights.cumulant_series(self.law.alpha, cutoff, t / self.law.scale, 3)
+
     def _cf_difference(self, cutoff: float) -> tuple[Floats, inversion.Complexes]:
-        alpha, scale = self.law.alpha, self.law.scale
-        # The origin goes where the cdf is steepest: the S1 location for small α.
-        standard = Stable(alpha, self.law.beta, parameterization="S1" if alpha < 0.75 else "S0")
-        return inversion.cf_difference(
-            alpha, standard.cf, lambda t: self._weights.cumulant_series(alpha, cutoff, t / scale, 3)
-        )
+        excess = partial(self._excess, cutoff)
+        return inversion.cf_difference(self.law.alpha, self._standard.cf, excess)
 
     def _distance(self, cutoff: float) -> float:
         return inversion.largest_cdf_gap(*self._cf_difference(cutoff))
@@ -204,6 +210,17 @@ class PoissonSeries:
     def kolmogorov_distance(self) -> float:
         """The largest error in the cdf from taking the residual as normal, to three digits."""
         return self._distance(self.cutoff)
+
+    @cached_property
+    def _density_gaps(self) -> tuple[Floats, Floats]:
+        excess = partial(self._excess, self.cutoff)
+        return inversion.density_gaps(self.law.alpha, self._standard.cf, excess)
+
+    def density_error(self, x: ArrayLike) -> Values:
+        """The cut series' density less the law's, to about 1% of its largest size."""
+        origin = self.law.to(self._standard.parameterization).loc
+        z = (as_floats("x", x) - origin) / self.law.scale
+        return np.interp(z, *self._density_gaps, left=0.0, right=0.0) / self.law.scale
 
     def draw_arrivals(self, size: Size = None, rng: Seed = None) -> Floats:
         """Sets of arrivals below the cutoff, each sorted along the last axis and padded with ∞."""

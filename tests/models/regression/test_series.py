@@ -8,7 +8,6 @@ from scipy import signal, stats
 
 import lepage as lp
 from lepage.inference.priors import Prior, tabulate
-from lepage.models.regression.series import _choose_cutoff
 from lepage.models.regression.series_arrivals import FAR, REACH, Terms
 from lepage.models.regression.series_chains import SeriesChains
 from lepage.models.regression.series_sweep import Model, _update_coefficients, run_sweeps
@@ -114,8 +113,12 @@ def test_location_matches_quadrature(law, options):
             "fixed": {"noise_beta": 0},
             "priors": {"noise_alpha": (1.2, 0.02), "x0": stats.t(3, 1, 0.05)},
         },
+        {
+            "parameterization": "S1",
+            "priors": {("x0", "Intercept"): ([1, 3], [[0.02, 0.05], [0.05, 0.5]])},
+        },
     ],
-    ids=["known", "learned", "alpha known", "priors"],
+    ids=["known", "learned", "alpha known", "priors", "S1 and a joint prior"],
 )
 def test_matches_the_default_method(options):
     y, X = sample_with_outlier(lp.Stable(1.3, 0.4), 150, 2, seed=2)
@@ -137,18 +140,76 @@ def test_autoregression_matches_the_default_method():
     assert fit.converged and fit.series.acceptance.min() > 0.2
 
 
-@pytest.mark.parametrize("n", [100, 4000])
-@pytest.mark.parametrize(("alpha", "beta"), [(0.9, 0.9), (1.2, 0.99), (1.5, 0.9), (1.8, 0.5)])
+@pytest.mark.parametrize(("alpha", "beta", "n"), [(1.6, 1.0, 250), (1.3, 0.9, 150)])
 def test_the_default_cutoff_moves_no_estimate_far(alpha, beta, n):
-    """To first order the move is the inverse information times ∫ score·(cut density − true one)."""
-    law, points, step = lp.Stable(alpha, beta), 2**13, 0.05
-    series = lp.PoissonSeries(law, _choose_cutoff(law, n, None, None))
-    t, x = 2 * np.pi * np.fft.rfftfreq(points, step), np.fft.fftfreq(points) * points * step
-    excess = law.cf(t) * np.expm1(-series.xi(t * series.residual_var**0.5))
-    masses, body = np.fft.irfft(excess.conj()), np.abs(x) < 15
-    covariance = np.linalg.inv(law.fisher_information())
-    moves = covariance @ (masses[body] @ law.score(x[body])) / np.sqrt(np.diag(covariance) / n)
-    assert np.abs(moves).max() < (0.12 if beta > 0.9 else 0.07)
+    """Draws from the exact posterior, reweighted by the cut series' likelihood."""
+    y = lp.Stable(alpha, beta).rvs(n, rng=0)
+    fit, exact = lp.regress(y, method="series", draws=50, rng=1), lp.regress(y, draws=100, rng=2)
+    names = "noise_alpha", "noise_beta", "Intercept", "noise_scale"
+    draws = np.column_stack([exact.draws[name].ravel() for name in names])
+
+    def largest_move(cutoff):
+        laws = [lp.PoissonSeries(lp.Stable(*draw), cutoff) for draw in draws]
+        weights = [np.prod(1 + law.density_error(y) / law.law.pdf(y)) for law in laws]
+        return np.abs(np.average(stats.zscore(draws), axis=0, weights=weights)).max()
+
+    assert largest_move(fit.series.cutoff) < 0.05 < largest_move(fit.series.cutoff / 4)
+    assert fit.series.shift < 0.06
+
+
+def test_the_papers_model_matches_quadrature():
+    """S1 noise, no intercept, and a joint normal prior on more coefficients than rows."""
+    law, X, y = lp.Stable(1.4, 0.7, parameterization="S1"), np.array([[1.0, 2.0]]), np.array([4.0])
+    prior = stats.multivariate_normal([0.5, -0.5], [[1.0, 0.6], [0.6, 2.0]])
+    fit = lp.regress(
+        "y ~ a + b - 1",
+        {"y": y, "a": X[:, 0], "b": X[:, 1]},
+        method="series",
+        parameterization="S1",
+        fixed={"noise_alpha": 1.4, "noise_beta": 0.7, "noise_scale": 1},
+        priors={("b", "a"): stats.multivariate_normal(prior.mean[::-1], prior.cov[::-1, ::-1])},
+        rng=0,
+    )
+    grid = np.stack(np.meshgrid(*[np.linspace(-9, 9, 181)] * 2), -1).reshape(-1, 2)
+    weights = prior.pdf(grid) * law.pdf(y - grid @ X[0])
+    means, covariance = np.average(grid, 0, weights), np.cov(grid.T, aweights=weights, ddof=0)
+    for name, mean, var in zip("ab", means, np.diag(covariance), strict=True):
+        assert_matches(fit, name, mean, var**0.5)
+
+
+def test_a_start_is_kept_and_the_prior_proposal_sticks():
+    """From the prior's arrivals an outlier looks ordinary, and drags the location with it."""
+    law = lp.Stable(1.5)
+    y = sample_with_outlier(law, 50, 0, seed=0)[0]
+    options = {"method": "series", "noise": law, "cutoff": 10, "draws": 30, "rng": 0}
+    stuck, free = (
+        lp.regress(y, start={"Intercept": 3}, proposal=name, **options)
+        for name in ("prior", "mixture")
+    )
+    assert np.median(stuck.draws["Intercept"][:, :5]) > 10 and not stuck.converged
+    assert np.abs(free.draws["Intercept"][:, 15:] - 3).max() < 1.5
+    # The noise moves by Metropolis steps, so some of many chains are still at their start.
+    y, X = sample_with_outlier(law, 50, 1, seed=0)
+    start = {"Intercept": 1, "x0": 2, "noise_alpha": 1.1, "noise_beta": -0.4, "noise_scale": 3}
+    fit = lp.regress(y, X + 5, method="series", cutoff=10, draws=8, chains=16, start=start, rng=0)
+    assert np.isclose(fit.draws["noise_scale"][:, 0], 3).any()
+
+
+def test_conditional_moments_standardise_the_noise():
+    law = lp.Stable(1.3, 0.6, 20, 5, "S1")
+    x = np.linspace(10, 30, 300)
+    y = 3 + 2 * x + law.rvs(300, rng=0)
+    fit = lp.regress(y, x, method="series", noise=law, conditionals=True, draws=100, rng=1)
+    mean, var = fit.series.conditional_mean, fit.series.conditional_var
+    assert mean.shape == var.shape == (4, 100, 300)
+    # Given the arrivals, the coefficients are those of weighted least squares, plus a normal error.
+    columns, errors = np.array([np.ones(300), x]), []
+    for chain, draw in np.ndindex(4, 100):
+        weighted = columns / var[chain, draw]
+        drawn = [fit.draws[name][chain, draw] for name in ("Intercept", "x0")]
+        gradient = weighted @ (y - mean[chain, draw] - drawn @ columns)
+        errors += [*np.linalg.solve(np.linalg.cholesky(weighted @ columns.T), gradient)]
+    assert stats.kstest(errors, "norm").pvalue > 1e-4
 
 
 def test_tolerance_and_seed(monkeypatch):
@@ -173,6 +234,9 @@ def test_tolerance_and_seed(monkeypatch):
         ({"tolerance": 1e-15}, "GB of memory"),
         ({"cutoff": 5, "tolerance": 0.1}, "not both"),
         ({"proposal": "best"}, "proposal must be one of"),
+        ({"start": {"x9": 1}}, "start names 'x9'"),
+        ({"start": {"noise_alpha": 2.5}}, "start of noise_alpha must be in"),
+        ({"conditionals": True, "draws": 2 * 10**6}, "GB of memory"),
         ({"cutof": 3}, "not .?cutof"),
     ],
 )

@@ -154,7 +154,7 @@ class RegressionFit(ModelFit):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        record = super().to_dict() | (vars(self.series) if self.series else {})
+        record = super().to_dict() | (self.series.to_dict() if self.series else {})
         if self.majority is not None:
             rest = {"n": self.majority.n, "table": self.majority.table().to_dict("index")}
             record["majority"] = rest | {"left_out": self.minority.tolist()}

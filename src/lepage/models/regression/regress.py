@@ -115,8 +115,9 @@ def regress(
         A seed or a NumPy generator. A seed gives the same draws on any number of threads.
     **options
         For ``method="series"``: a ``cutoff``, or the ``tolerance`` in the noise's cdf that chooses
-        one, and ``proposal="prior"`` for the paper's proposal. ``fit.series`` reports the cutoff,
-        the truncation error and each row's acceptance.
+        one; ``proposal="prior"`` for the paper's proposal; a ``start`` by name, from which every
+        sweep is kept; and ``conditionals=True`` for each row's conditional mean and variance.
+        ``fit.series`` holds these, with the cutoff, its error and each row's acceptance.
     """
     how = Method(method, draws, chains, rng, options)
     assumed = Assumptions(noise, parameterization, fixed, priors, censored, resolution)

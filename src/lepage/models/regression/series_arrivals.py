@@ -46,6 +46,7 @@ class Terms(NamedTuple):
     centre: float
     var: float
     rest: float
+    bulk: float = 0.0  # the S0 location, from which an outlier is far
 
 
 @subroutine
@@ -96,7 +97,7 @@ def _add_outliers(
     rates, heights, far = np.empty(2 * n), np.empty(n), np.empty(n, np.int64)
     log_size, half_alpha = math.log(terms.mean**2 + terms.var), 0.5 / terms.power
     for i in range(n):
-        rates[i] = exp(half_alpha * (log(v[i] * v[i]) - log_size)) / REACH
+        rates[i] = exp(half_alpha * (log((v[i] - terms.bulk) ** 2) - log_size)) / REACH
     for i in range(n):
         heights[i] = rates[i] / (1 - exp(-length * rates[i]))
     count = 0

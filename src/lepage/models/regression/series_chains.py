@@ -8,7 +8,7 @@ import numpy as np
 from lepage.inference.priors import constrained
 from lepage.measures.arrivals import draw_arrival_sets
 from lepage.models.regression.series_arrivals import Arrivals
-from lepage.models.regression.series_sweep import Model, run_sweeps
+from lepage.models.regression.series_sweep import Model, noise_terms, run_sweeps
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import blocks, checkpoint
 from lepage.numerics.types import Floats
@@ -19,7 +19,12 @@ BYTES_PER_ENTRY = 32
 
 
 class SeriesChains:
-    """One chain from each row of ``points``, with arrivals in the two spans between ``edges``."""
+    """One chain from each row of ``points``, with arrivals in the two spans between ``edges``.
+
+    If ``conditionals`` is set, each state is followed by the rows' conditional means and variances.
+    """
+
+    conditionals = False
 
     def __init__(
         self, model: Model, edges: Floats, points: Floats, rngs: list[np.random.Generator]
@@ -33,12 +38,14 @@ class SeriesChains:
         check_memory(job, len(points) * (BYTES_PER_ENTRY * room.sum() + 8 * n * (p + 50)))
         self.model, self.edges, self.points, self.rngs = model, edges, points, rngs
         self.starts = np.append(0, np.cumsum(room)).astype(np.int64)
-        self.batch = math.ceil(WORK_PER_CALL / (2000 + n * (edges[2] + 10 + p * p / 100)))
+        self.batch = math.ceil(
+            WORK_PER_CALL / (2000 + n * (edges[2] + 10 + p * p / 100) + p**3 / 100)
+        )
         self.states: dict[int, Arrivals] = {}
         self.sweeps = np.zeros(len(points), np.int64)
 
-    def warm_up(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> None:
-        """Draw a chain's arrivals from their prior, let them settle, and run its first draws."""
+    def start(self, chain: int) -> None:
+        """Draw a chain's arrivals from their prior."""
         alpha = constrained(self.model.priors, self.points[chain])[-2]
         n, size = len(self.model.y), self.starts[2]
         times, owners, ends = np.empty(size), np.empty(size, np.int64), self.starts[:2].copy()
@@ -55,13 +62,29 @@ class SeriesChains:
         self.states[chain] = Arrivals(
             self.edges, self.starts, ends, times, owners, np.empty(size), sums, np.zeros(n)
         )
+
+    def warm_up(
+        self, chain: int, draws: int, thin: int, advance: Callable[[float], None]
+    ) -> Floats:
+        """Start a chain, let its arrivals settle, and return its first draws."""
+        self.start(chain)
         self._sweep(self.model._replace(mixture=True), chain, SETTLING, 1, lambda _: None, True)
-        self.run(chain, draws, thin, advance)
+        states = self._sweep(self.model, chain, draws, thin, advance, False)
         self.sweeps[chain] = self.states[chain].accepted[:] = 0
+        return states
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         """Every ``thin``-th of the chain's next states."""
-        return self._sweep(self.model, chain, draws, thin, advance, False)
+        if not self.conditionals:
+            return self._sweep(self.model, chain, draws, thin, advance, False)
+        n, rows = len(self.model.y), []
+        for _ in range(draws):
+            (point,) = self._sweep(self.model, chain, 1, thin, advance, False)
+            terms = noise_terms(self.model.priors[-3:], self.model.s1, point[-3:], self.edges[2])
+            first, second = self.states[chain].sums[:, :2, :n].sum(axis=0)
+            moments = terms.centre + terms.mean * first, terms.rest + terms.var * second
+            rows.append(np.concatenate([point, *moments]))
+        return np.array(rows)
 
     def _sweep(
         self,

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lepage.inference.parameters import Joint
 from lepage.inference.priors import constrain, log_prior
 from lepage.measures.weights import series_terms
 from lepage.models.regression.series_arrivals import Arrivals, Terms, add_sums, update_span
 from lepage.numerics.compile import kernel, subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import log
+from lepage.stable.contour import tan_half_pi
 
 DIFFERENCE = 1e-5  # step of the slopes that shape a proposal; any step leaves the sampler exact
 PRIOR_CURVATURE = 1.0  # that of a uniform prior, once unconstrained
@@ -31,6 +33,9 @@ class Model(NamedTuple):
     learns: bool  # whether any of the last three is free
     mixture: bool
     period: int  # sweeps between updates of the second span; 0 if it is empty
+    s1: bool = False  # whether the noise has the S1 location 0
+    intercept: bool = False  # whether the first coefficient is one
+    joint: Joint = Joint()  # a normal prior on some of the p coefficients
 
 
 @summing_subroutine
@@ -105,6 +110,11 @@ def _update_coefficients(
             precision = 2 * rng.standard_gamma((df + 1) / 2) / (df + (distance / scale) ** 2)
         system[j, j] += precision / scale**2
         system[p, j] -= precision / scale**2 * distance
+    places, means, precisions = model.joint
+    for a, j in enumerate(places):
+        for b, k in enumerate(places):
+            system[j, k] += precisions[a, b]  # what lies above the diagonal is not read
+            system[p, j] -= precisions[a, b] * (point[k] - means[b])
     _factorise(system)
     _step(system, 0.0, rng, step)
     for j in range(p):
@@ -113,20 +123,23 @@ def _update_coefficients(
 
 
 @subroutine
-def _terms(priors: Floats, u: Floats, cutoff: float) -> Terms:
+def noise_terms(priors: Floats, s1: bool, u: Floats, cutoff: float) -> Terms:
+    """The constants of a row's conditional law, from the unconstrained scale, α and β."""
     scale = constrain(priors[0, 0], priors[0, 1], u[0])[0]
     alpha = constrain(priors[1, 0], priors[1, 1], u[1])[0]
     beta = constrain(priors[2, 0], priors[2, 1], u[2])[0]
     mean, sd, centre, rest = series_terms(alpha, beta, cutoff)
-    return Terms(1 / alpha, scale * mean, scale * centre, (scale * sd) ** 2, scale**2 * rest)
+    bulk = scale * beta * tan_half_pi(alpha) if s1 and alpha != 1 else 0.0
+    centre, var = bulk + scale * centre, (scale * sd) ** 2
+    return Terms(1 / alpha, scale * mean, centre, var, scale**2 * rest, bulk)
 
 
 @subroutine
 def _score(
-    priors: Floats, cutoff: float, v: Floats, u: Floats, sums: Floats, system: Floats
+    priors: Floats, s1: bool, cutoff: float, v: Floats, u: Floats, sums: Floats, system: Floats
 ) -> float:
     """The log-density of the noise's parameters u, given their sums. Fills a factorised system."""
-    n, terms = len(v), _terms(priors, u, cutoff)
+    n, terms = len(v), noise_terms(priors, s1, u, cutoff)
     # A row's mean and its variance each give one observation of a least-squares problem.
     rows, weight, density = np.empty((4, 2 * n)), np.empty(n), np.empty(n)
     for i in range(n):
@@ -139,7 +152,7 @@ def _score(
     for k in range(3):
         here = u[k]
         u[k] += DIFFERENCE
-        moved = _terms(priors, u, cutoff)
+        moved = noise_terms(priors, s1, u, cutoff)
         u[k], power = here, moved.power - terms.power
         for i in range(n):
             change = (moved.mean - terms.mean) * (sums[0, 0, i] + sums[1, 0, i])
@@ -173,20 +186,48 @@ def _score(
 
 
 @subroutine
+def _prior_change(model: Model, point: Floats, move: float) -> float:
+    """The change in the coefficients' log-prior if the first one moves."""
+    change = (
+        log_prior(model.priors[0], point[0] + move)[0] - log_prior(model.priors[0], point[0])[0]
+    )
+    places, means, precisions = model.joint
+    for a, j in enumerate(places):
+        for b, k in enumerate(places):
+            if j == 0:
+                change -= precisions[a, b] * move * (point[k] - means[b] + (k == 0) * move / 2)
+    return change
+
+
+@subroutine
 def _update_noise(
-    priors: Floats, state: Arrivals, v: Floats, rng: np.random.Generator, u: Floats
+    model: Model, state: Arrivals, v: Floats, rng: np.random.Generator, point: Floats
 ) -> None:
-    sums, cutoff = state.sums, state.edges[2]
+    """An S1 law's bulk swings with α and β. In half of the steps an intercept takes up the swing.
+
+    Such a step holds the S0 location, and is a step of the S0 model but for the intercept's prior.
+    """
+    priors, u, sums, cutoff = model.priors[-3:], point[-3:], state.sums, state.edges[2]
+    carried = model.s1 and model.intercept and rng.random() < 0.5
+    s1, bulk = (
+        model.s1 and not carried,
+        noise_terms(priors, carried, u, cutoff).bulk if carried else 0.0,
+    )
+    for i in range(len(v) if carried else 0):
+        v[i] -= bulk
     system, step, proposal = np.empty((4, 4)), np.empty(3), np.empty(3)
     memory = MEMORY[0] + (MEMORY[1] - MEMORY[0]) * rng.random() ** 3
-    log_ratio = -_score(priors, cutoff, v, u, sums, system) - _step(system, memory, rng, step)
+    log_ratio = -_score(priors, s1, cutoff, v, u, sums, system) - _step(system, memory, rng, step)
     for k in range(3):
         proposal[k] = u[k] + step[k]
+    proposed = noise_terms(priors, carried, proposal, cutoff)
+    if carried:
+        log_ratio += _prior_change(model, point, bulk - proposed.bulk)
     if priors[1, 0] < priors[1, 1]:  # only α changes the sums
-        sums, power = np.zeros(sums.shape), _terms(priors, proposal, cutoff).power
+        sums, power = np.zeros(sums.shape), proposed.power
         for span in range(2):
             add_sums(state, state.starts[span], state.ends[span], power, sums[span])
-    log_ratio += _score(priors, cutoff, v, proposal, sums, system)
+    log_ratio += _score(priors, s1, cutoff, v, proposal, sums, system)
     for j in range(3):  # the density of the step back
         back = (1 - memory) * system[3, j]
         for k in range(j, 3):
@@ -198,6 +239,10 @@ def _update_noise(
         source, target = sums.reshape(-1), state.sums.reshape(-1)
         for i in range(len(source)):
             target[i] = source[i]
+        if carried:
+            point[0] += bulk - proposed.bulk
+    if carried:
+        _fill_residuals(model, point, v)
 
 
 @kernel
@@ -212,16 +257,16 @@ def run_sweeps(
 ) -> None:
     """Fill each row of ``out`` with the state after a sweep. If ``frozen``, only arrivals move."""
     p, n = model.columns.shape
-    priors, u, v = model.priors[p:], point[p:], np.empty(n)
+    u, v = point[p:], np.empty(n)
     _fill_residuals(model, point, v)
-    terms = _terms(priors, u, state.edges[2])
+    terms = noise_terms(model.priors[p:], model.s1, u, state.edges[2])
     for sweep in range(len(out)):
         for span in range(2 if model.period and (done + sweep) % model.period == 0 else 1):
             update_span(state, span, v, terms, model.mixture and span == 0, rng)
         if not frozen:
             _update_coefficients(model, state.sums, terms, v, rng, point)
         if model.learns and not frozen:
-            _update_noise(priors, state, v, rng, u)
-            terms = _terms(priors, u, state.edges[2])
+            _update_noise(model, state, v, rng, point)
+            terms = noise_terms(model.priors[p:], model.s1, u, state.edges[2])
         for j in range(len(point)):
             out[sweep, j] = point[j]

@@ -103,7 +103,7 @@ def density_gaps(alpha: float, cf: Transform, xi: Transform) -> tuple[Floats, Fl
     step = min(FINEST_FEATURE, np.pi / highest / 2)
     t = 2 * np.pi * np.fft.rfftfreq(GRID, step)
     gaps = np.fft.irfft(_difference(cf, xi, t[t <= highest]).conj(), GRID) / step
-    return step * (np.arange(GRID) - GRID // 2), np.fft.fftshift(gaps)
+    return np.linspace(-GRID / 2, GRID / 2 - 1, GRID) * step, np.fft.fftshift(gaps)
 
 
 def cf_difference(alpha: float, cf: Transform, xi: Transform) -> tuple[Floats, Complexes]:

@@ -56,6 +56,9 @@ def test_prices_are_told_from_returns():
         ("year,month,v\n2021,1,7\n2020,12,6\n2020,11,4\n", ["2020-11-01", "2020-12-01"]),
         ("d,clock,v\n2024-01-02,9:10,7\n2024-01-02,9:05,6\n2024-01-02,9:00,4\n", []),
         (",v\n192609,7\n192608,6\n192607,4\n", ["1926-07-01"]),
+        ("Date,v\n1872.01,7\n1871.12,6\n1871.11,4\n", ["1871-11-01"]),
+        ("year,month,day,hour,v\n2020,1,1,2,7\n2020,1,1,1,6\n2020,1,1,0,4\n", []),
+        ("clock,v\n9:59,4\n10:00,6\n10:01,7\n", ["1", "2", "3"]),
         ("timestamp,v\n1704326400000,7\n1704240000000,6\n1704153600000,4\n", ["2024-01-02"]),
         (",v\n0,4\n1,6\n2,7\n", ["1", "2", "3"]),
     ],
@@ -131,7 +134,9 @@ def test_newest_first_under_any_heading(times):
     assert len(values) > 90 and np.isin(values.round(8), RETURNS.round(8)).all()
 
 
-@pytest.mark.parametrize("style", ["%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y", "%d:%m"])
+@pytest.mark.parametrize(
+    "style", ["%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y", "%m/%d", "%d %b", "%m月%d日"]
+)
 def test_times_that_cannot_be_read_are_refused(style):
     table = pd.DataFrame({"Wann": DAYS.strftime(style), "Kurs": PRICES})[::-1]
     with pytest.raises(ValueError, match=r"column 'Wann'.*`date='reversed'`"):

@@ -186,6 +186,7 @@ def test_standard_input(monkeypatch):
         ("# Banner\n#OTU ID\ta\tb\n7\t0\t1\n", {"#OTU ID": [7], "a": [0], "b": [1]}),
         ("Title\t\n\t\n1\t97\n2\t86\n", {"column1": [1, 2], "column2": [97, 86]}),
         ("#n,taxon\n1,a;b\n2,a;c\n", {"#n": [1, 2], "taxon": ["a;b", "a;c"]}),
+        ("1940,1945,1950\n1.5,2,3\n", {"1940": [1.5], "1945": [2], "1950": [3]}),
         ("x,x\n1,2\n", {"x": [1], "x (2)": [2]}),
         ("zip,y\n00501,1\n10001,2\n", {"zip": ["00501", "10001"], "y": [1, 2]}),
         ("land,y\nNA,1\nEU,2\n", {"land": ["NA", "EU"], "y": [1, 2]}),

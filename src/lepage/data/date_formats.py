@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import MISSING_MARKS, sample, wrong_cell
+from lepage.data.spelling import decimal_marks
 
 DATE_ORDERS = {"ymd": "year/month/day", "dmy": "day/month/year", "mdy": "month/day/year"}
 LAST_YEAR = 2049  # that two digits can mean
 NO_DATES = "`date='none'` takes the rows as oldest first, and `date='reversed'` as newest first"
 CLOCK = r"\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?"
 _ISO = r"\d{4}-\d\d-\d\d"
+_MONTH = (
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|ust|t?ember|ober|[eyt])?"
+)
 _OFFSET = r"Z|[-+]\d\d(?::?\d\d)?"
 # For the parts of a date with spaces between them: those that leave no doubt, then the others.
 _FORMATS = {
@@ -23,24 +27,21 @@ _FORMATS = {
 }
 _REWRITES = {
     r"(?<=\d)(?:st|nd|rd|th)\b|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*": "",
-    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    r"(?:uary|ruary|ch|il|ust|tember|ober|ember|e|y|t)?": r" \1 ",
+    _MONTH: r" \1 ",
     r"^q([1-4])\W*(\d{4})$": r"\2q\1",
     r"\W*q([1-4])$": lambda quarter: f" {3 * int(quarter[1]) - 2}",
     r"(?:[-/.,\s年月日년월일]|(?<=\d)m(?=\d))+": " ",
 }
-# In any language: a year beside something else, three parts that end in a year, or a clock.
+# In any language: a year, several numbers without words, a number beside a month, or a clock.
 _TIMELIKE = re.compile(
-    r"(?<![\d.])(1[89]|20)\d\d([^\d.]|\. ?\d\d?\.)|\D(1[89]|20)\d\d$|\d{4}-\d\d-\d\d"
-    rf"|^\d\d?[-/.]\d\d?[-/.]\d\d$|^\d\d?[-/. ]*[^\W\d]{{3,}}[-/. ]*\d\d$|{CLOCK}"
-    r"|(?i:^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[-/ ]\d\d$)"
+    r"(?<![\d.])(1[89]|20)\d\d(?!\d)|^[QW]?\d+([^\dA-Za-z]+|[TQWM])\d+[^A-Za-z]*$"
+    rf"|^\d\d?\W*[^\W\d]{{3,}}\W*\d\d$|\b{CLOCK}\b|(?i:^\d\d?\W?{_MONTH}$|^{_MONTH}\W\d\d?$)"
 )
-_DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
 def looks_like_date(text: str) -> bool:
     """Whether a cell has the shape of a date or time, though perhaps not one that can be read."""
-    return bool(_TIMELIKE.search(text)) and not _DECIMAL.fullmatch(text)
+    return bool(_TIMELIKE.search(text)) and not decimal_marks(text)
 
 
 def looks_timed(column: pd.Series) -> bool:

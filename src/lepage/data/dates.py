@@ -19,6 +19,8 @@ TIME_NAMES = frozenset(
     | {"année", "año", "datum", "fecha", "jahr", "observation_date", "yyyymm", "yyyymmdd"}
 )
 HOLIDAY = 2  # weekdays off that need no remark
+# Dates written as numbers, by their length: 1871.01 is a month too.
+_STYLES = {7: "%Y.%m"} | {size + 2: "%Y%m%d%H%M%S"[:size] for size in (4, 6, 8, 10, 12)}
 DUPLICATES = ("first", "last", "mean")
 
 
@@ -67,12 +69,11 @@ def _numeric_times(column: pd.Series) -> pd.Index:
     values = pd.Series(numbers(column), name=column.name)
     known = values.dropna()
     low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
-    for fields in range(1, 6) if whole else ():  # after the year
-        if 1700 * 100**fields < low and high < 2200 * 100**fields:
-            style = "%Y%m%d%H%M%S"[: 2 + 2 * fields]
-            dates = pd.to_datetime(values.map("{:.0f}".format), format=style, errors="coerce")
-            if dates.count() == len(known):
-                return pd.DatetimeIndex(dates)
+    spell = ("{:.0f}" if whole else "{:.2f}").format
+    if re.match("1[7-9]|2[01]", spell(low)) and (style := _STYLES.get(len(spell(low)))):
+        text = values.map(spell).where(values.round(2) == values)
+        if (dates := pd.to_datetime(text, format=style, errors="coerce")).count() == len(known):
+            return pd.DatetimeIndex(dates)
     dated = re.search("dat|stamp", fold(column.name))
     if dated and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")

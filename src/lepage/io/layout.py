@@ -89,7 +89,9 @@ def find_layout(rows: list[Row], header: int | None, first: int) -> Layout:
     texts = [
         " ".join(filter(None, row)) for i, row in enumerate(rows[:skip]) if any(row) and i != top
     ]
-    notes = [f"Skipped {counted(len(texts), 'row')} of titles, as {t[:50]!r}." for t in texts[:1]]
+    notes = [
+        f"Skipped {counted(len(texts), 'row')} above the values, as {t[:50]!r}." for t in texts[:1]
+    ]
     if header is None and (top < 0 or is_remark(rows[top])):
         said = (
             "The file has no header" if top < 0 else f"The comment in row {top + 1} is the header"
@@ -147,9 +149,9 @@ def _is_numbered(row: Row, below: list[Row], kinds: Row) -> bool:
         return False
     if (not row[0] and all(corners)) or (cell_kind(row[0]) == "text" and kinds[0] != "text"):
         return len(row) > 1
-    years = all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell in cells) and cells != row
-    if years and cells == sorted(set(cells)) and len(cells) > 1:
-        return not any(set(cells) & set(other) for other in below)
+    years = re.compile(r"(1[89]|20)\d\d").fullmatch
+    if len(cells) > 1 + (cells == row) and all(map(years, cells)) and cells == sorted(set(cells)):
+        return not any(sum(map(bool, map(years, other))) >= len(cells) for other in below)
     return len(row) > 1 and row == [str(j) for j in range(len(row))] and corners[0] != "1"
 
 

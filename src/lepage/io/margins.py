@@ -88,7 +88,11 @@ def drop_summaries(frame: pd.DataFrame, labels: list, values: pd.DataFrame) -> t
             named[size - 1] = "sum"
             found[-1] = sum(len(re.sub(r"^[-0.]*|\.", "", f"{x:.12g}")) for x in last) >= DIGITS
     doubts = [i for i in (0, size - 1) if named.get(i) in ("sum", "mean") and not found[i]]
-    notes = [f"Row {frame.index[i]} is kept, as no proved {named[i]}; see `rows=`." for i in doubts]
+    notes = [
+        f"Row {frame.index[i]} is kept, since arithmetic does not prove it the {named[i]} of the "
+        "others; `rows=` leaves it out."
+        for i in doubts
+    ]
     frame, said = _drop(frame, found, "of totals or statistics (`rows=` keeps them)")
     return frame, said + notes
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ from lepage.data.oddities import looks_like_walk, unit_changes
 
 # The column to take from a price history, best first.
 PRICES = ("adj close", "adj. close", "adjusted close", "adjclose", "close", "close/last", "price")
-DATE_PARTS = ("year", "yr"), ("month", "mon", "mo", "quarter"), ("day",)
+DATE_PARTS = ("year", "yr"), ("month", "mon", "mo", "quarter"), ("day",), ("hour",)
 _DATE = r"(?<![a-z])(dat[ea]|datum|fecha)|date$"  # in a column's name
 
 
@@ -190,11 +191,16 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
         return [next(readable, dates[0]), *clocks[:1]]
     parts = [next((free[key] for key in keys if key in free), None) for keys in DATE_PARTS]
     if None not in parts[:2]:
-        return [name for name in parts if name is not None]
+        return list(takewhile(lambda name: name is not None, parts))
     numeric = [name for name in free.values() if holds_numbers(frame[name])]
-    unread = [name for key, name in free.items() if name not in numeric and re.search(_DATE, key)]
+    unread = [
+        name for key, name in free.items() if name not in numeric + clocks and re.search(_DATE, key)
+    ]
+    for name in clocks:  # without their dates they can only confirm the order
+        times = pd.to_datetime(frame[name].dropna(), format="mixed", errors="coerce")
+        unread += [] if times.is_monotonic_increasing else [name]
     spare = numeric if len(numeric) + len(taken) > 1 else []  # else they are the series
-    return [*(name for name in spare if _tells_time(frame[name])), *clocks, *unread][:1]
+    return [*(name for name in spare if _tells_time(frame[name])), *unread][:1]
 
 
 def _tells_time(column: pd.Series) -> bool:
@@ -219,8 +225,11 @@ def _joined(parts: pd.DataFrame) -> pd.Series:
     first, *rest = (column for _, column in parts.items())
     for part in rest:
         first, part = (c.convert_dtypes().astype("string").str.strip() for c in (first, part))
-        quarter = fold(part.name) == "quarter"
-        first = (first + " " + ("Q" + part.str[-1] if quarter else part)).rename(first.name)
+        spelt = {
+            "quarter": "Q" + part.str[-1],
+            "hour": part.str.replace(r"^(\d+)$", r"\1:00", regex=True),
+        }
+        first = (first + " " + spelt.get(fold(part.name), part)).rename(first.name)
     return first
 
 

@@ -121,7 +121,7 @@ class _Reader:
     notes: list[str]
     keep_totals: bool
     doubt: bool = True  # whether, if no decimal mark is proved, 1.234 may be above a thousand
-    quoted: bool = False  # whether the labels have quotes and the numbers none, as R writes them
+    quoted: bool = False
 
     def sheet(self, rows: list[list[Any]], notes: list[str]) -> pd.DataFrame:
         """Numbers and dates keep their types: only the search for the header sees them as text."""
@@ -146,22 +146,16 @@ class _Reader:
         separator = separator or find_separator(text.head.split("\n", self.rows.start)[-1])
         if not (rows := split_rows(text.head, separator, self.rows.start + HEAD_ROWS)):
             raise ValueError("row 1 is too long for a table, or opens a quote that is never closed")
-        layout, self.doubt = self._layout(rows), separator == ";"
-        labels = {
-            j for j, name in enumerate(layout.names) if self._is_label(name or f"column{j + 1}")
-        }
+        layout = self._layout(rows)
+        self.quoted = _quotes_labels(text.head, layout)
+        self.doubt = separator == ";"
+        names = (name or f"column{j}" for j, name in enumerate(layout.names, 1))
+        labels = {j for j, name in enumerate(names) if self._is_label(name)}
         for j in range(min(len(layout.kinds), JUDGED_COLUMNS)):
             cells = {row[j] for row in layout.body if row[j:]}
-            fractions = any("." in cell for cell in cells)
-            # In a long file that takes too much time, unless some number ends in a needless 0.
-            hinted = isinstance(text.content, bytes) or any(re.search(r"\.\d+0$", c) for c in cells)
-            if any(map(CODE.fullmatch, cells)) or (fractions and len(cells) <= LEVELS and hinted):
-                labels.add(j)
-            self.doubt |= separator != "," and fractions and any(map(str.isdecimal, cells))
-        if '"' in text.head:
-            cells = {cell for row in layout.body[:10] for cell in row[:JUDGED_COLUMNS]}
-            bare = {cell_kind(cell) for cell in cells if f'"{cell}"' not in text.head} - {""}
-            self.quoted = bare == {"number"} or (not bare and "number" not in layout.kinds[1:])
+            labels |= {j} if _may_be_labels(cells, isinstance(text.content, bytes)) else set()
+            mixed = any("." in cell for cell in cells) and any(map(str.isdecimal, cells))
+            self.doubt |= separator != "," and mixed  # as in 567, 1.234, 89
         mark = proved_mark(cell for row in layout.body for cell in row[:JUDGED_COLUMNS])
         frame = parse(
             text.padded() if self.quoted and self.labels is not True else text,
@@ -244,6 +238,22 @@ class _Reader:
         column, said = read_labels(column, self.quoted, "" in self.missing)
         self.notes += said
         return column
+
+
+def _may_be_labels(cells: set[str], short: bool) -> bool:
+    """Whether a column's first cells are codes, or so few fractions that 1.1 may not be 1.10."""
+    # Reading text is slower, so in a long file it takes a needless last 0.
+    fraction = re.compile(r"\." if short else r"\.\d+0$").search
+    return any(map(CODE.fullmatch, cells)) or (len(cells) <= LEVELS and any(map(fraction, cells)))
+
+
+def _quotes_labels(head: str, layout: Layout) -> bool:
+    """Whether the labels have quotes and the numbers none, as R writes them."""
+    cells = {cell for row in layout.body[:10] for cell in row[:JUDGED_COLUMNS]}
+    start = head[: 2**16]
+    bare = {cell_kind(cell) for cell in cells if f'"{cell}"' not in start} - {""}
+    quoted = any(f'"{cell}"' in start and cell_kind(cell) == "text" for cell in cells)
+    return quoted and "text" not in bare and bool(bare or "number" not in layout.kinds[1:])
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

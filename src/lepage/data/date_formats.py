@@ -95,7 +95,7 @@ def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]
     parts = text.astype(object).str.extract(clock)
     since_midnight = pd.to_datetime(
         "1970-01-01 " + parts[1].fillna("00:00"), format="mixed", errors="coerce", utc=True
-    ) - pd.Timestamp(0, tz="UTC")
+    ) - pd.Timestamp("1970-01-01", tz="UTC")
     days = pd.Series(spelt := parts[0].dropna().unique(), spelt, object).str.lower()
     for pattern, replacement in _REWRITES.items():
         days = days.str.replace(pattern, replacement, regex=True)

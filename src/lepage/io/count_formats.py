@@ -12,15 +12,14 @@ from scipy import sparse
 
 from lepage.data.columns import listing, numbers
 from lepage.io.count_words import plain
-from lepage.io.sources import decode
 from lepage.models.species.samples import Samples, abundances, gather
 from lepage.numerics.extras import require
 
 AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
 AIRR_CLONES = (["clone_id"], ["v_call", "j_call", "junction"], ["junction"], ["sequence"])
 AIRR_FIELDS = {*AIRR_COUNTS, "clone_id", "cell_id", "v_call", "j_call", "junction", "productive"}
-# Percentage, reads of the clade and of the taxon itself, perhaps minimizers, rank, taxon's number.
-_KRAKEN = re.compile(rb"\s*\d+\.\d\d(\t\d+\t\d+){1,2}\t[-URDKPCOFGS]\d*\t\d+\t")
+KRAKEN_WIDTHS = (6, 8)  # percentage, reads of the clade, ..., rank, the taxon's number and name
+_LINEAGE = re.compile(r"__|;|^Unassigned$")
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class CountTable:
 
 def is_biom(data: bytes) -> bool:
     """Whether this is BIOM 2, which is HDF5, or BIOM 1, which is JSON."""
-    is_json = data[:99].lstrip().startswith(b"{") and b"Biological Observation Matrix" in data
-    return is_json or data.startswith(b"\x89HDF")
+    return data.startswith(b"\x89HDF") or (b'"matrix_type"' in data and b'"shape"' in data)
 
 
 def read_biom(data: bytes) -> Samples:
@@ -67,66 +65,64 @@ def read_biom(data: bytes) -> Samples:
     return samples
 
 
-def is_kraken(data: bytes) -> bool:
-    """Whether this is a report of Kraken, or one of Bracken's in that form."""
-    return _KRAKEN.match(data) is not None
-
-
-def read_kraken(data: bytes) -> CountTable:
-    """The species' reads, which include those of their strains."""
-    rows = [line.split("\t") for line in decode(data).splitlines()]
-    found = {number: (row[-2], row[1]) for number, row in enumerate(rows, 1) if row[-3:-2] == ["S"]}
-    if not found:
-        raise ValueError("this Kraken report has no row of the rank S, for species")
-    frame = pd.DataFrame.from_dict(found, orient="index", columns=["taxid", "reads"])
-    note = "Read as a Kraken report: reads that were not assigned to a species are not counted."
-    return CountTable(frame, "abundances", "reads", ["taxid"], notes=[note])
-
-
 def recognise(table: CountTable) -> CountTable:
-    """The table with what its headings' signature says, wherever no option has said otherwise."""
-    names = {plain(name): name for name in table.frame}
-    keys, known = list(names), len(AIRR_FIELDS & set(names))
+    """The table with what its signature says, wherever no option has said otherwise."""
+    frame, names = table.frame, {plain(name): name for name in table.frame}
     in_rows = table.layout in (None, "samples-in-rows") and not (table.column or table.species)
     long = table.layout in (None, "abundances", "labels")
-    if in_rows and re.fullmatch(r"label group num(otu|asv|phylo)s", " ".join(keys[:3])):
-        return _mothur(table)
-    if in_rows and keys[0] == "index" and any(re.match(r"\w+__", key) for key in keys):
-        # QIIME 2's bar plots put the samples' metadata after the lineages.
-        last = max(
-            j for j, name in enumerate(table.frame) if re.search("__|^Unassigned", str(name))
-        )
-        others = table.frame.columns[last + 1 :]
-        notes = (
-            [*table.notes, f"Not taken for counts: {listing(others)}."]
-            if len(others)
-            else table.notes
-        )
-        return CountTable(table.frame.iloc[:, : last + 1], "samples-in-rows", notes=notes)
-    if keys[:3] == ["name", "taxonomy_id", "taxonomy_lvl"]:  # Bracken's, of one sample or combined
+    width = next((names[key] for key in names if re.fullmatch(r"num_?(otu|asv)s", key)), None)
+    if in_rows and width is not None and {"label", "group"} <= set(names):
+        return _mothur(table, names["label"], names["group"], width)
+    if in_rows and "index" in names and any(re.match(r"\w+(__|.*;)", str(name)) for name in frame):
+        # QIIME 2's bar plots put the samples' metadata beside the lineages.
+        kept = [names["index"], *(name for name in frame if _LINEAGE.search(str(name)))]
+        others = frame.columns.difference(kept, sort=False)
+        notes = [f"Not taken for counts: {listing(others)}."] if len(others) else []
+        return CountTable(frame[kept], "samples-in-rows", notes=table.notes + notes)
+    if {"name", "taxonomy_id", "taxonomy_lvl"} <= set(names):  # Bracken's, of one sample or many
         if "new_est_reads" in names and long:
             column = table.column or (None if table.layout == "labels" else names["new_est_reads"])
             return replace(table, column=column, species=table.species or [names["taxonomy_id"]])
         if table.layout is None and table.column is None:
-            frame = table.frame.set_index(names["name"]).filter(regex="_num$")
+            frame = frame.set_index(names["name"]).filter(regex="_num$")
             frame = frame.rename(columns=lambda name: name.removesuffix("_num")).reset_index()
             return replace(table, frame=frame, layout="samples-in-columns")
-    if long and (("sequence_id" in names and known > 1) or {*AIRR_CLONES[1]} <= set(names)):
-        return _airr(table, {key: name for key, name in names.items() if table.frame[name].count()})
+    if table.layout in (None, "abundances") and _is_kraken(frame):
+        return _kraken(table)
+    rearranged = "sequence_id" in names and len(AIRR_FIELDS & set(names)) > 1
+    if long and (rearranged or {*AIRR_CLONES[1]} <= set(names)):
+        return _airr(table, {key: name for key, name in names.items() if frame[name].count()})
     return table
 
 
-def _mothur(table: CountTable) -> CountTable:
-    """A shared file: a row for each group at each distance, filled as far as its third column."""
-    label, group, width = (table.frame.iloc[:, j] for j in range(3))
-    cells, notes = table.frame.iloc[:, 3:], list(table.notes)
-    unused = np.arange(cells.shape[1]) >= numbers(width)[:, None]
+def _is_kraken(frame: pd.DataFrame) -> bool:
+    """Whether this is a report of Kraken, or one of Bracken's in that form."""
+    if frame.shape[1] not in KRAKEN_WIDTHS or frame.columns[1] != "column2":
+        return False
+    return bool(frame.iloc[:, -3].astype(str).str.fullmatch(r"[-URDKPCOFGS]\d*").all())
+
+
+def _kraken(table: CountTable) -> CountTable:
+    """The species' reads, which include those of their strains."""
+    frame = table.frame[table.frame.iloc[:, -3] == "S"]
+    if frame.empty:
+        raise ValueError("this Kraken report has no row of the rank S, for species")
+    note = "Read as a Kraken report: reads that were not assigned to a species are not counted."
+    species = table.species or [frame.columns[-2]]
+    return CountTable(frame, "abundances", table.column or "column2", species, table.by, [note])
+
+
+def _mothur(table: CountTable, label: Hashable, group: Hashable, width: Hashable) -> CountTable:
+    """A shared file: a row for each group at each distance, with ``width`` cells of counts."""
+    source, notes = table.frame, list(table.notes)
+    cells = source.drop(columns=[label, group, width])
+    unused = np.arange(cells.shape[1]) >= numbers(source[width])[:, None]
     frame = pd.DataFrame(np.where(unused, 0, cells.to_numpy()), cells.index, cells.columns)
-    group = group.astype(str)
-    if label.nunique() > 1:
-        group += " at " + label.astype(str)
-        notes.append(f"Each group is a sample at each of the labels {listing(label.unique())}.")
-    return CountTable(pd.concat([group, frame], axis=1), "samples-in-rows", notes=notes)
+    names, labels = source[group].astype(str), source[label].astype(str)
+    if labels.nunique() > 1:
+        names = (names + " at " + labels).rename(group)
+        notes.append(f"Each group is a sample at each of the labels {listing(labels.unique())}.")
+    return CountTable(pd.concat([names, frame], axis=1), "samples-in-rows", notes=notes)
 
 
 def _airr(table: CountTable, filled: dict[str, Hashable]) -> CountTable:

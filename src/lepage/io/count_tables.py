@@ -46,10 +46,10 @@ def from_table(
     column = None if column is None else find_column(frame, column)
     names = [] if species is None else [find_column(frame, species)]
     groups = [find_column(frame, name) for name in keys]
-    return from_count_table(CountTable(frame, layout, column, names, groups, notes))
+    return _samples(CountTable(frame, layout, column, names, groups, notes))
 
 
-def from_count_table(table: CountTable) -> Counts | Samples:
+def _samples(table: CountTable) -> Counts | Samples:
     """The samples in a table whose options are the labels of its columns."""
     table = recognise(table)
     notes = list(table.notes)

@@ -13,8 +13,8 @@ import pandas as pd
 
 from lepage.data.columns import as_frame, fold, holds_numbers
 from lepage.io import count_words as words
-from lepage.io.count_formats import is_biom, is_kraken, read_biom, read_kraken
-from lepage.io.count_tables import LAYOUTS, from_count_table, from_table
+from lepage.io.count_formats import is_biom, read_biom
+from lepage.io.count_tables import LAYOUTS, from_table
 from lepage.io.sources import WORKBOOK_SIGNATURES, Source, decode, read_bytes, source_name
 from lepage.io.tables import read_table
 from lepage.models.species.samples import Samples, as_samples
@@ -68,19 +68,13 @@ def read_counts(
         return from_table(as_frame(source), layout, column, species, by)
     data, name = read_bytes(source), source_name(source)
     if is_biom(data) and layout != "text":
-        samples = read_biom(data)
         if species or by or layout not in (None, "samples-in-columns"):
-            raise ValueError(
-                "a BIOM table fixes its layout; only `column=` chooses in it, a sample"
-            )
-        return (
-            samples
-            if column is None
-            else as_samples(samples[check_choice("column", column, list(map(str, samples)))])
-        )
+            raise ValueError("a BIOM table has one layout, in which `column=` chooses a sample")
+        samples = read_biom(data)
+        if column is None:
+            return samples
+        return as_samples(samples[check_choice("column", column, list(map(str, samples)))])
     given = {option for option, value in reading.items() if value not in (None, ())} - {"encoding"}
-    if is_kraken(data) and not (given or column or species or by or layout):
-        return from_count_table(read_kraken(data))
     tabular = layout or given or column or species or by or re.search(r"\.[ct]sv(\.gz)?$", name)
     lines = _first_lines(data)
     if layout == "text" or (not tabular and _is_prose(lines)):

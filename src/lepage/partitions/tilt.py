@@ -14,10 +14,10 @@ import math
 
 import numpy as np
 
+from lepage.measures.tempered_integral import exp_excess
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.special import LOG_2PI, stirling_error
 from lepage.numerics.types import Floats
-from lepage.partitions import eppf
 
 DEPTH = 40.0  # the integral stops this far below the peak, in logs
 TOLERANCE = 1e-11  # on the change from halving the step; the rule's error is far smaller
@@ -25,21 +25,13 @@ MAX_HALVINGS = 12
 
 
 @subroutine
-def _deviance(d: float) -> float:
-    """eᵈ − 1 − d."""
-    if abs(d) < 1e-3:
-        return d * d * (1 / 2 + d * (1 / 6 + d * (1 / 24 + d * (1 / 120))))
-    return math.expm1(d) - d
-
-
-@subroutine
 def _log_integrand(alpha: float, mass: float, n: float, k: float, y: float) -> float:
     """The log-density of y = log t given the partition, up to a constant."""
     t, theta = math.exp(y), alpha * mass
     log_share = math.log(-math.expm1(-t)) if t < 1 else math.log1p(-math.exp(-t))
-    total = theta * _deviance(math.log1p(n / theta) - t)
-    total += n * _deviance(math.log1p(theta / n) + log_share)
-    total += (mass + k) * _deviance(alpha * t - math.log1p(k / mass))
+    total = theta * exp_excess(math.log1p(n / theta) - t)
+    total += n * exp_excess(math.log1p(theta / n) + log_share)
+    total += (mass + k) * exp_excess(alpha * t - math.log1p(k / mass))
     return y - log_share - total
 
 
@@ -84,12 +76,6 @@ def log_tilt(alpha: float, mass: float, n: float, k: float) -> float:
     errors = stirling_error(theta + n) - stirling_error(theta) - stirling_error(n)
     errors += stirling_error(mass) - stirling_error(mass + k)
     return top + math.log(total * step) + roots / 2 + errors
-
-
-@subroutine
-def log_weight(alpha: float, mass: float, n: float, k: float) -> float:
-    """log V(n, k), as ``eppf.log_weight`` is for Pitman–Yor."""
-    return eppf.log_weight(alpha, alpha * mass, n, k) + log_tilt(alpha, mass, n, k)
 
 
 @kernel

@@ -8,9 +8,10 @@ from arviz_stats.base import array_stats
 from scipy import integrate, special, stats
 
 import lepage as lp
-from lepage.models.mixture.base import Whitening
 from lepage.models.mixture.estimate import minimise_variation, number_clusters
-from lepage.models.mixture.sampler import Chain, Chains, Model
+from lepage.models.mixture.model import Model, standardise_base
+from lepage.models.mixture.partition_prior import tabulate
+from lepage.models.mixture.sampler import Chain, Chains
 
 POINTS = np.transpose(
     [[-1.6, -1.1, -0.9, 0.2, 0.5, 1.9, 2.4, 1.0], [-1.2, 0.3, -0.8, 0.1, 2.0, 1.4, 2.9, -1.5]]
@@ -113,13 +114,40 @@ def test_each_move_samples_the_posterior(shape, alpha, theta, moves):
 
 
 def test_chains_that_run_on_sample_the_posterior():
-    whiten = Whitening(lp.NormalInverseWishart(MEAN, KAPPA, DF, SCALE), 2, diagonal=False)
-    chain = Chain(Model(whiten(POINTS), KAPPA, DF, 0.4, 1.0, learned=0), np.random.default_rng(0))
+    coordinates, base = standardise_base(lp.NormalInverseWishart(MEAN, KAPPA, DF, SCALE), 2, False)
+    model = Model(coordinates(POINTS)[0], False, False, base, *tabulate(lp.PitmanYor(0.4, 1.0), 8))
+    chain = Chain(model, np.arange(8), np.random.default_rng(0))
     trace = Chains([chain], stride=500).run(0, 3000, 2, lambda _: None)
     assert chain.plan().splits > chain.splits
     joint = likelihoods_of_all("2-d") * urn(len(POINTS), 0.4, 1.0)
     counts = all_partitions(len(POINTS)).max(axis=1) + 1
     assert_mean(trace[None, :, 0], joint @ counts / joint.sum())
+
+
+def test_normalised_generalized_gamma_prior():
+    alpha, mass, points = 0.5, 1.5, POINTS[:4]
+
+    def joint(points):
+        """V(n, k) by quadrature over the latent variable of a normalised random measure."""
+        n, chances = len(points), []
+        for row in all_partitions(n):
+            k, sizes = row.max() + 1, np.bincount(row)
+
+            def integrand(u, k=k):
+                return u ** (n - 1) * (1 + u) ** (k * alpha - n) * np.exp(-mass * (1 + u) ** alpha)
+
+            weight = integrate.quad(integrand, 0, np.inf)[0] * (mass * alpha) ** k * np.exp(mass)
+            chances.append(weight / special.gamma(n) * special.poch(1 - alpha, sizes - 1).prod())
+        assert sum(chances) == pytest.approx(1)
+        return likelihoods(points, "2-d") * chances
+
+    fit = fit_to(points, "2-d", lp.NormalizedGeneralizedGamma(alpha, mass))
+    terms, counts, new = joint(points), all_partitions(4).max(axis=1) + 1, [-5.0, 7.0]
+    for k in range(1, 5):
+        assert_mean(fit.draws["n_clusters"] == k, terms[counts == k].sum() / terms.sum())
+    exact = joint(np.vstack([points, new])).sum() / terms.sum()
+    assert fit.pdf(new) == pytest.approx(exact, rel=4 * 0.4 / 1000**0.5)
+    assert "NormalizedGeneralizedGamma" in fit.summary()
 
 
 def test_learned_prior():

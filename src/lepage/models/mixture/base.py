@@ -1,15 +1,12 @@
 """The base measure: the prior of one component's mean and covariance."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import check_number, check_range
-from lepage.numerics.types import Floats, Ints
-
-MAX_DISTANCE = 1e12  # a whitened value this large keeps four digits after the point
+from lepage.numerics.types import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,66 +55,18 @@ class NormalInverseWishart:
         object.__setattr__(self, "kappa", check_number("kappa", self.kappa, 1e-100, 1e100))
         object.__setattr__(self, "df", check_number("df", self.df, 0, 1e9))
 
-    def marginal(self, columns: Ints, d: int, diagonal: bool) -> "NormalInverseWishart":
-        """The prior of some of d columns."""
-        scale = np.asarray(self.scale)
-        if scale.ndim:
-            scale = scale[np.ix_(*[columns] * scale.ndim)]
-        df = self.df if diagonal else self.df - (d - len(columns))
-        return NormalInverseWishart(np.broadcast_to(self.mean, d)[columns], self.kappa, df, scale)
-
-
-@dataclass(frozen=True, eq=False)
-class Whitening:
-    """The linear map of d columns under which a base measure has mean 0 and scale I."""
-
-    base: NormalInverseWishart
-    d: int
-    diagonal: bool
-
-    def __post_init__(self) -> None:
+    def root(self, d: int, diagonal: bool) -> Floats:
+        """The scale's Cholesky factor (block, row, column), if this law suits d columns."""
         for name in ("mean", "scale"):
-            shape = np.shape(getattr(self.base, name))
-            if shape and shape[0] != self.d:
-                raise ValueError(f"the base's {name} is for {shape[0]} columns, not {self.d}")
-        if not self.diagonal and self.base.df <= self.d - 1:
+            shape = np.shape(getattr(self, name))
+            if shape and shape[0] != d:
+                raise ValueError(f"the base's {name} is for {shape[0]} columns, not {d}")
+        if not diagonal and self.df <= d - 1:
             raise ValueError(
-                f"df must be above {self.d - 1} for full covariances of {self.d} columns, "
-                f"not {self.base.df:g}"
+                f"df must be above {d - 1} for full covariances of {d} columns, not {self.df:g}"
             )
-
-    @cached_property
-    def _root(self) -> Floats:
-        """The Cholesky factor of the scale, as an array (block, row, column)."""
-        scale = np.asarray(self.base.scale)
-        if scale.ndim == 2 and not self.diagonal:
+        scale = np.asarray(self.scale)
+        if scale.ndim == 2 and not diagonal:
             return np.linalg.cholesky(scale)[None]
-        sd = np.sqrt(np.diag(scale) if scale.ndim == 2 else np.broadcast_to(scale, self.d))
-        return sd[:, None, None] if self.diagonal else np.diag(sd)[None]
-
-    @property
-    def log_jacobian(self) -> float:
-        """What to add to a log-density of whitened points, for one in the data's units."""
-        return -float(np.log(np.diagonal(self._root, axis1=1, axis2=2)).sum())
-
-    def __call__(self, data: Floats) -> Floats:
-        """Rows of data as the array (block, 1 + column, point) that the kernels take."""
-        blocks, width, _ = self._root.shape
-        x = np.ones((blocks, width + 1, len(data)))
-        centred = (data - np.asarray(self.base.mean)).T.reshape(blocks, width, len(data))
-        x[:, 1:] = np.linalg.inv(self._root) @ centred
-        return x
-
-    def checked(self, data: Floats) -> Floats:
-        """The same, for data to fit: they must be near enough for floats to keep their detail."""
-        x = self(data)
-        if not (distance := np.abs(x).max()) <= MAX_DISTANCE:
-            raise ValueError(
-                f"a row lies {distance:.1e} times the clusters' scale from their centre, and the "
-                f"limit is {MAX_DISTANCE:.0e}; remove wild values, or take logarithms"
-            )
-        return x
-
-    def undo(self, points: Floats) -> Floats:
-        """Rows of data from whitened points (block, column, point), which have no constant."""
-        return (self._root @ points).reshape(self.d, -1).T + np.asarray(self.base.mean)
+        sd = np.sqrt(np.diag(scale) if scale.ndim == 2 else np.broadcast_to(scale, d))
+        return sd[:, None, None] if diagonal else np.diag(sd)[None]

@@ -6,19 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.models.mixture.birth_death import birth_death
-from lepage.models.mixture.clusters import Base, Clusters, build, log_marginal
+from lepage.models.mixture.clusters import Base, Clusters, build, log_marginal, whitened_base
 from lepage.models.mixture.collapsed import gibbs, split_merge
 from lepage.models.mixture.components import Components, draw_components, draw_labels
 from lepage.models.mixture.hamiltonian import hamiltonian
+from lepage.models.mixture.joining import join
+from lepage.models.mixture.learning import learn_kappa, learn_scale, learn_tail, log_scale_volume
+from lepage.models.mixture.partition_prior import PartitionPrior, learn_prior, log_prior
+from lepage.models.mixture.state import State, whiten
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.types import Floats, Ints
-from lepage.partitions.eppf import log_eppf
 
-# The columns of a trace. The last two serve the warm-up.
-TRACE = ("n_clusters", "log_posterior", "alpha", "theta", "accepted", "rows")
-
-ALPHA_SHAPE = 4.0  # a learned α is Beta(1, 4), and a learned θ + α is Exponential(1)
-PRIOR_STEPS = 8  # Metropolis steps for α and θ in one iteration
+# The columns of a trace. The last three serve the warm-up. ``log_mass`` estimates the log of the
+# posterior mass of the arrangement that the chain is in, as in Chib's method.
+TRACE = (
+    *("n_clusters", "log_posterior", "rand_distance", "alpha", "theta"),
+    *("log_mass", "accepted", "rows"),
+)
 
 
 class Plan(NamedTuple):
@@ -30,36 +34,18 @@ class Plan(NamedTuple):
     births: int  # proposals of a birth or a death
     reach: float  # leapfrog steps where no label is in doubt; 0 for no Hamiltonian move
     step: float  # their length
-    learned: int  # 0: α and θ are given; 1: θ is learned; 2: both are
+    learns_base: bool
+    reference: Ints  # a partition from which to measure the distance; may be empty
 
 
-@subroutine
-def _log_prior(sizes: Ints, alpha: float, theta: float, learned: int) -> float:
-    """The log-probability of the partition, with the log-density of what is learned."""
-    value = log_eppf(sizes, alpha, theta)
-    if learned == 2:
-        value += math.log(ALPHA_SHAPE) + (ALPHA_SHAPE - 1) * math.log(1 - alpha)
-    return value - (theta + alpha) if learned else value
+class Room(NamedTuple):
+    """A chain's working memory. After an iteration, ``clusters`` and ``groups`` describe it."""
 
-
-@subroutine
-def _learn(
-    sizes: Ints, alpha: float, theta: float, learned: int, rng: np.random.Generator
-) -> tuple[float, float, float]:
-    """New α and θ given the partition, and their ``_log_prior``."""
-    current = _log_prior(sizes, alpha, theta, learned)
-    for turn in range(PRIOR_STEPS if learned else 0):
-        jump = 3 / math.sqrt(len(sizes)) * rng.standard_normal()
-        new_alpha, mass = alpha, theta + alpha
-        if learned == 2 and turn % 2:
-            new_alpha = alpha / (alpha + (1 - alpha) * math.exp(jump))
-            jacobian = math.log(new_alpha * (1 - new_alpha) / (alpha * (1 - alpha)))
-        else:
-            mass, jacobian = mass * math.exp(jump), jump
-        proposed = _log_prior(sizes, new_alpha, mass - new_alpha, learned)
-        if proposed - current + jacobian > -rng.standard_exponential():
-            alpha, theta, current = new_alpha, mass - new_alpha, proposed
-    return alpha, theta, current
+    x: Floats
+    constants: Floats
+    clusters: Clusters
+    components: Components
+    groups: Ints  # each component's cluster
 
 
 @subroutine
@@ -71,55 +57,111 @@ def _rotate(values: np.ndarray, shift: int, out: np.ndarray) -> None:
             target[i] = source[i]
 
 
+@subroutine
+def _log_density(clusters: Clusters, k: int, base: Base, root: Floats, n: int) -> float:
+    """The log-density of the n points given the partition, before they were whitened."""
+    value = 0.0
+    for j in range(k):
+        value += log_marginal(base, clusters, j)
+    for g in range(root.shape[0]):
+        for r in range(root.shape[1]):
+            value -= n * math.log(root[g, r, r])
+    return value
+
+
+@subroutine
+def _rand_distance(labels: Ints, groups: Ints, count: int, reference: Ints) -> float:
+    """The share of pairs of points that are together in just one of two partitions."""
+    others = 0
+    for label in reference:
+        others = max(others, label + 1)
+    shared = np.zeros((count + 1) * (others + 1))  # the last row and column are the margins
+    pairs = 0.0
+    for i, other in enumerate(reference):
+        start = groups[labels[i]] * (others + 1)
+        cell, row, column = start + other, start + others, count * (others + 1) + other
+        pairs += shared[row] + shared[column] - 2 * shared[cell]
+        for place in (cell, row, column):
+            shared[place] += 1
+    return pairs / max(len(labels) * (len(labels) - 1) / 2, 1.0)
+
+
 @kernel
 def advance(
     data: Floats,
-    x: Floats,
-    partition: Ints,
-    clusters: Clusters,
-    components: Components,
+    state: State,
     k: int,
-    base: Base,
-    alpha: float,
-    theta: float,
+    room: Room,
+    prior: PartitionPrior,
     plan: Plan,
+    recorded: Ints,
     trace: Floats,
     rng: np.random.Generator,
-) -> int:
-    """Update ``partition`` once for each row of ``trace``, and return the number of rows filled.
+) -> tuple[int, int]:
+    """Update ``state`` once for each row of ``trace``; return the rows filled and the new k.
 
-    It stops early if ``components`` has too little room. Each move treats the early points
-    differently, so every iteration starts the data, copied to ``x``, at a random point.
+    Clusters are found only for the rows that are ``recorded``. It stops early if there is too
+    little room for components. Each move treats the early points differently, so every iteration
+    starts the data at a random point.
     """
-    blocks, width, n = data.shape
+    n = data.shape[2]
+    x, constants, clusters, components, groups = room
+    partition, weights, root, numbers = state
+    kappa, df, tail, alpha, theta = numbers
     labels, visits = np.empty(n, np.int64), np.empty(plan.run + len(plan.points), np.int64)
-    build(clusters, base.kappa, data, partition, k)
+    scales, ones = np.empty(n), data[0, 0]
+    base = whitened_base(kappa, df, tail, x, constants)
+    whiten(data, np.int64(0), root, weights, x)
+    build(clusters, kappa, x, partition, k)
     for row in range(len(trace)):
         if k + plan.births > len(components.rows):
-            return row
+            return row, k
         shift = int(rng.random() * n)
         _rotate(partition, shift, labels)
-        for g in range(blocks):
-            for c in range(width):
-                _rotate(data[g, c], shift, x[g, c])
-        accepted, rows = False, 0
+        whiten(data, shift, root, ones, x)
+        draw_components(x, labels, clusters, k, base, alpha, components, rng)
+        accepted, rows, weighting, log_mass = False, 0, 0.0, 0.0
+        if plan.reach:
+            step = plan.step * (0.5 + rng.random())
+            accepted, rows = hamiltonian(x, components, k, base, alpha, step, plan.reach, rng)
         if plan.births or plan.reach:
-            draw_components(x, labels, clusters, k, base.df, alpha, components, rng)
-            if plan.reach:
-                step = plan.step * (0.5 + rng.random())
-                accepted, rows = hamiltonian(x, components, k, base, alpha, step, plan.reach, rng)
-            k = birth_death(x, components, clusters, k, base, alpha, theta, plan.births, rng)
-            draw_labels(components, k, labels, rng)
-            build(clusters, base.kappa, x, labels, k)
-        k = split_merge(x, labels, clusters, k, base, alpha, theta, plan.splits, rng)
+            k = birth_death(
+                x, components, clusters, k, base, alpha, prior.openings, plan.births, rng
+            )
+            log_mass -= draw_labels(components, k, labels, rng)
+        if tail < math.inf:
+            tail, weighting = learn_tail(components, labels, base, scales, rng)
+            for i in range(n):
+                weights[i + shift - n] = scales[i]
+        if plan.learns_base:
+            kappa = learn_kappa(components.maps, k, kappa, rng)
+            df = learn_scale(components.maps, k, df, root, rng)
+        base = whitened_base(kappa, df, tail, x, constants)
+        whiten(data, shift, root, scales if tail < math.inf else ones, x)
+        build(clusters, kappa, x, labels, k)
+        log_mass += weighting + _log_density(clusters, k, base, root, n)
+        log_mass += log_prior(prior, clusters.sizes[:k], alpha, theta)
+        if plan.learns_base:
+            log_mass += log_scale_volume(root, df, clusters.sizes[:k])
+
+        k = split_merge(x, labels, clusters, k, base, alpha, prior.openings, plan.splits, rng)
         for i in range(len(visits)):
             visits[i] = i if i < plan.run else (plan.points[i - plan.run] - shift) % n
-        k = gibbs(x, labels, clusters, k, base, alpha, theta, visits, rng)
-        alpha, theta, density = _learn(clusters.sizes[:k], alpha, theta, plan.learned, rng)
-        for j in range(k):
-            density += log_marginal(base, clusters.sizes[j], clusters.log_dets[j])
-        record = float(k), density, alpha, theta, 1.0 if accepted else 0.0, float(rows)
-        for column in range(len(record)):
-            trace[row, column] = record[column]
+        k = gibbs(x, labels, clusters, k, base, alpha, prior.openings, visits, rng)
+        if prior.learned:
+            alpha, theta = learn_prior(prior, clusters.sizes[:k], alpha, theta, rng)
         _rotate(labels, n - shift, partition)
-    return len(trace)
+        for place, number in enumerate((kappa, df, tail, alpha, theta)):
+            numbers[place] = number
+
+        count, distance = k, 0.0
+        density = weighting + _log_density(clusters, k, base, root, n)
+        density += log_prior(prior, clusters.sizes[:k], alpha, theta)
+        if recorded[row]:
+            if tail < math.inf:
+                count = join(clusters, k, base, root, groups)
+            distance = _rand_distance(partition, groups, count, plan.reference)
+        record = float(count), density, distance, alpha, theta, log_mass, 1.0 * accepted, 1.0 * rows
+        for column, value in enumerate(record):
+            trace[row, column] = value
+    return len(trace), k

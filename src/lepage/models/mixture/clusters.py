@@ -2,7 +2,8 @@
 
 Data arrive whitened, so that the base measure has mean 0 and scale matrix I, and as an array
 ``x[block, column, point]``. Blocks are independent: a full covariance is one block of d variables,
-a diagonal one is d blocks of one. Column 0 of each block is the constant 1.
+a diagonal one is d blocks of one. Column 0 of each block is the constant 1. A point of a
+Student t component is normal given a weight w, and arrives multiplied by √w, the constant included.
 
 All that a cluster knows is then A = diag(κ, 1, ..., 1) + Σ x xᵀ. It is held as A⁻¹ = Uᵀ D U, with U
 unit lower triangular, and changed one point at a time. Adding a point keeps D positive whatever
@@ -16,26 +17,43 @@ import numpy as np
 
 from lepage.numerics.compile import inline, kernel, subroutine
 from lepage.numerics.types import Floats, Ints
+from lepage.numerics.vectormath import log
 
 FLUSH = 1e100  # a running product past this goes into its logarithm, long before it could overflow
+# A removal that leaves a smaller share of a determinant would lose as many digits.
+MIN_REMAINDER = 1e-5
 
 
 class Base(NamedTuple):
-    """The whitened base measure; ``constants[n]`` is the part of n points' log-density set by n."""
+    """The whitened base measure, and the components' degrees of freedom (∞ for normal ones)."""
 
     kappa: float
     df: float
-    constants: Floats
+    tail: float
+    columns: int
+    constants: Floats  # [n] is the part of n points' log-density that depends on n alone
 
 
-def whitened_base(kappa: float, df: float, x: Floats) -> Base:
-    """The base measure, for clusters of up to all the points of ``x`` and one more."""
-    from scipy.special import gammaln
+@kernel
+def fill_constants(df: float, x: Floats, constants: Floats) -> None:
+    """Compute ``Base.constants``, which needs two entries more than there are points."""
+    blocks, d = x.shape[0], x.shape[1] - 1
+    for n in range(len(constants)):
+        constants[n] = log((df + n + 1) / (df + n + 1 - d))
+    step = math.lgamma((df + 1) / 2) - math.lgamma((df + 1 - d) / 2)
+    following = math.lgamma((df + 2) / 2) - math.lgamma((df + 2 - d) / 2)
+    total = 0.0
+    for n in range(len(constants)):
+        rise, constants[n] = constants[n], total
+        total += blocks * (step - d / 2 * math.log(math.pi))
+        step, following = following, step + rise
 
-    blocks, d, n = x.shape[0], x.shape[1] - 1, np.arange(x.shape[2] + 1)
-    steps = gammaln((df + n + 1) / 2) - gammaln((df + n + 1 - d) / 2)
-    steps += d / 2 * np.log((kappa + n) / (kappa + n + 1) / math.pi)
-    return Base(float(kappa), float(df), np.append(0.0, np.cumsum(blocks * steps)))
+
+@subroutine
+def whitened_base(kappa: float, df: float, tail: float, x: Floats, constants: Floats) -> Base:
+    """The base measure for points like ``x``, with its ``constants`` written in the given array."""
+    fill_constants(df, x, constants)
+    return Base(kappa, df, tail, x.shape[0] * (x.shape[1] - 1), constants)
 
 
 class Clusters(NamedTuple):
@@ -52,15 +70,6 @@ def empty_clusters(count: int, x: Floats) -> Clusters:
     return Clusters(
         np.empty((count, blocks, width, width)), np.empty(count, np.int64), np.empty(count)
     )
-
-
-@inline
-def opening_weight(alpha: float, theta: float, k: int) -> float:
-    """The weight θ + kα of a new cluster beside k others; exactly 0 at the limit set by α < 0."""
-    if k == 0:
-        return 1.0
-    weight = theta + k * alpha
-    return weight if weight > -alpha / 2 else 0.0
 
 
 @subroutine
@@ -90,16 +99,12 @@ def copy(clusters: Clusters, source: int, target: int) -> None:
 
 
 @inline
-def update(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> float:
-    """Add (sign 1) or remove (sign −1) point i in a slot's factors.
-
-    Returns the least ratio of determinants, at most 1. A removal loses that share of the digits.
-    """
+def update(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> None:
+    """Add (sign 1) or remove (sign −1) point i in a slot's factors."""
     last = x.shape[1] - 1  # above the diagonal, this column holds Σ D_l p_l U_l over earlier rows
-    least = 1.0
     for g in range(x.shape[0]):
-        factors[slot, g, 0, last] = factors[slot, g, 0, 0]
-        before = 1 + sign * factors[slot, g, 0, 0]
+        factors[slot, g, 0, last] = factors[slot, g, 0, 0] * x[g, 0, i]
+        before = 1 + sign * factors[slot, g, 0, 0] * x[g, 0, i] ** 2
         factors[slot, g, 0, 0] /= before
         for r in range(1, last + 1):
             p = x[g, r, i]
@@ -116,8 +121,6 @@ def update(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> float:
             if r < last:
                 factors[slot, g, r, last] = scaled
             before = after
-        least = min(least, before)
-    return least
 
 
 @inline
@@ -133,9 +136,13 @@ def log_det(factors: Floats, slot: int) -> float:
 
 
 @inline
-def growth(factors: Floats, slot: int, x: Floats, i: int) -> float:
-    """What point i would add to a slot's ``log_det``."""
-    total, product = 0.0, 1.0
+def growth(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> float:
+    """What adding (sign 1) or removing (sign −1) point i would add to a slot's ``log_det``.
+
+    It is −∞ for a removal that cannot be done accurately.
+    """
+    ratio = 1 + sign * factors[slot, 0, 0, 0] * x[0, 0, i] ** 2
+    total, product, scale = 0.0, 1.0 if ratio > MIN_REMAINDER else 0.0, sign / ratio
     for g in range(x.shape[0]):
         distance = 0.0
         for r in range(1, x.shape[1]):
@@ -143,23 +150,32 @@ def growth(factors: Floats, slot: int, x: Floats, i: int) -> float:
             for c in range(r):
                 p += factors[slot, g, r, c] * x[g, c, i]
             distance += factors[slot, g, r, r] * p * p
-        product *= 1 + distance / (1 + factors[slot, g, 0, 0])
-        if product > FLUSH:
+        ratio = 1 + scale * distance
+        product *= ratio if ratio > MIN_REMAINDER else 0.0
+        if not 1 / FLUSH < product < FLUSH:
             total, product = total + math.log(product), 1.0
     return total + math.log(product)
 
 
-@inline
-def log_marginal(base: Base, size: int, determinant: float) -> float:
-    """The joint log-density of a cluster's points, from their number and its ``log_det``."""
-    return base.constants[size] - 0.5 * (base.df + size) * determinant
+@subroutine
+def log_marginal(base: Base, clusters: Clusters, slot: int) -> float:
+    """The joint log-density of a cluster's points, but for the factor w^(d/2) of each."""
+    size, share = clusters.sizes[slot], base.kappa * clusters.factors[slot, 0, 0, 0]
+    spread = (base.df + size) * clusters.log_dets[slot]
+    return base.constants[size] + 0.5 * (base.columns * math.log(share) - spread)
 
 
 @inline
-def log_predictive(base: Base, size: int, determinant: float, added: float) -> float:
-    """The log-density, in a cluster, of one more point whose ``growth`` is ``added``."""
-    step = base.constants[size + 1] - base.constants[size]
-    return step - 0.5 * (determinant + (base.df + size + 1) * added)
+def log_predictive(
+    base: Base, size: int, determinant: float, added: float, leverage: float, sign: int
+) -> float:
+    """The log-density of a point given a cluster's others, as it joins (sign 1) or leaves (−1).
+
+    ``added`` is its ``growth``, and ``leverage`` its weight over κ and the cluster's weights.
+    """
+    step = base.constants[size + sign] - base.constants[size]
+    loss = base.columns * math.log(1 + sign * leverage) + (base.df + size + sign) * added
+    return sign * (step - 0.5 * loss) - 0.5 * determinant
 
 
 @kernel

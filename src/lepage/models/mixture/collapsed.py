@@ -1,7 +1,7 @@
 """Moves on the partition alone: Gibbs updates of single points, and splits and merges.
 
 Each takes the number of clusters k, changes ``labels`` and ``clusters`` together, and returns the
-new k.
+new k. ``openings[k]`` is the prior weight of a new cluster beside k others.
 """
 
 import math
@@ -19,13 +19,11 @@ from lepage.models.mixture.clusters import (
     log_det,
     log_marginal,
     log_predictive,
-    opening_weight,
     update,
 )
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.types import Floats, Ints
 
-MIN_REMAINDER = 1e-5  # a removal that leaves less of the determinant is redone from the points
 
 
 @subroutine
@@ -45,7 +43,7 @@ def gibbs(
     k: int,
     base: Base,
     alpha: float,
-    theta: float,
+    openings: Floats,
     points: Ints,
     rng: np.random.Generator,
 ) -> int:
@@ -54,33 +52,39 @@ def gibbs(
     weights = np.empty(k + len(points) + 1)
     clear(clusters, k, base.kappa)
     for i in points:
-        own, labels[i] = labels[i], -1
+        own, weight, removed = labels[i], x[0, 0, i] ** 2, 0.0
         if own >= 0:
-            sizes[own] -= 1
-            if sizes[own] == 0:
+            removed = growth(factors, own, x, i, -1.0)
+            if sizes[own] == 1:
                 k = _drop(clusters, labels, own, k)
                 clear(clusters, k, base.kappa)
-            elif update(factors, own, x, i, -1.0) > MIN_REMAINDER:
-                log_dets[own] = log_det(factors, own)
-            else:
+                own = -1
+            elif removed == -math.inf:
+                own = labels[i] = -1
                 build(clusters, base.kappa, x, labels, k)
-        opening = opening_weight(alpha, theta, k)
-        choices = k + (opening > 0)
+        choices = k + (openings[k] > 0)
         top = -math.inf
         for j in range(choices):
-            weights[j] = log_predictive(base, sizes[j], log_dets[j], growth(factors, j, x, i))
+            added, sign = (removed, -1) if j == own else (growth(factors, j, x, i, 1.0), 1)
+            leverage = factors[j, 0, 0, 0] * weight
+            weights[j] = log_predictive(base, sizes[j], log_dets[j], added, leverage, sign)
             top = max(top, weights[j])
         total = 0.0
         for j in range(choices):
-            total += math.exp(weights[j] - top) * (sizes[j] - alpha if j < k else opening)
+            mass = sizes[j] - (j == own) - alpha if j < k else openings[k]
+            total += math.exp(weights[j] - top) * mass
             weights[j] = total
         target, chosen = rng.random() * total, 0
         for j in range(choices - 1):
             chosen += weights[j] <= target
+        if chosen == own:
+            continue
         labels[i] = chosen
-        update(factors, chosen, x, i, 1.0)
-        sizes[chosen] += 1
-        log_dets[chosen] = log_det(factors, chosen)
+        for slot, sign in ((own, -1), (chosen, 1)):
+            if slot >= 0:
+                update(factors, slot, x, i, float(sign))
+                sizes[slot] += sign
+                log_dets[slot] = log_det(factors, slot)
         if chosen == k:
             k += 1
             clear(clusters, k, base.kappa)
@@ -92,11 +96,10 @@ def _split_odds(
     clusters: Clusters, left: int, right: int, whole: int, base: Base, alpha: float
 ) -> float:
     """The log posterior odds of two clusters against their union, but for the opening weight."""
-    _, sizes, log_dets = clusters
     odds = -math.lgamma(1 - alpha)
     for slot, sign in ((left, 1), (right, 1), (whole, -1)):
-        size = sizes[slot]
-        odds += sign * (math.lgamma(size - alpha) + log_marginal(base, size, log_dets[slot]))
+        prior = math.lgamma(clusters.sizes[slot] - alpha)
+        odds += sign * (prior + log_marginal(base, clusters, slot))
     return odds
 
 
@@ -123,10 +126,12 @@ def _deal(
     total, product = 0.0, 1.0
     for m in range(len(members)):
         i, side = members[m], m
-        added = growth(factors, k, x, i), growth(factors, k + 1, x, i)
+        added = growth(factors, k, x, i, 1.0), growth(factors, k + 1, x, i, 1.0)
         if m >= 2:
-            gap = log_predictive(base, sizes[k + 1], log_dets[k + 1], added[1])
-            gap -= log_predictive(base, sizes[k], log_dets[k], added[0])
+            gap = 0.0
+            for j in range(k, k + 2):
+                leverage = factors[j, 0, 0, 0] * x[0, 0, i] ** 2
+                gap = log_predictive(base, sizes[j], log_dets[j], added[j - k], leverage, 1) - gap
             odds = math.exp(gap) * (sizes[k + 1] - alpha) / (sizes[k] - alpha)
             side = sides[m] if given else int(rng.random() * (1 + odds) >= 1)
             product *= 1 + (1 / odds if side else odds)
@@ -147,7 +152,7 @@ def _partner(x: Floats, first: int, candidates: int, rng: np.random.Generator) -
         other, distance = (first + 1 + int(rng.random() * (n - 1))) % n, 0.0
         for g in range(x.shape[0]):
             for c in range(1, x.shape[1]):
-                distance += (x[g, c, other] - x[g, c, first]) ** 2
+                distance += (x[g, c, other] / x[g, 0, other] - x[g, c, first] / x[g, 0, first]) ** 2
         if distance < least:
             best, least = other, distance
     return best
@@ -161,7 +166,7 @@ def split_merge(
     k: int,
     base: Base,
     alpha: float,
-    theta: float,
+    openings: Floats,
     count: int,
     rng: np.random.Generator,
 ) -> int:
@@ -180,7 +185,7 @@ def split_merge(
             first, second = second, first
         large, small = labels[first], labels[second]
         splitting = large == small
-        opening = opening_weight(alpha, theta, k if splitting else k - 1)
+        opening = openings[k if splitting else k - 1]
         if opening == 0:
             continue
         found[0], found[1], size = first, second, 2

@@ -1,11 +1,11 @@
 """Components with their weights, means and covariances drawn, and the labels summed out.
 
 Each cluster gets a weight g ~ Gamma(size − α) and a lower triangular matrix W, which maps its
-points to standard normal ones. Its first point is its anchor. Given the anchors, no cluster can
+points to standard normal or Student t ones. Its first point is its anchor. Given the anchors, no cluster can
 become empty and the other labels are independent: point i may join any cluster anchored before it.
 So the labels can be summed out with no truncation, which leaves the density
 
-    ∏_{j<k} (θ + jα) · ∏_j g_j^(−α) exp(−g_j) H(W_j) f_j(anchor_j) / Γ(1−α) · ∏_i Σ_j g_j f_j(x_i),
+    V(n, k) · ∏_j g_j^(−α) exp(−g_j) H(W_j) f_j(anchor_j) / Γ(1−α) · ∏_i Σ_j g_j f_j(x_i),
 
 where i runs over the points that are not anchors and j over the clusters anchored before i. Every
 loop over points here is free of branches and dependencies, and runs in vector registers.
@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.mixture.clusters import Clusters
-from lepage.numerics.compile import inline, subroutine, summing_subroutine
+from lepage.models.mixture.clusters import Base, Clusters
+from lepage.numerics.compile import subroutine, summing_subroutine
 from lepage.numerics.types import Floats, Ints
-from lepage.numerics.vectormath import exp, from_bits, to_bits
+from lepage.numerics.vectormath import exp, from_bits, log, to_bits
 
 CHUNK = 1024  # points whose columns stay in the first-level cache through one component's passes
 NEGLIGIBLE = -500.0  # smaller log-ratios count as −∞: subnormal floats are slow
@@ -33,6 +33,7 @@ class Components(NamedTuple):
     weights: Floats
     anchors: Ints
     rows: Floats  # [slot, point]: g f(x) / exp(offset) after the anchor, 0 up to it
+    distances: Floats  # [slot, point]: |W x|², from the anchor on
     offsets: Floats  # keep the rows in the range of floats
     totals: Floats  # the sum of the rows
     free: Floats  # 0 at an anchor, otherwise 1
@@ -43,7 +44,7 @@ def empty_components(count: int, x: Floats) -> Components:
     """Room for ``count`` components."""
     blocks, width, n = x.shape
     slots = np.empty((count, blocks, width, width)), np.empty(count), np.empty(count, np.int64)
-    return Components(*slots, np.empty((count, n)), *np.empty((4, n)))
+    return Components(*slots, *np.empty((2, count, n)), *np.empty((4, n)))
 
 
 @subroutine
@@ -64,8 +65,8 @@ def draw_map(factors: Floats, df: float, out: Floats, rng: np.random.Generator) 
 
 
 @subroutine
-def add_squares(x: Floats, w: Floats, low: int, sign: float, out: Floats, y: Floats) -> None:
-    """Add sign · |W x|², within one block, for the points from ``low`` on. ``y`` is scratch."""
+def add_squares(x: Floats, w: Floats, low: int, out: Floats, y: Floats) -> None:
+    """Add |W x|², within one block, for the points from ``low`` on. ``y`` is scratch."""
     for r in range(1, len(w)):
         shift = w[r, 0]
         for i in range(len(out)):
@@ -76,28 +77,50 @@ def add_squares(x: Floats, w: Floats, low: int, sign: float, out: Floats, y: Flo
                 y[i] += slope * column[i]
         column, slope = x[r, low:], w[r, r]
         for i in range(len(out)):
-            out[i] += sign * (y[i] + slope * column[i]) ** 2
+            out[i] += (y[i] + slope * column[i]) ** 2
 
 
 @subroutine
-def log_normal(x: Floats, w: Floats, weight: float, start: int, out: Floats, y: Floats) -> None:
-    """Write log(weight · density) of the points from ``start`` on. ``y`` is scratch."""
+def log_peak(tail: float, d: int) -> float:
+    """The log-density at 0 of the standard law in d dimensions with ``tail`` degrees of freedom."""
+    if tail == math.inf:
+        return -d / 2 * math.log(2 * math.pi)
+    return math.lgamma((tail + d) / 2) - math.lgamma(tail / 2) - d / 2 * math.log(tail * math.pi)
+
+
+@subroutine
+def log_fall(tail: float, d: int, distance: float) -> float:
+    """How far that log-density has fallen at a squared distance."""
+    return distance / 2 if tail == math.inf else (tail + d) / 2 * math.log1p(distance / tail)
+
+
+@subroutine
+def _log_row(x: Floats, components: Components, j: int, tail: float) -> None:
+    """Write a component's distances, and log(weight · density) in its row."""
     blocks, width, n = x.shape
-    peak = math.log(weight) - 0.5 * blocks * (width - 1) * math.log(2 * math.pi)
+    w, d = components.maps[j], blocks * (width - 1)
+    peak = math.log(components.weights[j]) + log_peak(tail, d)
     for g in range(blocks):
         for r in range(1, width):
             peak += math.log(w[g, r, r])
-    for low in range(start, n, CHUNK):
-        part = out[low : low + CHUNK]
+    for low in range(components.anchors[j], n, CHUNK):
+        part, row = components.distances[j, low : low + CHUNK], components.rows[j, low:]
         for i in range(len(part)):
-            part[i] = peak
+            part[i] = 0.0
         for g in range(blocks):
-            add_squares(x[g], w[g], low, -0.5, part, y)
+            add_squares(x[g], w[g], low, part, components.scratch)
+        if tail == math.inf:
+            for i in range(len(part)):
+                row[i] = peak - 0.5 * part[i]
+        else:
+            power, unit = (tail + d) / 2, 1 / tail
+            for i in range(len(part)):
+                row[i] = peak - power * log(1 + unit * part[i])
 
 
 @subroutine
 def _exponentiate(row: Floats, offsets: Floats, anchor: int) -> None:
-    """Turn the output of ``log_normal`` into a component's row."""
+    """Turn the output of ``_log_row`` into a component's row."""
     for i in range(anchor + 1):
         row[i] = 0.0
     tail, shifts = row[anchor + 1 :], offsets[anchor + 1 :]
@@ -107,11 +130,10 @@ def _exponentiate(row: Floats, offsets: Floats, anchor: int) -> None:
 
 
 @subroutine
-def fill_row(x: Floats, components: Components, j: int) -> None:
+def fill_row(x: Floats, components: Components, j: int, tail: float) -> None:
     """Compute a component's row from its weight and W."""
-    maps, weights, anchors, rows, offsets, _, _, scratch = components
-    log_normal(x, maps[j], weights[j], anchors[j] + 1, rows[j], scratch)
-    _exponentiate(rows[j], offsets, anchors[j])
+    _log_row(x, components, j, tail)
+    _exponentiate(components.rows[j], components.offsets, components.anchors[j])
 
 
 @subroutine
@@ -142,13 +164,14 @@ def log_likelihood(totals: Floats, free: Floats) -> float:
     return result
 
 
-@inline
+@subroutine
 def swap(components: Components, a: int, b: int) -> None:
     """Exchange two slots."""
-    maps, weights, anchors, rows = components[:4]
+    maps, weights, anchors, rows, distances = components[:5]
     weights[a], weights[b] = weights[b], weights[a]
     anchors[a], anchors[b] = anchors[b], anchors[a]
-    for one, other in ((maps[a].ravel(), maps[b].ravel()), (rows[a], rows[b])):
+    pairs = (maps[a].ravel(), maps[b].ravel()), (rows[a], rows[b]), (distances[a], distances[b])
+    for one, other in pairs:
         for i in range(len(one)):
             one[i], other[i] = other[i], one[i]
 
@@ -159,13 +182,13 @@ def draw_components(
     labels: Ints,
     clusters: Clusters,
     k: int,
-    df: float,
+    base: Base,
     alpha: float,
     components: Components,
     rng: np.random.Generator,
 ) -> None:
     """Draw the components given the labels."""
-    maps, weights, anchors, rows, offsets, totals, free, scratch = components
+    maps, weights, anchors, rows, _, offsets, totals, free, _ = components
     n = len(labels)
     for i in range(n - 1, -1, -1):
         anchors[labels[i]] = i
@@ -174,19 +197,19 @@ def draw_components(
     for j in range(k):
         free[anchors[j]] = 0.0
         weights[j] = rng.standard_gamma(clusters.sizes[j] - alpha)
-        draw_map(clusters.factors[j], df + clusters.sizes[j], maps[j], rng)
-        log_normal(x, maps[j], weights[j], anchors[j] + 1, rows[j], scratch)
-        tail, tops = rows[j, anchors[j] + 1 :], offsets[anchors[j] + 1 :]
-        for i in range(len(tail)):
-            tops[i] = max(tops[i], tail[i])
+        draw_map(clusters.factors[j], base.df + clusters.sizes[j], maps[j], rng)
+        _log_row(x, components, j, base.tail)
+        later, tops = rows[j, anchors[j] + 1 :], offsets[anchors[j] + 1 :]
+        for i in range(len(later)):
+            tops[i] = max(tops[i], later[i])
     for j in range(k):
         _exponentiate(rows[j], offsets, anchors[j])
     add_rows(rows, k, -1, totals)
 
 
 @subroutine
-def draw_labels(components: Components, k: int, labels: Ints, rng: np.random.Generator) -> None:
-    """Draw every label given the components."""
+def draw_labels(components: Components, k: int, labels: Ints, rng: np.random.Generator) -> float:
+    """Draw every label given the components, and return the log-probability of that draw."""
     rows, targets = components.rows, components.scratch
     for i in range(len(labels)):
         targets[i] = rng.random() * components.totals[i]
@@ -198,3 +221,6 @@ def draw_labels(components: Components, k: int, labels: Ints, rng: np.random.Gen
             labels[i] += targets[i] >= 0
     for j in range(k):
         labels[components.anchors[j]] = j
+    for i in range(len(labels)):
+        targets[i] = rows[labels[i], i] / components.totals[i]
+    return log_likelihood(targets, components.free)

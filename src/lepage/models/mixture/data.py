@@ -13,7 +13,6 @@ from lepage.data.columns import (
     holds_numbers,
     listing,
     numbers,
-    wrong_cell,
 )
 from lepage.numerics.checks import as_floats
 from lepage.numerics.types import Bools, Floats
@@ -31,15 +30,12 @@ def _array(data: Any) -> Floats:
 def _column(column: pd.Series) -> Floats:
     if column.dtype.kind != "b" and not holds_numbers(column):
         raise ValueError(f"column {column.name!r} does not hold numbers; leave it out")
-    values = numbers(column)
-    if (missing := np.isnan(values)).any():
-        raise wrong_cell(column, missing, "is a missing value; drop or fill such rows first")
-    return values
+    return numbers(column)
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Finite values (row, column) with their names. The model sees the ``used`` columns."""
+    """Values (row, column), finite or NaN, and their names. The model sees the ``used`` columns."""
 
     values: Floats
     index: pd.Index
@@ -65,7 +61,9 @@ class Data:
             repeated = frame.columns[frame.columns.duplicated()].unique()
             raise ValueError(f"several columns are called {listing(repeated)}")
         values = np.column_stack([_column(column) for _, column in frame.items()])
-        used = (values != values[0]).any(axis=0) | keep_constant
+        if np.isnan(values).all():
+            raise ValueError("every cell is a missing value")
+        used = (np.fmin.reduce(values) < np.fmax.reduce(values)) | keep_constant
         if not used.any():
             cause = "there is only one point" if len(values) == 1 else "every column is constant"
             raise ValueError(
@@ -94,6 +92,4 @@ class Data:
             raise ValueError(
                 f"X has shape {array.shape}, but the mixture was fitted to {counted(d, 'column')}"
             )
-        if np.isnan(array).any():
-            raise ValueError(f"X has a missing value (NaN) in row {np.isnan(array).argmax() // d}")
         return array.reshape(-1, d)[:, self.used], array.shape[:-1]

@@ -1,4 +1,4 @@
-"""Fit a Dirichlet or Pitman–Yor mixture of normal laws."""
+"""Fit a Dirichlet or Pitman–Yor mixture."""
 
 import math
 from collections.abc import Collection
@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.sample import MAX_CHAINS, chain_generators, run_on
-from lepage.models.mixture.base import NormalInverseWishart, Whitening
+from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.data import Data
-from lepage.models.mixture.defaults import default_base
+from lepage.models.mixture.model import MOVES, Model, standardise_base
+from lepage.models.mixture.partition_prior import LEARNED, tabulate
+from lepage.models.mixture.pilot import run_pilot
 from lepage.models.mixture.result import MixtureFit
-from lepage.models.mixture.sampler import BOOST, MOVES, Chain, Chains, Model
+from lepage.models.mixture.sampler import BOOST, Chains
+from lepage.models.mixture.warm_up import warm_up
 from lepage.numerics.checks import check_choice, check_count, check_memory
-from lepage.numerics.progress import progress
-from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
-from lepage.partitions.pitman_yor import PitmanYor
+from lepage.partitions.gibbs import GibbsProcess
 
-# For each prior given by name: the starting α and θ, and how many of them are learned.
-LEARNED = {"pitman-yor": (0.1, 1.0, 2), "dirichlet": (0.0, 1.0, 1)}
-
+COMPONENTS = ("skewed", "student-t", "normal")
 DRAWS, MIN_DRAWS = 1000, 100
 WORK = 6e10  # the limit of ``Chain.cost`` over a whole run: about a minute of one core
+SEARCH = 0.15  # the share of that which the warm-up's search may take
 MAX_DOUBLINGS = 6
 # Partitions are kept up to this many labels in all, but no fewer or more than these counts.
 KEPT_LABELS, MIN_KEPT, MAX_KEPT = 400_000, 200, 1000
@@ -32,9 +32,10 @@ KEPT_LABELS, MIN_KEPT, MAX_KEPT = 400_000, 200, 1000
 
 def fit_mixture(
     X: Any,
-    prior: PitmanYor | str = "pitman-yor",
+    prior: GibbsProcess | str = "pitman-yor",
     base: NormalInverseWishart | None = None,
     *,
+    components: str | None = None,
     covariance: str | None = None,
     draws: int | None = None,
     chains: int = 4,
@@ -43,20 +44,26 @@ def fit_mixture(
 ) -> MixtureFit:
     """Cluster the rows of X and estimate their density, with no fixed number of clusters.
 
-    Rows are normal within clusters, and the partition into clusters has a Pitman–Yor prior. The
-    sampler is exact: nothing is truncated.
+    Rows come from a mixture of skewed, heavy-tailed components, and their partition has a
+    Pitman–Yor prior. Components that overlap make one cluster. The sampler is exact: nothing is
+    truncated.
 
     Parameters
     ----------
     X
         A vector, a matrix with one row for each point, or a pandas or Polars frame of numbers.
+        Rows with missing cells (NaN) are clustered from the cells that they have.
     prior
-        A ``PitmanYor`` or ``DirichletProcess``, whose parameters are then fixed. ``"pitman-yor"``
-        learns α and θ, under α ~ Beta(1, 4) and θ + α ~ Exponential(1). ``"dirichlet"`` learns θ
-        with α = 0.
+        A ``PitmanYor``, ``DirichletProcess`` or ``NormalizedGeneralizedGamma``, whose parameters
+        are then fixed. ``"pitman-yor"`` learns α and θ, under α ~ Beta(1, 4) and θ + α ~
+        Exponential(1). ``"dirichlet"`` learns θ with α = 0.
     base
-        The prior of a cluster's mean and covariance. By default it is set from the data, whatever
-        their units, and constant columns are left out. ``fit.base`` shows it.
+        The prior of a component's mean and covariance. By default it is learned, whatever the
+        data's units, and constant columns are left out. ``fit.base`` shows it.
+    components
+        ``"skewed"``: Student t laws of the columns, each bent toward its logarithm as far as the
+        data ask. ``"student-t"``: the same with no bends. ``"normal"``: normal laws, each of which
+        is a cluster. By default skewed, or normal if there is a ``base``.
     covariance
         ``"full"`` or ``"diagonal"``. By default full if there is a ``base``. Otherwise short pilot
         chains choose, and ``fit.covariance`` shows their choice.
@@ -73,14 +80,17 @@ def fit_mixture(
     """
     if not isinstance(base, NormalInverseWishart | None):
         raise ValueError(f"base must be a NormalInverseWishart, not {type(base).__name__}")
-    if isinstance(prior, PitmanYor):
-        start = float(prior.alpha), float(prior.theta), 0
-    elif isinstance(prior, str) and prior in LEARNED:
-        start = LEARNED[prior]
-    else:
+    if not (isinstance(prior, GibbsProcess) or (isinstance(prior, str) and prior in LEARNED)):
         raise ValueError(
-            "prior must be a PitmanYor, a DirichletProcess, 'pitman-yor' or 'dirichlet', "
-            f"not {prior!r}"
+            "prior must be a PitmanYor, a DirichletProcess, a NormalizedGeneralizedGamma, "
+            f"'pitman-yor' or 'dirichlet', not {prior!r}"
+        )
+    if components is None:
+        components = "skewed" if base is None else "normal"
+    if check_choice("components", components, COMPONENTS) == "skewed" and base is not None:
+        raise ValueError(
+            "a base is in the data's units, and skewed components bend those; leave out `base=`, "
+            "or use `components='student-t'`"
         )
     listed = moves if isinstance(moves, list | tuple | set) else [moves]
     moves = {check_choice("moves", move, MOVES) for move in listed}
@@ -95,42 +105,45 @@ def fit_mixture(
     if covariance == "full" or (covariance is None and base is not None):
         check_memory(f"Full covariances for {n:,} rows of {d:,} columns", 8 * (d + 1) ** 2 * n)
     check_memory(f"{chains} chains of {draws or 0:,} draws", 100 * chains * (draws or 0))
+    given = None
     if base is None:
-        whiten = default_base(data.points, covariance)
+        coordinates, points, diagonal, _ = run_pilot(data.points, covariance, components)
     else:
-        whiten = Whitening(base, d, covariance == "diagonal")
-    model = Model(whiten.checked(data.points), whiten.base.kappa, whiten.base.df, *start, moves)
-    rngs = chain_generators(np.random.default_rng(rng), chains)
-    states = [Chain(model, stream) for stream in rngs]
-    with progress("Warming up", chains) as advance:
-        thread_map(lambda chain: chain.warm_up(advance), states)
+        diagonal = covariance == "diagonal"
+        coordinates, given = standardise_base(base, d, diagonal)
+        points = coordinates.checked(data.points)
+    model = Model(points, diagonal, components != "normal", given, *tabulate(prior, n), moves)
+    states = warm_up(model, chain_generators(np.random.default_rng(rng), chains), SEARCH * WORK)
 
     first, later = (sum(chain.cost(boost) for chain in states) for boost in (1, BOOST))
-    draws = draws or int(np.clip(WORK / first // 100 * 100, MIN_DRAWS, DRAWS))
-    entries = 4 * d if whiten.diagonal else (d + 1) ** 2  # of a cluster's factors
+    work = (1 - SEARCH) * WORK
+    draws = draws or int(np.clip(work / first // 100 * 100, MIN_DRAWS, DRAWS))
+    entries = 4 * d if diagonal else (d + 1) ** 2  # of a component's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)
     sampler = Chains(states, stride=math.ceil(chains * draws / kept))
+    log_jacobian = np.nansum(coordinates(data.points)[1])
 
     def finish(trace: Floats) -> MixtureFit:
         series = dict(zip(TRACE, np.moveaxis(trace, 2, 0).copy(), strict=False))
         series["n_clusters"] = series["n_clusters"].astype(np.int64)
         # Unrounded, a partition that never changes would differ between chains in its last digits.
         density = series["log_posterior"].round(7 - int(math.log10(n)))
-        series["log_posterior"] = density + n * whiten.log_jacobian
-        names = ["n_clusters", *("alpha", "theta")[2 - model.learned :]]
-        partitions, alphas, thetas = zip(*(k for chain in states for k in chain.kept), strict=True)
+        series["log_posterior"] = density + log_jacobian
+        names = ["n_clusters", *("alpha", "theta")[2 - model.prior.learned :]]
         return MixtureFit(
             n=n,
             params=pd.Series({name: series[name].mean() for name in names}),
             stderr=pd.Series({name: series[name].std() for name in names}),
-            draws={name: series[name] for name in [*names, "log_posterior"]},
+            draws={name: series[name] for name in [*names, "log_posterior", "rand_distance"]},
             prior=prior,
-            base=whiten.base,
-            covariance="diagonal" if whiten.diagonal else "full",
-            partitions=np.array(partitions),
+            components=components,
+            covariance="diagonal" if diagonal else "full",
             _data=data,
-            _priors=np.array([alphas, thetas]),
+            _coordinates=coordinates,
+            _base=base,
+            _points=states[0].points(),
+            _kept=tuple(draw for chain in states for draw in chain.kept),
         )
 
-    doublings = int(np.clip(math.log2(WORK / later / draws), 0, MAX_DOUBLINGS))
+    doublings = int(np.clip(math.log2(work / later / draws), 0, MAX_DOUBLINGS))
     return run_on(sampler, chains, draws, finish, doublings=doublings)[0]

@@ -20,6 +20,7 @@ from lepage.models.mixture.components import (
     Components,
     add_rows,
     fill_row,
+    log_fall,
     log_likelihood,
     swap,
 )
@@ -46,6 +47,22 @@ def _moments(x: Floats, shares: Floats, kappa: float, out: Floats) -> None:
                     for i in range(len(part)):
                         moment += part[i] * first[i] * second[i]
                     out[g, r, c] = out[g, c, r] = moment
+
+
+@summing_subroutine
+def _pulls(components: Components, j: int, inverses: Floats, base: Base) -> float:
+    """Write each point's expected weight in a component to ``scratch``; return its expected size."""
+    pulls, row, anchor = components.scratch, components.rows[j], components.anchors[j]
+    size = 1.0
+    for i in range(len(pulls)):
+        pulls[i] = row[i] * inverses[i]
+        size += pulls[i]
+    pulls[anchor] = 1.0
+    if base.tail < math.inf:
+        later, distances = pulls[anchor:], components.distances[j, anchor:]
+        for i in range(len(later)):
+            later[i] *= (base.tail + base.columns) / (base.tail + distances[i])
+    return size
 
 
 @subroutine
@@ -87,14 +104,14 @@ def _energy(x: Floats, components: Components, momenta: Floats, base: Base, alph
     energy = -log_likelihood(components.totals, components.free)
     for j in range(len(momenta)):
         energy += weights[j] - (0.5 - alpha) * math.log(weights[j]) + momenta[j, 0, 0, 0] ** 2 / 2
+        energy += log_fall(base.tail, base.columns, components.distances[j, anchors[j]])
         for g in range(blocks):
             for r in range(1, width):
-                squares, y = (base.kappa - 1) * maps[j, g, r, 0] ** 2, 0.0
+                squares = (base.kappa - 1) * maps[j, g, r, 0] ** 2
                 for c in range(r + 1):
                     squares += maps[j, g, r, c] ** 2 + momenta[j, g, r, c] ** 2
-                    y += maps[j, g, r, c] * x[g, c, anchors[j]]
                 power = base.df - width + 2 + 2 * r
-                energy += (squares + y * y) / 2 - power * math.log(maps[j, g, r, r])
+                energy += squares / 2 - power * math.log(maps[j, g, r, r])
     return energy
 
 
@@ -126,7 +143,7 @@ def hamiltonian(
     The more the components overlap, the longer the path. Its length is a gamma variable whose mean
     depends on the state, so its density at both ends enters the acceptance ratio.
     """
-    maps, weights, anchors, rows, _, totals, free, scratch = components
+    maps, weights, anchors, rows, _, _, totals, free, scratch = components
     blocks, width, n = x.shape
     moving = 0
     for j in range(k):
@@ -151,11 +168,8 @@ def hamiltonian(
         for i in range(n):
             inverses[i] = 1 / totals[i] if free[i] else 0.0
         for j in range(moving):
-            for i in range(n):
-                scratch[i] = rows[j, i] * inverses[i]
-            scratch[anchors[j]] = 1.0
+            size = _pulls(components, j, inverses, base)
             _moments(x, scratch, base.kappa, moments)
-            size = moments[0, 0, 0] - base.kappa
             momenta[j, 0, 0, 0] += push * ((size - alpha - 0.5) / roots[j] - roots[j])
             pace = push / math.sqrt(weights[j] + base.df + width)
             _kick(maps[j], moments, base.df + size, pace, momenta[j])
@@ -164,7 +178,7 @@ def hamiltonian(
                 _drift(maps[j], momenta[j], step / math.sqrt(middle**2 + base.df + width), sums)
                 roots[j] = 2 * middle - roots[j]
                 weights[j] = roots[j] ** 2
-                fill_row(x, components, j)
+                fill_row(x, components, j, base.tail)
         add_rows(rows, k, -1, totals)
     mean = _mean_leaps(components, moving, reach)
     end = _energy(x, components, momenta, base, alpha) + SHAPE * (math.log(mean) + length / mean)
@@ -174,6 +188,6 @@ def hamiltonian(
         entries[i] = old_entries[i]
     for j in range(moving):
         weights[j] = old_weights[j]
-        fill_row(x, components, j)
+        fill_row(x, components, j, base.tail)
     add_rows(rows, k, -1, totals)
     return False, moving * count

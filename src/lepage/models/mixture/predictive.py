@@ -1,170 +1,139 @@
-"""The law of a new point, given draws of the partition.
+"""The law of a new point, given draws of the partition and of the base measure.
 
-In one draw a new point joins cluster j with probability (n_j − α) / (θ + n), and is then Student t.
-Otherwise it opens a cluster, and is Student t under the base measure. The predictive law is the
-average over draws: one long mixture, whose last term is the base measure's.
+In one draw a new point joins component j with a weight of n_j − α, or opens a component under the
+base measure. The predictive law is the average over draws: one long mixture of Student t laws.
+Normal components are integrated over their posteriors, and Student t ones are drawn from theirs.
 """
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from lepage.models.mixture.base import Whitening
-from lepage.models.mixture.clusters import (
-    Clusters,
-    build,
-    empty_clusters,
-    opening_weight,
-    whitened_base,
-)
-from lepage.models.mixture.components import CHUNK, NEGLIGIBLE, add_squares, draw_map, log_normal
+from lepage.models.mixture.coordinates import Coordinates
+from lepage.models.mixture.state import Draw
+from lepage.models.mixture.students import Students
 from lepage.numerics.checks import check_memory
-from lepage.numerics.compile import kernel
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Ints
-from lepage.numerics.vectormath import exp, log, log1p
+from lepage.partitions.gibbs import GibbsProcess
 
-FAR = 1e140  # coordinates stop here, so that their squares are finite
-
-
-@kernel
-def _student_sums(
-    x: Floats, maps: Floats, peaks: Floats, powers: Floats, groups: Ints, out: Floats
-) -> None:
-    """The log of each group's sum of exp(peak) · ∏_blocks (1 + |W x|²)^−power."""
-    n = x.shape[2]
-    term, squares, y = np.empty(n), np.empty(n), np.empty(n)
-    sums = np.zeros(out.shape)  # in units of exp(out), which is the largest term so far
-    for j in range(len(groups)):
-        for i in range(n):
-            term[i] = peaks[j]
-        for g in range(len(x)):
-            for i in range(n):
-                squares[i] = 0.0
-            add_squares(x[g], maps[j, g], 0, 1.0, squares, y)
-            power = powers[j]
-            for i in range(n):
-                term[i] -= power * log1p(squares[i])
-        tops, totals = out[groups[j]], sums[groups[j]]
-        for i in range(n):
-            ratio = exp(max(-abs(term[i] - tops[i]), NEGLIGIBLE))
-            totals[i] = totals[i] * ratio + 1 if term[i] > tops[i] else totals[i] + ratio
-            tops[i] = max(tops[i], term[i])
-    for group in range(len(out)):
-        for i in range(n):
-            out[group, i] += log(sums[group, i])
-
-
-@kernel
-def _normal_sums(
-    x: Floats,
-    factors: Floats,
-    dfs: Floats,
-    weights: Floats,
-    groups: Ints,
-    out: Floats,
-    rng: np.random.Generator,
-) -> None:
-    """Add to each group the weighted densities of components drawn from their posteriors."""
-    w, term, y = np.empty(factors.shape[1:]), np.empty(x.shape[2]), np.empty(CHUNK)
-    for j in range(len(groups)):
-        draw_map(factors[j], dfs[j], w, rng)
-        log_normal(x, w, weights[j], 0, term, y)
-        sums = out[groups[j]]
-        for i in range(len(term)):
-            sums[i] += exp(term[i])
+NORMAL = 1e7  # degrees of freedom that stand for a normal law
+BLOCK = 512  # points whose columns stay in the first-level cache
 
 
 class Predictive:
-    """The mixture for partitions (draw, point) of ``data``, and each draw's α and θ."""
+    """The mixture for some draws. Its methods take values in the data's units, NaN if missing."""
 
     def __init__(
-        self, data: Floats, whiten: Whitening, partitions: np.ndarray, alpha: Floats, theta: Floats
+        self, draws: Sequence[Draw], prior: GibbsProcess | str, coordinates: Coordinates
     ) -> None:
-        x, counts = whiten(data), partitions.max(axis=1).astype(np.int64) + 1
-        base = whitened_base(whiten.base.kappa, whiten.base.df, x)
-        ends, width = np.cumsum(counts), x.shape[1]
-        check_memory("The clusters of the kept draws", 24 * ends[-1] * len(x) * width**2)
-        clusters = empty_clusters(ends[-1] + 1, x)
+        counts = np.array([len(draw.sizes) for draw in draws])
+        check_memory("The components of the kept draws", 12 * counts.sum() * draws[0].factors[0].nbytes)
+        self.coordinates, self.draw = coordinates, np.repeat(np.arange(len(draws)), counts)
+        self.kappa, df, self.tail, alpha, theta = np.transpose([draw.numbers for draw in draws])
+        sizes, n = np.concatenate([draw.sizes for draw in draws]), len(draws[0].labels)
+        self.masses, self.openings = sizes - alpha[self.draw], theta + alpha * counts
+        if isinstance(prior, GibbsProcess):
+            ratios = prior.log_weight(n + 1, counts + 1) - prior.log_weight(n + 1, counts)
+            self.openings = np.exp(ratios)
+        totals = (n - alpha * counts + self.openings) * len(draws)
 
-        def fill(start: int, k: int, labels: np.ndarray) -> None:
-            part = Clusters._make(field[start:] for field in clusters)
-            build(part, base.kappa, x, labels.astype(np.int64), k)
+        # The columns of L U⁻¹ are a component's mean and, times D^(−1/2), the root of its scale.
+        factors, roots = np.concatenate([d.factors for d in draws]), np.array([d.root for d in draws])
+        width, diagonals = roots.shape[2], np.diagonal(factors, axis1=2, axis2=3)
+        columns = roots[self.draw] @ np.linalg.inv(np.tril(factors, -1) + np.eye(width + 1))[:, :, 1:]
+        self.means, self.roots = columns[..., 0], columns[..., 1:] / np.sqrt(diagonals[..., None, 1:])
+        self.doubts, self.dfs = diagonals[:, 0, 0], df[self.draw] + sizes  # 1/κ and df, a posteriori
 
-        thread_map(
-            lambda s: fill(ends[s] - counts[s], counts[s], partitions[s]), range(len(counts))
-        )
-        fill(ends[-1], 1, np.empty(0))
-        self.whiten, self.factors = whiten, clusters.factors
-        self.dfs: Floats = base.df + clusters.sizes.astype(np.float64)
-        self.draw = np.repeat(np.arange(len(counts)), counts)
-        self.masses = clusters.sizes[:-1] - alpha[self.draw]
-        self.openings = np.array(list(map(opening_weight, alpha, theta, counts)))
-        totals = (theta + len(data)) * len(counts)
-        self.weights = np.append(self.masses / totals[self.draw], (self.openings / totals).sum())
-        self.peaks = np.diff(base.constants)[clusters.sizes] - clusters.log_dets / 2
-        self.peaks += whiten.log_jacobian
-        scales = np.diagonal(clusters.factors, axis1=2, axis2=3)
-        scales = np.sqrt(scales / (1 + scales[..., :1]))
-        self.maps = (np.tril(clusters.factors, -1) + np.eye(width)) * scales[..., None]
+        rng, weights = np.random.default_rng(0), self.masses / totals[self.draw]
+        if np.isfinite(self.tail[0]):
+            self.seen = self._drawn(weights, rng)
+            variances = self.tail / rng.chisquare(self.tail)
+        else:
+            self.seen = _integrated(weights, self.means, self.roots, self.dfs, 1 + self.doubts)
+            variances = np.ones(len(draws))
+        origins, spreads = np.zeros(roots.shape[:3]), variances + 1 / self.kappa
+        unseen = _integrated(self.openings / totals, origins, roots, df, spreads)
+        self.unseen = unseen[self.openings > 0]  # α < 0 may leave no room for a component
+        self.law = Students.concatenate([self.seen, self.unseen])
 
-    def _log_sums(self, x: Floats, terms: slice, log_weights: Floats, groups: Ints) -> Floats:
-        """The weighted log-density (group, point) of each group of some terms."""
-        out = np.full((groups.max() + 1, x.shape[2]), -math.inf)
-        peaks, powers = self.peaks[terms] + log_weights, (self.dfs[terms] + 1) / 2
-        _student_sums(x, self.maps[terms], peaks, powers, groups, out)
-        return out
+    def _drawn(self, weights: Floats, rng: np.random.Generator) -> Students:
+        """Each component drawn from its posterior, by Bartlett's decomposition."""
+        width = self.means.shape[2]
+        dfs = self.dfs[:, None, None] - np.arange(width)[::-1]
+        lengths = np.sqrt(rng.chisquare(dfs, self.means.shape))
+        bartlett = np.tril(rng.standard_normal(self.roots.shape), -1)
+        roots = self.roots @ np.linalg.inv(bartlett + lengths[..., None] * np.eye(width))
+        shifts = (roots @ rng.standard_normal((*self.means.shape, 1)))[..., 0]
+        means = self.means + np.sqrt(self.doubts)[:, None, None] * shifts
+        tails = np.minimum(self.tail[self.draw], NORMAL)
+        return Students(weights, means, roots, tails, np.ones(len(tails), bool))
 
-    def log_parts(self, points: Floats, groups: Ints | None = None) -> Floats:
-        """The log-density (point, 1), or its parts (point, group) by the groups of the clusters."""
-        if groups is None:  # the last term weighs 0 if α < 0 leaves no room for a cluster
-            groups = np.zeros(np.count_nonzero(self.weights), np.int64)
-        terms = slice(len(groups))
-        logs = np.log(self.weights[terms])
-        count = groups.max() + 1
-        return self._map(lambda x: self._log_sums(x, terms, logs, groups).T, points, count)
+    def logpdf(self, values: Floats) -> Floats:
+        """The log-density of the cells that each row has."""
+        return self._map(self.law, np.zeros(len(self.law.weights), np.int64), values)[:, 0]
 
-    def quantiles(self, points: Floats, levels: list[float], rng: np.random.Generator) -> Floats:
-        """Posterior quantiles (point, level) of the mixture's density at each point.
+    def log_parts(self, values: Floats, groups: Ints) -> Floats:
+        """Its parts (row, group), by the ``groups`` of the components that hold rows."""
+        return self._map(self.seen, groups, values)
 
-        Each partition gives one draw of the weights and components. The clusters that no point has
-        opened are replaced by their mean.
+    def quantiles(self, values: Floats, levels: list[float], rng: np.random.Generator) -> Floats:
+        """Posterior quantiles (row, level) of the mixture's density at each row.
+
+        Each partition gives one draw of the weights and components. Those that no row has opened
+        are replaced by their mean.
         """
         masses, rest = rng.standard_gamma(self.masses), rng.standard_gamma(self.openings)
-        totals = np.bincount(self.draw, masses) + rest
-        weights, seed = masses / totals[self.draw], rng.integers(2**63)
+        totals, open_ = np.bincount(self.draw, masses) + rest, np.flatnonzero(self.openings)
+        unseen = replace(self.unseen, weights=(rest / totals)[open_])
+        law = Students.concatenate([self._drawn(masses / totals[self.draw], rng), unseen])
+        groups, weighty = np.append(self.draw, open_), law.weights > 0
 
-        def band(x: Floats) -> Floats:
-            unseen = self._log_sums(x, slice(-1, None), np.zeros(1), np.zeros(1, np.int64))
-            densities = np.outer(rest / totals, np.exp(unseen - self.whiten.log_jacobian))
-            same = np.random.default_rng(seed)  # every block of points sees the same components
-            _normal_sums(x, self.factors, self.dfs, weights, self.draw, densities, same)
-            return np.quantile(densities, levels, axis=0).T * np.exp(self.whiten.log_jacobian)
+        def ends(logs: Floats) -> Floats:
+            return np.quantile(np.exp(logs), levels, axis=1).T
 
-        return self._map(band, points, len(levels))
+        return self._map(law[weighty], groups[weighty], values, ends)
 
-    def _map(self, function: Callable[[Floats], Floats], points: Floats, width: int) -> Floats:
-        out = np.empty((len(points), width))
-        points = points.clip(-FAR, FAR)
-        with progress("Evaluating", len(points)) as advance:
+    def _map(
+        self,
+        law: Students,
+        groups: Ints,
+        values: Floats,
+        reduce: Callable[[Floats], Floats] = np.asarray,
+    ) -> Floats:
+        """``reduce`` of the log-densities (row, group), by blocks of rows that lack the same cells."""
+        empty = np.log(np.bincount(groups, law.weights).clip(1e-300))[None]
+        out = np.tile(reduce(empty), (len(values), 1))
+        present = ~np.isnan(values)
+        patterns = {0: np.arange(len(values))}
+        if not present.all():
+            patterns = pd.Series(map(bytes, np.packbits(present, axis=1))).pipe(
+                lambda codes: codes.groupby(codes).indices
+            )
 
-            def fill(part: slice) -> None:
-                out[part] = function(self.whiten(points[part]).clip(-FAR, FAR))
-                advance(part.stop - part.start)
+        def fill(marginal: Students, columns: Ints, rows: Ints) -> None:
+            points, slopes = self.coordinates[columns](values[np.ix_(rows, columns)])
+            out[rows] = reduce(marginal.log_parts(points, groups) + slopes.sum(axis=1)[:, None])
+            advance(len(rows))
 
-            thread_map(fill, blocks(len(points), CHUNK // 2))
+        with progress("Evaluating", len(values)) as advance:
+            for rows in patterns.values():
+                if (columns := np.flatnonzero(present[rows[:1]])).size:
+                    work = partial(fill, law.marginal(columns), columns)
+                    thread_map(work, [rows[part] for part in blocks(len(rows), BLOCK)])
         return out
 
     def rvs(self, size: int, rng: np.random.Generator) -> Floats:
-        """Rows drawn from the law: W x = z / √χ² is solved for x, one column after another."""
-        terms = rng.choice(len(self.weights), size, p=self.weights / self.weights.sum())
-        _, count, width, _ = self.maps.shape
-        x = np.ones((size, count, width))
-        spread = np.sqrt(rng.chisquare(self.dfs[terms, None] - width + 2, (size, count)))
-        for r in range(1, width):
-            row = self.maps[terms, :, r]
-            known = (row[..., :r] * x[..., :r]).sum(axis=2)
-            x[..., r] = (rng.standard_normal((size, count)) / spread - known) / row[..., r]
-        return self.whiten.undo(x[..., 1:].transpose(1, 2, 0))
+        """Rows drawn from the law."""
+        return self.coordinates.undo(self.law.rvs(size, rng))
+
+
+def _integrated(weights: Floats, means: Floats, roots: Floats, dfs: Floats, spreads: Floats) -> Students:
+    """Normal laws of covariance spread · Σ, integrated over Σ ~ InverseWishart(df, root rootᵀ)."""
+    dfs = dfs - means.shape[2] + 1
+    roots = roots * np.sqrt(spreads / dfs)[:, None, None, None]
+    return Students(weights, means, roots, dfs, np.zeros(len(dfs), bool))

@@ -1,6 +1,6 @@
 """What a fitted mixture says about clusters and about the density."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lepage.data.columns import counted, find_column, listing
+from lepage.data.columns import counted, listing
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
-from lepage.models.mixture.base import NormalInverseWishart, Whitening
+from lepage.models.mixture.base import NormalInverseWishart
+from lepage.models.mixture.coordinates import Coordinates
 from lepage.models.mixture.data import Data
 from lepage.models.mixture.estimate import (
     certainties,
@@ -21,43 +22,84 @@ from lepage.models.mixture.estimate import (
     number_clusters,
 )
 from lepage.models.mixture.predictive import Predictive
+from lepage.models.mixture.state import DF, KAPPA, TAIL, Draw
 from lepage.numerics.checks import check_count, check_memory, check_number
 from lepage.numerics.types import Floats, Ints, Seed, Size, Values
-from lepage.partitions.pitman_yor import PitmanYor
+from lepage.partitions.gibbs import GibbsProcess
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHOWN_CLUSTERS, SHOWN_COLUMNS = 12, 6  # in the summary
-SHOWN_POINTS = 400  # in the plot of co-clustering
+BENT = 1.0  # the summary names columns whose slopes differ by this much in the logarithm
+TITLES = {"skewed": "skewed Student t", "student-t": "Student t", "normal": "normal"}
 SURE = 0.9
 TIED = 0.1  # the share of rows with one value in a column that earns a note
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MixtureFit(Fit):
-    """The posterior of a normal mixture; see ``fit_mixture``.
+    """The posterior of a mixture; see ``fit_mixture``.
 
-    ``draws`` has ``n_clusters``, ``log_posterior`` (the joint log-density of the partition, the
-    data and what is learned), and ``alpha`` and ``theta`` if they are learned. ``partitions`` holds
-    the labels (draw, row) of up to 1,000 evenly spaced draws, from which the clustering and the
-    density are computed. Those labels mean nothing from one draw to the next.
+    ``draws`` has ``n_clusters``, ``log_posterior`` (the log-density of the components' partition
+    and the data), ``rand_distance`` (the share of pairs of rows on which a draw differs from one
+    fixed clustering), and ``alpha`` and ``theta`` if they are learned.
     """
 
-    prior: PitmanYor | str
-    base: NormalInverseWishart
+    prior: GibbsProcess | str
+    components: str
     covariance: str
-    partitions: np.ndarray
     _data: Data
-    _priors: Floats  # α and θ of each partition
+    _coordinates: Coordinates
+    _base: NormalInverseWishart | None  # None if it is learned
+    _points: Floats  # in the model's coordinates, with one draw of the missing cells
+    _kept: tuple[Draw, ...]
+
+    @cached_property
+    def partitions(self) -> np.ndarray:
+        """The labels (draw, row) of up to 1,000 evenly spaced draws, each numbered in its own way.
+
+        The clustering and the density are computed from these draws.
+        """
+        return np.array([draw.labels for draw in self._kept])
+
+    @cached_property
+    def base(self) -> NormalInverseWishart:
+        """The base measure that was given, or the posterior medians and mean scale of a learned one.
+
+        Under skewed components it is that of the bent columns, in their units at the centre.
+        """
+        if self._base is not None:
+            return self._base
+        numbers, roots = (np.array([getattr(d, part) for d in self._kept]) for part in ("numbers", "root"))
+        kappa, df = np.median(numbers[:, [KAPPA, DF]], axis=0)
+        scale = df * np.einsum("sgrc,sgtc,s->grt", roots, roots, 1 / numbers[:, DF]) / len(roots)
+        spread = self._coordinates.spread
+        scale = scale.ravel() * spread**2 if len(scale) > 1 else scale[0] * spread * spread[:, None]
+        return NormalInverseWishart(self._coordinates.centre, kappa, df, scale)
+
+    @property
+    def tail_df(self) -> float:
+        """The posterior median of the components' degrees of freedom; ∞ for normal ones."""
+        return float(np.median([draw.numbers[TAIL] for draw in self._kept]))
+
+    @property
+    def bends(self) -> pd.Series:
+        """For each column, the log of how much more its lowest values are stretched than its highest.
+
+        It is 0 for no change, and log(highest / lowest) for the logarithm.
+        """
+        return pd.Series(self._coordinates.bends, self._data.names[self._data.used], name="bend")
 
     @cached_property
     def _estimate(self) -> tuple[Ints, float, Floats, Ints]:
-        """Labels, their loss and certainty, and the label matched to each cluster of each draw."""
+        """Labels, their loss and certainty, and the label matched to each component of each draw."""
         members = number_clusters(self.partitions)
         labels, loss = minimise_variation(members)
         matches = intersections(members, labels).argmax(axis=0)
-        return labels, loss, certainties(members, labels), matches
+        firsts = members.min(axis=0)
+        groups = [first + draw.groups for first, draw in zip(firsts, self._kept, strict=True)]
+        return labels, loss, certainties(members, labels), matches[np.concatenate(groups)]
 
     @property
     def labels(self) -> Ints:
@@ -112,18 +154,12 @@ class MixtureFit(Fit):
 
     @cached_property
     def _predictive(self) -> Predictive:
-        return self._marginal(np.arange(self._data.used.sum()))
-
-    def _marginal(self, columns: Ints) -> Predictive:
-        """The predictive law of some of the used columns."""
-        d, diagonal = self._data.used.sum(), self.covariance == "diagonal"
-        whiten = Whitening(self.base.marginal(columns, d, diagonal), len(columns), diagonal)
-        return Predictive(self._data.points[:, columns], whiten, self.partitions, *self._priors)
+        return Predictive(self._kept, self.prior, self._coordinates)
 
     def logpdf(self, X: Any) -> Values:
-        """The log of the posterior predictive density at each row of X."""
+        """The log of the posterior predictive density of each row of X, in the cells that it has."""
         points, shape = self._data.new_points(X)
-        values = self._predictive.log_parts(points)[:, 0]
+        values = self._predictive.logpdf(points)
         return np.where(np.isinf(points).any(axis=1), -np.inf, values).reshape(shape)[()]
 
     def pdf(self, X: Any) -> Values:
@@ -157,7 +193,7 @@ class MixtureFit(Fit):
         shape = () if size is None else tuple(check_count("size", s) for s in np.ravel(size))
         count, data = int(np.prod(shape, dtype=float)), self._data
         check_memory(f"{count:,} rows", 40 * count * len(data.names))
-        rows = np.tile(data.values[0], (count, 1))
+        rows = np.tile(np.fmax.reduce(data.values), (count, 1))
         rows[:, data.used] = self._predictive.rvs(count, np.random.default_rng(rng))
         return rows.reshape(shape if data.flat else (*shape, len(data.names)))[()]
 
@@ -170,6 +206,7 @@ class MixtureFit(Fit):
             "columns": listing(data.names[data.used]),
             "prior": prior,
             "covariances": self.covariance,
+            **self._component_facts(),
             "clusters": len(clusters),
             f"rows with certainty over {SURE:.0%}": f"{np.mean(self.certainty > SURE):.0%}",
             "draws": f"{counted(chains, 'chain')} of {draws:,}",
@@ -183,28 +220,45 @@ class MixtureFit(Fit):
         }
         if notes := self._convergence_notes():
             notes.append(
-                "Skewed or long-tailed clusters can be covered by normal laws in several ways, and "
-                "a chain may keep to one of them. Logarithms of skewed columns, or fewer columns, "
-                "often help."
+                "The chains may have settled on different arrangements of components. The "
+                "clustering pools them, so rows on which they differ have a low certainty."
             )
         notes += [*self.notes, *self._data_notes()]
         if self.params["n_clusters"] > len(clusters) + 0.5:
             notes.append(
                 f"The draws have {self.params['n_clusters']:.1f} clusters on average (n_clusters). "
-                "That counts small and overlapping ones that change from draw to draw; the "
-                f"clustering keeps the {len(clusters)} that the draws agree on."
+                "That counts small ones that change from draw to draw; the clustering keeps the "
+                f"{len(clusters)} that the draws agree on."
             )
-        return Summary("Mixture of normal laws", facts, tables, notes)
+        return Summary(f"Mixture of {TITLES[self.components]} laws", facts, tables, notes)
+
+    def _component_facts(self) -> dict[str, Any]:
+        if self.components == "normal":
+            return {}
+        mean = np.mean([len(draw.sizes) for draw in self._kept])
+        facts = {"components": f"{mean:.1f}, with {self.tail_df:.3g} degrees of freedom"}
+        for side, sign in ("right", 1), ("left", -1):
+            if (bent := sign * self.bends > BENT).any():
+                facts[f"skewed to the {side}"] = listing(self.bends.index[bent])
+        return facts
 
     def _data_notes(self) -> list[str]:
         data, notes = self._data, []
         if not data.used.all():
             notes.append(
-                f"Constant columns are left out of the clusters and the density: "
+                "Constant or empty columns are left out of the clusters and the density: "
                 f"{listing(data.names[~data.used])}."
             )
+        if (gaps := np.isnan(data.points)).any():
+            where = listing(data.names[data.used][gaps.any(axis=0)])
+            notes.append(
+                f"Clustered from the cells that they have: {counted(gaps.any(axis=1).sum(), 'row')} "
+                f"with missing values in {where}."
+            )
+        if blank := gaps.all(axis=1).sum():
+            notes.append(f"Labelled by the clusters' sizes alone: {counted(blank, 'row')} with no value.")
         ties = np.array(
-            [np.unique(column, return_counts=True)[1].max() for column in data.points.T]
+            [np.unique(c, return_counts=True, equal_nan=False)[1].max() for c in data.points.T]
         )
         if (tied := ties > max(TIED * self.n, 5)).any():
             notes.append(
@@ -217,6 +271,7 @@ class MixtureFit(Fit):
         return super().to_dict() | {
             "k": int(self.labels.max()) + 1,
             "columns": [str(name) for name in self._data.names[self._data.used]],
+            "components": self.components,
             "covariance": self.covariance,
             "n_clusters_posterior": self.n_clusters.to_dict(),
             "clusters": self.clusters().to_dict("records"),
@@ -225,37 +280,6 @@ class MixtureFit(Fit):
         }
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        from lepage.plots import mixture as plots
-        from lepage.plots.draws import plot_trace
+        from lepage.models.mixture.figures import figures
 
-        points, names = self._data.points, self._data.names[self._data.used]
-
-        def positions(columns: Sequence[Hashable]) -> Ints:
-            frame = pd.DataFrame(columns=names)
-            return names.get_indexer([find_column(frame, column) for column in columns])
-
-        def density(column: Hashable | None = None, level: float = 0.95) -> "Figure":
-            tail = (1 - check_number("level", level, 0, 1)) / 2
-            panels = {}
-            for j in positions(names[: plots.MAX_COLUMNS] if column is None else [column]):
-                law, grid = self._marginal(np.array([j])), plots.grid(points[:, j])[:, None]
-                ends = law.quantiles(grid, [tail, 1 - tail], np.random.default_rng(0))
-                curves = np.hstack([grid, np.exp(law.log_parts(grid)), ends]).T
-                panels[names[j]] = points[:, j], curves
-            return plots.plot_density(panels, level)
-
-        def clusters(columns: Sequence[Hashable] | None = None) -> "Figure":
-            shown = positions(names[: plots.MAX_COLUMNS] if columns is None else columns)
-            return plots.plot_clusters(points[:, shown], names[shown], self.labels, self.certainty)
-
-        def coclustering() -> "Figure":
-            order = np.lexsort((points[:, 0], self.labels))
-            rows = order[np.linspace(0, self.n - 1, min(self.n, SHOWN_POINTS)).astype(int)]
-            return plots.plot_coclustering(self.coclustering(rows), self.labels[rows], self.n)
-
-        kinds: dict[str, Callable[..., Figure]] = {"density": density} if len(names) == 1 else {}
-        kinds |= {"clusters": clusters, "density": density, "coclustering": coclustering}
-        kinds["n_clusters"] = lambda: plots.plot_counts(self.n_clusters, self.labels.max() + 1)
-        if any(np.ptp(values) for values in self.draws.values()):
-            kinds["trace"] = lambda: plot_trace(self.draws)
-        return kinds
+        return figures(self)

@@ -1,91 +1,100 @@
-"""Chains of partitions: how they start, how their moves are tuned, and what they keep."""
+"""One chain of partitions: its state, how its moves are tuned, and what it keeps."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from lepage.models.mixture.chain import TRACE, Plan, advance
+from lepage.models.mixture.chain import TRACE, Plan, Room, advance
 from lepage.models.mixture.clusters import build, empty_clusters, whitened_base
 from lepage.models.mixture.collapsed import gibbs
 from lepage.models.mixture.components import empty_components
+from lepage.models.mixture.coordinates import as_blocks, as_rows
+from lepage.models.mixture.missing import impute
+from lepage.models.mixture.model import Model
+from lepage.models.mixture.starts import many_parts, start
+from lepage.models.mixture.state import ALPHA, KAPPA, Draw, State, whiten
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import checkpoint
-from lepage.numerics.types import Floats
-
-MOVES = ("gibbs", "split-merge", "birth-death", "hamiltonian")
+from lepage.numerics.types import Floats, Ints
 
 FIRST_POINTS = 2000  # a chain starts on this many points
-GROWTH = 4  # and takes in so many times more at each stage of the warm-up
-FIRST_CLUSTERS = 40  # too many, because merges are found more easily than splits
 ROUND = 10  # iterations between adjustments of the plan
-ROUNDS = 12  # on the first points; later stages start near equilibrium and get a third as many
-LARGE = 0.01  # the share of the points that makes a cluster large
+LARGE = 0.01  # the share of the points that makes a component large
 ACCEPTANCE = 0.7  # of Hamiltonian paths
 CALL_COST = 2e8  # work in one call of the kernel, so that Ctrl-C is heard
+RESULTS = TRACE.index("log_mass")  # the columns of a trace before this one are a fit's draws
 
 # The mix of moves gave the most effective draws a second on normal, skewed and heavy-tailed
 # clusters in one to five dimensions, among those tried.
 MIN_RUN, MAX_RUN, MAX_OUTLIERS = 100, 5000, 3000
-SPLITS = 4  # or the effective number of clusters, if that is more
+SPLITS = 4  # or the effective number of components, if that is more
 BOOST = 4  # times as many in chains that run on: what holds those up is how large clusters divide
 BIRTHS = 60
 REACH = 0.7
 PATH_COST = 2e7  # the work of a mean path is held below this, so that large data get some draws
 
 
-@dataclass(frozen=True)
-class Model:
-    """Whitened data, the base measure's two weights, and the prior of the partition."""
-
-    x: Floats
-    kappa: float
-    df: float
-    alpha: float  # with theta, the starting value if learned
-    theta: float
-    learned: int  # as in ``Plan``
-    moves: Collection[str] = MOVES
-
-
 class Chain:
-    """One chain, which sees the points in an order of its own."""
+    """One chain, which sees the points in the given order, and at first only the early ones."""
 
-    def __init__(self, model: Model, rng: np.random.Generator) -> None:
-        self.model, self.rng = model, rng
-        self.order = rng.permutation(model.x.shape[2])
-        self.alpha, self.theta = model.alpha, model.theta
-        self.base = whitened_base(model.kappa, model.df, model.x)
-        self.clusters = empty_clusters(len(self.order) + 3, model.x)
+    def __init__(
+        self, model: Model, order: Ints, rng: np.random.Generator, parts: int | None = None
+    ) -> None:
+        self.model, self.order, self.rng = model, order, rng
+        self.prior = model.prior._replace(openings=model.prior.openings.copy())
         self.step, self.reach, self.splits = 0.5, REACH, SPLITS
         self.boost = 1
         self.rows = 0.0  # those of a mean Hamiltonian path
-        self.outliers = np.empty(0, np.int64)
-        self.kept: list[tuple[np.ndarray, float, float]] = []
+        self.outliers = self.reference = np.empty(0, np.int64)
+        self.work = 0.0  # done so far, in the units of ``cost``
+        self.kept: list[Draw] = []
         self._take(FIRST_POINTS)
-        self._scatter()
+        self.restore(start(model, self.data, parts or many_parts(self.n), rng))
+
+    @property
+    def n(self) -> int:
+        """The number of points taken in so far."""
+        return self.data.shape[2]
 
     def _take(self, size: int) -> None:
-        """Work on the first ``size`` points."""
-        self.data = np.take(self.model.x, self.order[:size], axis=2)
-        self.x, self.components = np.empty_like(self.data), empty_components(0, self.data)
+        points = self.model.points[self.order[:size]]
+        self.incomplete = np.flatnonzero(np.isnan(points).any(axis=1))
+        absent = np.isnan(as_blocks(points[self.incomplete], self.model.blocks))
+        self.absent = np.moveaxis(absent, 2, 0).copy()
+        x = self.data = as_blocks(np.nan_to_num(points), self.model.blocks)
+        slots = empty_clusters(self.n + 3, x), empty_components(0, x)
+        self.room = Room(np.empty_like(x), np.empty(self.n + 3), *slots, np.arange(self.n))
 
-    def _scatter(self) -> None:
-        """Start from the cells around centres drawn far apart, as in k-means++."""
-        points = self.data.reshape(-1, self.data.shape[2])
-        n = points.shape[1]
-        count = min(FIRST_CLUSTERS, math.ceil(1.5 * math.sqrt(n)))
-        if self.alpha < 0:
-            count = min(count, round(self.theta / -self.alpha))
-        self.labels, nearest = np.zeros(n, np.int64), np.full(n, np.inf)
-        centre = 0
-        for label in range(count):
-            distances = np.square(points - points[:, [centre]]).sum(axis=0)
-            self.labels[distances < nearest], self.k = label, label + 1
-            nearest = np.minimum(nearest, distances)
-            if not nearest.any():
-                break
-            centre = self.rng.choice(n, p=nearest / nearest.sum())
+    def grow(self, size: int) -> None:
+        """Work on the first ``size`` points."""
+        old = self.data
+        self._take(size)
+        self.data[..., : old.shape[2]] = old
+        new = (0, self.n - old.shape[2])
+        labels = np.pad(self.state.labels, new, constant_values=-1)
+        scales = np.pad(self.state.scales, new, constant_values=1.0)
+        self.restore(self.state._replace(labels=labels, scales=scales))
+        self.rows *= math.sqrt(self.n / old.shape[2])
+        self._limit_paths()
+
+    def replace_points(self, points: Floats) -> None:
+        """Go on with other coordinates of the same points, the missing cells filled in."""
+        self.data = as_blocks(points, self.model.blocks)
+        self.restore(self.state)
+
+    def restore(self, state: State) -> None:
+        """Go on from a copy of a state. Points labelled −1 draw their labels."""
+        labels, scales, root, numbers = self.state = state.copy()
+        self.k = int(labels.max()) + 1
+        x, constants, clusters = self.room[:3]
+        whiten(self.data, 0, root, scales, x)
+        build(clusters, numbers[KAPPA], x, labels, self.k)
+        if (homeless := np.flatnonzero(labels < 0)).size:
+            base = whitened_base(*numbers[:ALPHA].tolist(), x, constants)
+            prior = float(numbers[ALPHA]), self.prior.openings
+            self.k = gibbs(x, labels, clusters, self.k, base, *prior, homeless, self.rng)
 
     def plan(self) -> Plan:
         """The moves of one iteration.
@@ -93,8 +102,7 @@ class Chain:
         A birth has to guess a covariance, which gets hard as columns are added. Small clusters
         then come from Gibbs updates, so those take over.
         """
-        blocks, width, n = self.data.shape
-        d, moves = blocks * (width - 1), self.model.moves
+        n, d, moves = self.n, self.model.points.shape[1], self.model.moves
         return Plan(
             points=self.outliers[: min(n * d // 50, MAX_OUTLIERS) * ("gibbs" in moves)],
             run=min(n, max(MIN_RUN, n * d // 20), MAX_RUN) * ("gibbs" in moves),
@@ -102,7 +110,8 @@ class Chain:
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
             reach=self.reach * ("hamiltonian" in moves),
             step=self.step,
-            learned=self.model.learned,
+            learns_base=self.model.base is None,
+            reference=self.reference,
         )
 
     def _unit_costs(self) -> tuple[float, float]:
@@ -114,8 +123,8 @@ class Chain:
     def cost(self, boost: int) -> float:
         """The work of one iteration, in about nanoseconds. A clock would not be reproducible."""
         plan, (row, visit) = self.plan(), self._unit_costs()
-        visits = len(self.labels) * (1 + boost * SPLITS / 2)
-        visits += (plan.run + len(plan.points)) * (self.k + 4)
+        visits = self.n * (1 + boost * SPLITS / 2)
+        visits += (plan.run + len(plan.points) + 2 * len(self.incomplete)) * (self.k + 4)
         return (self.k + self.rows + plan.births / 3) * row + visits * visit
 
     def _limit_paths(self) -> None:
@@ -123,84 +132,82 @@ class Chain:
         change = min(REACH / self.reach, PATH_COST / (self._unit_costs()[0] * self.rows + 1))
         self.reach, self.rows = self.reach * change, self.rows * min(change, 1)
 
-    def iterate(self, count: int) -> Floats:
-        """Run on, and return the trace."""
-        trace, done, plan = np.empty((count, len(TRACE))), 0, self.plan()
+    def iterate(self, count: int, thin: int = 0) -> Floats:
+        """Run on, and return the trace. Clusters are found in every ``thin``-th row, if any."""
+        trace, recorded = np.empty((count, len(TRACE))), np.zeros(count, np.int64)
+        if thin:
+            recorded[thin - 1 :: thin] = 1
+        done, plan, cost = 0, self.plan(), self.cost(self.boost)
+        batch = 1 if len(self.incomplete) else math.ceil(CALL_COST / cost)
+        self.work += count * cost
         while done < count:
             checkpoint()
-            if (room := self.k + plan.births) > len(self.components.rows):
-                check_memory(f"A chain with {self.k:,} clusters", 16 * room * len(self.labels))
-                self.components = empty_components(2 * room, self.data)
-            part = trace[done : done + math.ceil(CALL_COST / self.cost(self.boost))]
-            state = self.labels, self.clusters, self.components, self.k, self.base
-            done += advance(self.data, self.x, *state, self.alpha, self.theta, plan, part, self.rng)
-            k, _, self.alpha, self.theta = trace[done - 1, :4].tolist()
-            self.k = int(k)
+            if len(self.incomplete):
+                state = self.state, self.room.clusters, self.k
+                impute(self.data, self.absent, self.incomplete, *state, self.rng)
+            if (slots := self.k + max(plan.births, 1)) > len(self.room.components.rows):
+                check_memory(f"A chain with {self.k:,} components", 32 * slots * self.n)
+                self.room = self.room._replace(components=empty_components(2 * slots, self.data))
+            rows = recorded[done : done + batch], trace[done : done + batch]
+            model = self.k, self.room, self.prior, plan
+            filled, self.k = advance(self.data, self.state, *model, *rows, self.rng)
+            done += filled
         return trace
 
-    def warm_up(self, report: Callable[[float], None]) -> None:
-        """Take in all the points by stages, and tune the moves on the way."""
-        n, rounds, reported = len(self.order), ROUNDS, 0.0
-        while True:
-            for turn in range(rounds):
-                accepted, rows = self.iterate(ROUND)[:, 4:].mean(axis=0)
-                self.rows += (rows - self.rows) / 2
-                self.step *= math.exp((accepted - ACCEPTANCE) * 2 / math.sqrt(turn + 1))
-                self._limit_paths()
-                shares = np.bincount(self.labels) / len(self.labels)
-                self.splits = max(SPLITS, round(1 / float(shares @ shares)))
-                report((len(self.labels) / n - reported) / rounds)
-            if len(self.labels) == n:
-                self._rank_outliers()
-                return
-            reported = len(self.labels) / n
-            self._take(GROWTH * len(self.labels))
-            self._seat()
-            self.rows *= math.sqrt(GROWTH)
-            self._limit_paths()
-            rounds = ROUNDS // 3
+    def tune(self, turn: int) -> None:
+        """Run one round, and adjust the moves; the less so, the later the ``turn``."""
+        accepted, rows = self.iterate(ROUND)[:, -2:].mean(axis=0)
+        self.rows += (rows - self.rows) / 2
+        self.step *= math.exp((accepted - ACCEPTANCE) * 2 / math.sqrt(turn + 1))
+        self._limit_paths()
+        shares = np.bincount(self.state.labels) / self.n
+        self.splits = max(SPLITS, round(1 / float(shares @ shares)))
 
-    def _rank_outliers(self) -> None:
+    def rank_outliers(self) -> None:
         """Order the points from the furthest outside all large clusters: those open small ones."""
-        factors, sizes, _ = self.clusters
-        nearest = np.full(len(self.labels), np.inf)
-        for j in np.flatnonzero(sizes[: self.k] >= LARGE * len(self.labels)):
-            residuals = (np.tril(factors[j], -1) + np.eye(factors.shape[2])) @ self.data
+        (factors, sizes, _), x = self.room.clusters, self.room.x
+        whiten(self.data, 0, self.state.root, self.data[0, 0], x)
+        nearest = np.full(self.n, np.inf)
+        for j in np.flatnonzero(sizes[: self.k] >= LARGE * self.n):
+            residuals = (np.tril(factors[j], -1) + np.eye(factors.shape[2])) @ x
             scales = sizes[j] * np.diagonal(factors[j], axis1=1, axis2=2)
             nearest = np.minimum(nearest, np.einsum("gr,gri->i", scales, residuals**2))
         self.outliers = np.argsort(-nearest, kind="stable")
 
-    def _seat(self) -> None:
-        """Put the points that have no label yet at the front, and draw their labels."""
-        new = self.data.shape[2] - len(self.labels)
-        self.order[: self.data.shape[2]] = np.roll(self.order[: self.data.shape[2]], new)
-        self.data = np.roll(self.data, new, axis=2)
-        self.labels = np.append(np.full(new, -1), self.labels)
-        build(self.clusters, self.base.kappa, self.data, self.labels, self.k)
-        state = self.labels, self.clusters, self.k, self.base
-        self.k = gibbs(self.data, *state, self.alpha, self.theta, np.arange(new), self.rng)
+    def points(self) -> Floats:
+        """The points in the data's order, with the present draw of the missing cells."""
+        return as_rows(self.data)[np.argsort(self.order)]
 
-    def partition(self) -> np.ndarray:
-        """The labels in the data's order, in the smallest type that holds them."""
-        labels = np.empty(len(self.order), np.min_scalar_type(self.k))
-        labels[self.order] = self.labels
-        return labels
+    def draw(self) -> Draw:
+        """The state after a recorded iteration."""
+        groups, (factors, sizes, _) = self.room.groups[: self.k], self.room.clusters
+        labels = np.empty(self.n, np.min_scalar_type(self.k))
+        labels[self.order] = groups[self.state.labels]
+        parts = groups, sizes[: self.k], factors[: self.k], self.state.root, self.state.numbers
+        return Draw(labels, *(part.copy() for part in parts))
 
 
 @dataclass
 class Chains:
-    """Warmed-up chains, for ``run_on``. Each keeps the partition of every ``stride``-th draw."""
+    """Warmed-up chains, for ``run_on``. Each keeps every ``stride``-th draw."""
 
     chains: list[Chain]
     stride: int
+
+    def __post_init__(self) -> None:
+        first = self.chains[0]
+        first.iterate(1, thin=1)
+        reference = first.room.groups[first.state.labels]
+        for chain in self.chains:
+            chain.reference = reference
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         one, traces = self.chains[chain], []
         one.boost = BOOST if thin > 1 else 1
         del one.kept[::2]  # the earlier draws are being thinned by two
-        for start in range(0, draws, self.stride):
-            size = min(self.stride, draws - start)
-            traces.append(one.iterate(size * thin)[thin - 1 :: thin, :4])
-            one.kept.append((one.partition(), one.alpha, one.theta))
+        for first in range(0, draws, self.stride):
+            size = min(self.stride, draws - first)
+            traces.append(one.iterate(size * thin, thin)[thin - 1 :: thin, :RESULTS])
+            one.kept.append(one.draw())
             advance(size)
         return np.concatenate(traces)

@@ -1,0 +1,158 @@
+"""What is settled before the chains run: the columns' coordinates and the kind of covariance.
+
+A pilot chain with a fixed seed does it, so that these depend on the data alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lepage.models.mixture.chain import TRACE
+from lepage.models.mixture.coordinates import Coordinates, as_rows
+from lepage.models.mixture.model import Model
+from lepage.models.mixture.partition_prior import tabulate
+from lepage.models.mixture.sampler import FIRST_POINTS, ROUND, Chain
+from lepage.models.mixture.state import DF
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Floats
+
+AMPLE = 30  # rows for each entry of a covariance; with so many, full ones lose next to nothing
+MAX_FULL = 64  # columns; past this, full covariances take too long
+MAX_SIZE = 1e130
+NORMAL_IQR = 1.349
+MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
+CODE_WIDTH = 0.1  # of the step between codes
+MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine keeps this much noise
+DIGITS = 9  # standardised values are rounded, so that other units give the very same chains
+WILD = 3  # a value this many times the range of the middle 98% beyond it does not set a bend's end
+MAX_BEND, BEND_SPREAD = 12.0, 2.0  # the bound and the normal prior of a bend
+MIN_ROWS, ROWS_PER_COLUMN = 20, 4  # with fewer, bends would follow chance
+TURNS, STEPS = 12, 8  # turns of the chain and of the bends, and quasi-Newton steps in each
+NUDGE = 1e-6  # for the slope of a bent value in its bend
+
+
+class Pilot(NamedTuple):
+    """The data's coordinates and points, and the log evidence that the pilot chain found."""
+
+    coordinates: Coordinates
+    points: Floats
+    diagonal: bool
+    evidence: float
+
+
+def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
+    """Coordinates for columns that all vary, and the kind of covariance if none is given.
+
+    With many columns either kind can go wrong. Diagonal covariances cut correlated clusters into
+    slices, and full ones cost so many parameters that round clusters are joined. The kind with the
+    higher evidence is taken.
+    """
+    size = np.nanmax(np.abs(values), axis=0)
+    if size.max() > MAX_SIZE or size.min() < 1 / MAX_SIZE:
+        raise ValueError(
+            f"each column's largest value must be from {1 / MAX_SIZE:g} to {MAX_SIZE:g} in size, "
+            "so that its variance fits in a float; change its units"
+        )
+    n, d = values.shape
+    if covariance is not None:
+        kinds = [covariance == "diagonal"]
+    elif d > 1 and (n <= 2 * d or d > MAX_FULL):
+        kinds = [True]
+    else:
+        kinds = [False] if d == 1 or n >= AMPLE * d**2 else [False, True]
+    levels = [np.unique(column[~np.isnan(column)]) for column in values.T]
+    low, centre, high = np.transpose([np.quantile(each, [0.25, 0.5, 0.75]) for each in levels])
+    spread = (high - low) / NORMAL_IQR
+    z = Coordinates.linear(centre, spread).checked(values).round(DIGITS)
+    z += _widths(z) * np.random.default_rng(0).uniform(-0.5, 0.5, z.shape)
+    standard = Coordinates(np.zeros(d), np.ones(d), _ends(z), np.zeros(d))
+    limits = MAX_BEND * np.array([len(each) >= MIN_LEVELS for each in levels])
+
+    def settle(diagonal: bool) -> Pilot:
+        enough = n >= max(MIN_ROWS, ROWS_PER_COLUMN * (1 if diagonal else d))
+        allowed = limits * (components == "skewed" and enough)
+        bent, evidence = standard, 0.0
+        if allowed.any() or len(kinds) > 1:
+            bent, evidence = _alternate(z, standard, allowed, diagonal, components != "normal")
+        coordinates = Coordinates(centre, spread, bent.ends, bent.bends)
+        return Pilot(coordinates, bent(z)[0], diagonal, evidence)
+
+    return max(thread_map(settle, kinds), key=lambda pilot: pilot.evidence)
+
+
+def _widths(z: Floats) -> Floats:
+    """For each column, the width over which its values are spread to undo their rounding.
+
+    Equal values have no variance, and would draw a learned scale down to 0.
+    """
+    widths = []
+    for column in z.T:
+        levels = np.unique(present := column[~np.isnan(column)])
+        tied = 1 - len(levels) / len(present)
+        widths.append(np.median(np.diff(levels)) * tied * (1 if len(levels) >= MIN_LEVELS else CODE_WIDTH))
+    return np.maximum(widths, MIN_WIDTH)
+
+
+def _ends(z: Floats) -> Floats:
+    """The least and the greatest value of each column that is not wild, at least on 0's sides."""
+    low = np.nanquantile(z, 0.01, axis=0, method="higher")
+    high = np.nanquantile(z, 0.99, axis=0, method="lower")
+    reach = WILD * np.abs(high - low)
+    tame = np.where((z >= low - reach) & (z <= high + reach), z, 0.0)
+    return np.array([tame.min(axis=0, initial=-MIN_WIDTH), tame.max(axis=0, initial=MIN_WIDTH)])
+
+
+def _alternate(
+    z: Floats, coordinates: Coordinates, limits: Floats, diagonal: bool, heavy: bool
+) -> tuple[Coordinates, float]:
+    """Stochastic EM for the bends, on the first points of a random order; and the log evidence.
+
+    The chain starts with many components, so that no bend is fitted to the gap between two groups.
+    """
+    rng = np.random.default_rng(0)
+    z = z[rng.permutation(len(z))[:FIRST_POINTS]]
+    model = Model(z, diagonal, heavy, None, *tabulate("dirichlet", len(z)))
+    chain = Chain(model, np.arange(len(z)), rng)
+    for turn in range(TURNS):
+        chain.tune(turn)
+        if limits.any():
+            filled = np.where(np.isnan(z), coordinates.undo(as_rows(chain.data)), z)
+            coordinates = _fit_bends(filled, coordinates, limits, chain)
+            chain.replace_points(coordinates(filled)[0])
+    log_mass = chain.iterate(2 * ROUND)[ROUND:, TRACE.index("log_mass")].mean()
+    return coordinates, log_mass + np.nansum(coordinates(z)[1])
+
+
+def _fit_bends(z: Floats, coordinates: Coordinates, limits: Floats, chain: Chain) -> Coordinates:
+    """Raise the density of the points given the chain's labels and weights.
+
+    The covariances are integrated out, under a base measure centred on their pooled value.
+    """
+    from scipy.optimize import minimize
+
+    (labels, scales, _, numbers), (n, d) = chain.state, z.shape
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    z, scales, ends = z[order], scales[order, None], np.cumsum(sizes)
+    starts, df, blocks = ends - sizes, numbers[DF], len(chain.data)
+    powers = (df + sizes)[:, None, None, None]
+
+    def loss(bends: Floats) -> tuple[float, Floats]:
+        y, slopes = coordinates.bent(bends)(z)
+        means = np.add.reduceat(scales**2 * y, starts) / np.add.reduceat(scales**2, starts)
+        residuals = (scales * (y - np.repeat(means, sizes, axis=0))).T.reshape(blocks, -1, n)
+        parts = np.split(residuals, ends[:-1], axis=2)
+        scatters = np.array([part @ part.transpose(0, 2, 1) for part in parts])
+        scale = df * (scatters.sum(axis=0) / n + MIN_WIDTH**2 / 12 * np.eye(d // blocks))
+        value = len(sizes) * df / 2 * np.linalg.slogdet(scale)[1].sum() + slopes.sum()
+        value -= (df + sizes) @ np.linalg.slogdet(scatters + scale)[1].sum(axis=1) / 2
+        pulls = powers * np.linalg.inv(scatters + scale)
+        pulls += df / n * (pulls.sum(axis=0) - len(sizes) * df * np.linalg.inv(scale))
+        pull = np.concatenate([a @ b for a, b in zip(pulls, parts, strict=True)], axis=2)
+        moved, moved_slopes = coordinates.bent(bends + NUDGE)(z)
+        rise = moved_slopes - slopes - scales * pull.reshape(d, n).T * (moved - y)
+        prior = bends / BEND_SPREAD**2
+        return prior @ bends / 2 - value, prior - rise.sum(axis=0) / NUDGE
+
+    bounds, options = np.transpose([-limits, limits]), {"maxiter": STEPS}
+    found = minimize(loss, coordinates.bends, jac=True, bounds=bounds, options=options)
+    return coordinates.bent(found.x)

@@ -118,7 +118,7 @@ def test_chains_that_run_on_sample_the_posterior():
     model = Model(coordinates(POINTS)[0], False, False, base, *tabulate(lp.PitmanYor(0.4, 1.0), 8))
     chain = Chain(model, np.arange(8), np.random.default_rng(0))
     trace = Chains([chain], stride=500).run(0, 3000, 2, lambda _: None)
-    assert chain.plan().splits > chain.splits
+    assert chain.plan(chain.boost).splits > chain.splits
     joint = likelihoods_of_all("2-d") * urn(len(POINTS), 0.4, 1.0)
     counts = all_partitions(len(POINTS)).max(axis=1) + 1
     assert_mean(trace[None, :, 0], joint @ counts / joint.sum())

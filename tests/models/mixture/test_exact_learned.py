@@ -27,6 +27,14 @@ SHUFFLES, NODES = 8, 2**12  # independent scramblings give the quadrature's erro
 MOVES = ["gibbs", "split-merge", "birth-death", "birth-death hamiltonian"]
 
 
+class Weighted(Model):
+    hyperprior = learning.Hyperprior(kappa_limit=0.2, weight=3.5)
+
+
+def model(diagonal, moves=()):
+    return Weighted(POINTS, diagonal, True, None, *tabulate(PRIOR, 4), moves)
+
+
 def partitions(items):
     if not items:
         yield []
@@ -42,16 +50,17 @@ def nodes(diagonal):
     u = np.hstack([stats.qmc.Sobol(12, rng=s).random(NODES).T for s in range(SHUFFLES)])
     width = 1 if diagonal else 2
     df = width + 1 + stats.fisk.ppf(u[3], 1 / learning.DF_SPREAD, scale=learning.MEDIAN_DF)
-    a, b = stats.chi2.ppf(u[0], width), stats.chi2.ppf(u[1], 1)
+    limit, weight = model(diagonal).hyperprior
+    a, b = stats.chi2.ppf(u[0], weight), stats.chi2.ppf(u[1], weight - width + 1)
     z = special.ndtri(u[2]) * (not diagonal)
     scale = np.array([[a, z * np.sqrt(a)], [z * np.sqrt(a), b + z * z]]).T
-    scale *= (df / width)[:, None, None]
+    scale *= (df / weight)[:, None, None]
     tail = 1 + learning.MEDIAN_TAIL * np.exp(learning.TAIL_SPREAD * special.ndtri(u[6]))
     weights = (stats.chi2.ppf(u[7:], tail) / tail).T
     points = np.tile(np.vstack([POINTS, NEW]), (len(df), 1, 1))
     points[:, 2, 1] = stats.t.ppf(u[4], 2, scale=1.5)
     cell = 1 / stats.t.pdf(points[:, 2, 1], 2, scale=1.5)
-    return learning.MAX_KAPPA * u[5], df, scale, tail, weights, points, cell
+    return limit * u[5], df, scale, tail, weights, points, cell
 
 
 @cache
@@ -90,8 +99,8 @@ def assert_mean(draws, terms, total):
 @pytest.mark.parametrize("moves", MOVES)
 @pytest.mark.parametrize("diagonal", [False, True])
 def test_each_move_samples_the_posterior(diagonal, moves, count=2000):
-    model = Model(POINTS, diagonal, True, None, *tabulate(PRIOR, 4), moves.split())
-    chain, draws, labels, cells = Chain(model, np.arange(4), np.random.default_rng(0)), [], [], []
+    chain = Chain(model(diagonal, moves.split()), np.arange(4), np.random.default_rng(0))
+    draws, labels, cells = [], [], []
     chain.iterate(50)
     for _ in range(count):
         chain.iterate(1, thin=1)

@@ -11,7 +11,7 @@ from lepage.models.mixture.collapsed import gibbs, split_merge
 from lepage.models.mixture.components import Components, draw_components, draw_labels
 from lepage.models.mixture.hamiltonian import hamiltonian
 from lepage.models.mixture.joining import join
-from lepage.models.mixture.learning import learn_kappa, learn_scale, learn_tail, log_scale_volume
+from lepage.models.mixture.learning import Hyperprior, learn_kappa, learn_scale, learn_tail, log_scale_volume
 from lepage.models.mixture.partition_prior import PartitionPrior, learn_prior, log_prior
 from lepage.models.mixture.state import State, whiten
 from lepage.numerics.compile import kernel, subroutine
@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     reach: float  # leapfrog steps where no label is in doubt; 0 for no Hamiltonian move
     step: float  # their length
     learns_base: bool
+    hyperprior: Hyperprior
     reference: Ints  # a partition from which to measure the distance; may be empty
 
 
@@ -134,15 +135,15 @@ def advance(
             for i in range(n):
                 weights[i + shift - n] = scales[i]
         if plan.learns_base:
-            kappa = learn_kappa(components.maps, k, kappa, rng)
-            df = learn_scale(components.maps, k, df, root, rng)
+            kappa = learn_kappa(components.maps, k, kappa, plan.hyperprior.kappa_limit, rng)
+            df = learn_scale(components.maps, k, df, plan.hyperprior.weight, root, rng)
         base = whitened_base(kappa, df, tail, x, constants)
         whiten(data, shift, root, scales if tail < math.inf else ones, x)
         build(clusters, kappa, x, labels, k)
         log_mass += weighting + _log_density(clusters, k, base, root, n)
         log_mass += log_prior(prior, clusters.sizes[:k], alpha, theta)
         if plan.learns_base:
-            log_mass += log_scale_volume(root, df, clusters.sizes[:k])
+            log_mass += log_scale_volume(root, df, plan.hyperprior.weight, clusters.sizes[:k])
 
         k = split_merge(x, labels, clusters, k, base, alpha, prior.openings, plan.splits, rng)
         for i in range(len(visits)):

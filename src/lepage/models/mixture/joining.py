@@ -19,7 +19,7 @@ from lepage.numerics.types import Floats, Ints
 SEPARATION = 2.5
 # This share of each variance is added, so that nothing is parted only by a direction in which the
 # columns all but determine each other, such as the sum of percentages.
-RIDGE = 0.01
+RIDGE = 0.004
 MIN_TAIL = 4.0  # heavier tails count as these, since the variance then says little of the overlap
 
 

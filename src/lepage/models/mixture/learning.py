@@ -2,15 +2,16 @@
 
 In standardised columns, with d of them in a block, the priors are:
 
-    κ                 uniform on (0, MAX_KAPPA)
+    κ                 uniform up to ``Hyperprior.kappa_limit``
     df − d − 1        log-logistic
-    scale / df        Wishart with d degrees of freedom and mean I, in each block
+    scale / df        Wishart with ``Hyperprior.weight`` degrees of freedom and mean I
     tail − 1          log-normal
 
 The scale matrix is held as its lower triangular root L, an array (block, row, column).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,18 @@ from lepage.models.mixture.triangular import factor, solve
 from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
 
-# Means spread at least 1/√κ ≈ 6 of the components' own standard deviations. With κ free, real
-# data are covered by many components close together, which cut their groups up.
-MAX_KAPPA = 0.03
 # Covariances are as alike as those of samples of 10 to 170 rows (95%), unless the data object.
 MEDIAN_DF, DF_SPREAD = 40.0, 0.4
 MEDIAN_TAIL, TAIL_SPREAD = 12.0, 1.0  # from 2.7 degrees of freedom to 86 (95%)
 STEPS = 3  # Metropolis steps for one number
 REACH = 2.4  # their length, in posterior standard deviations
+
+
+class Hyperprior(NamedTuple):
+    """The parts of those priors that follow the size of the data."""
+
+    kappa_limit: float
+    weight: float
 
 
 @subroutine
@@ -46,8 +51,8 @@ def _log_df_prior(df: float, d: int) -> float:
 
 
 @subroutine
-def learn_kappa(maps: Floats, k: int, kappa: float, rng: np.random.Generator) -> float:
-    """A new κ. Given the means it is a gamma variable, cut off at ``MAX_KAPPA``."""
+def learn_kappa(maps: Floats, k: int, kappa: float, limit: float, rng: np.random.Generator) -> float:
+    """A new κ. Given the means it is a gamma variable, cut off at ``limit``."""
     _, blocks, width, _ = maps.shape
     shape, rate = 1 + k * blocks * (width - 1) / 2, 0.0
     for j in range(k):
@@ -55,18 +60,18 @@ def learn_kappa(maps: Floats, k: int, kappa: float, rng: np.random.Generator) ->
             for r in range(1, width):
                 rate += maps[j, g, r, 0] ** 2 / 2
     free = rng.standard_gamma(shape) / rate
-    if free < MAX_KAPPA:
+    if free < limit:
         return free
     for _ in range(STEPS):  # against the bound, log κ has a standard deviation near 1 / shape
         jump = REACH / shape * rng.standard_normal()
         new = kappa * math.exp(jump)
-        if new < MAX_KAPPA and shape * jump - rate * (new - kappa) > -rng.standard_exponential():
+        if new < limit and shape * jump - rate * (new - kappa) > -rng.standard_exponential():
             kappa = new
     return kappa
 
 
 @subroutine
-def learn_scale(maps: Floats, k: int, df: float, root: Floats, rng: np.random.Generator) -> float:
+def learn_scale(maps: Floats, k: int, df: float, weight: float, root: Floats, rng: np.random.Generator) -> float:
     """Draw df with the scale matrix integrated out, and then that matrix's ``root``; return df."""
     blocks, d, _ = root.shape
     precisions, priors, a = np.empty(root.shape), np.empty(root.shape), np.empty(root.shape)
@@ -88,13 +93,14 @@ def learn_scale(maps: Floats, k: int, df: float, root: Floats, rng: np.random.Ge
         new = df
         if 0 < turn <= STEPS:
             new = d + 1 + (df - d - 1) * math.exp(step * rng.standard_normal())
-        value = _log_gammas(d + k * new, d) - k * _log_gammas(new, d) - d * d / 2 * math.log(new)
+        value = _log_gammas(weight + k * new, d) - k * _log_gammas(new, d)
+        value -= weight * d / 2 * math.log(new)
         value = blocks * value + new * log_dets + _log_df_prior(new, d)
         for g in range(blocks):
             for r in range(d):
                 for c in range(r + 1):
-                    a[g, r, c] = precisions[g, r, c] + d / new * priors[g, r, c]
-            value -= (d + k * new) / 2 * factor(a[g], d)
+                    a[g, r, c] = precisions[g, r, c] + weight / new * priors[g, r, c]
+            value -= (weight + k * new) / 2 * factor(a[g], d)
         if value - current > -rng.standard_exponential():
             df, current = new, value
     column = np.empty(d)
@@ -102,7 +108,7 @@ def learn_scale(maps: Floats, k: int, df: float, root: Floats, rng: np.random.Ge
         for c in range(d):
             for r in range(d):
                 column[r] = rng.standard_normal() if r > c else 0.0
-            column[c] = math.sqrt(2 * rng.standard_gamma((d + k * df - c) / 2))
+            column[c] = math.sqrt(2 * rng.standard_gamma((weight + k * df - c) / 2))
             solve(a[g], column, d)
             for r in range(c, d):
                 entry = 0.0
@@ -113,24 +119,25 @@ def learn_scale(maps: Floats, k: int, df: float, root: Floats, rng: np.random.Ge
 
 
 @subroutine
-def log_scale_volume(root: Floats, df: float, sizes: Ints) -> float:
+def log_scale_volume(root: Floats, df: float, weight: float, sizes: Ints) -> float:
     """About what integrating over the scale matrix adds to a log-density at a draw of it.
 
     That is its log prior less its log posterior, for which a Wishart law of the same information
     stands in.
     """
     blocks, d, _ = root.shape
-    known = float(d)
+    known = weight
     for size in sizes:
         known += df * size / (df + size)
-    value = _log_gammas(known, d) - _log_gammas(float(d), d) + d * (d + 1) / 4
-    value += known * d / 2 * (1 - math.log(known / 2)) + d * d / 2 * math.log(d / (2 * df))
+    value = _log_gammas(known, d) - _log_gammas(weight, d) + d * (d + 1) / 4
+    value += known * d / 2 * (1 - math.log(known / 2)) 
+    value += weight * d / 2 * math.log(weight / (2 * df))
     value = blocks * value + _log_df_prior(df, d)
     for g in range(blocks):
         for r in range(d):
-            value += d * math.log(root[g, r, r])
+            value += weight * math.log(root[g, r, r])
             for c in range(r + 1):
-                value -= d / (2 * df) * root[g, r, c] ** 2
+                value -= weight / (2 * df) * root[g, r, c] ** 2
     return value
 
 

@@ -9,10 +9,16 @@ import numpy as np
 
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.coordinates import Coordinates
+from lepage.models.mixture.learning import Hyperprior
 from lepage.models.mixture.partition_prior import PartitionPrior
 from lepage.numerics.types import Floats
 
 MOVES = ("gibbs", "split-merge", "birth-death", "hamiltonian")
+
+# See ``Model.hyperprior``. With the first, means spread at least 1/√κ ≈ 6 of the components' own
+# standard deviations. Both were chosen on labelled real data.
+MAX_KAPPA, KAPPA_SCALE = 0.03, 40.0
+MAX_WEIGHT, WEIGHT_SCALE = 100.0, 50.0
 
 
 class GivenBase(NamedTuple):
@@ -35,6 +41,19 @@ class Model:
     alpha: float  # with theta, the starting value if learned
     theta: float = math.nan
     moves: Collection[str] = MOVES
+
+    @property
+    def hyperprior(self) -> Hyperprior:
+        """The price of a component, which must rise with the size of the data.
+
+        Real groups are never quite Student t, and what more components can gain from that grows
+        with the rows and with the entries of a covariance. Each costs (d/2) log(1/κ) in
+        log-density, so κ has a limit. In few columns that is not enough: with many rows a column,
+        the scale's prior also weighs against covering a group with many narrow components.
+        """
+        n, d = self.points.shape
+        limit = min(MAX_KAPPA, KAPPA_SCALE * self.blocks / (n * d * d))
+        return Hyperprior(limit, d / self.blocks + min(MAX_WEIGHT, (n / d / WEIGHT_SCALE) ** 2))
 
     @property
     def blocks(self) -> int:

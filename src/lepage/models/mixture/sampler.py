@@ -33,6 +33,7 @@ SPLITS = 4  # or the effective number of components, if that is more
 BOOST = 4  # times as many in chains that run on: what holds those up is how large clusters divide
 BIRTHS = 60
 REACH = 0.7
+FEW_COLUMNS = 5  # with more, Hamiltonian paths and the boost are not worth their cost
 PATH_COST = 2e7  # the work of a mean path is held below this, so that large data get some draws
 
 
@@ -96,36 +97,38 @@ class Chain:
             prior = float(numbers[ALPHA]), self.prior.openings
             self.k = gibbs(x, labels, clusters, self.k, base, *prior, homeless, self.rng)
 
-    def plan(self) -> Plan:
+    def plan(self, boost: int) -> Plan:
         """The moves of one iteration.
 
         A birth has to guess a covariance, which gets hard as columns are added. Small clusters
         then come from Gibbs updates, so those take over.
         """
         n, d, moves = self.n, self.model.points.shape[1], self.model.moves
+        narrow = d <= FEW_COLUMNS
         return Plan(
             points=self.outliers[: min(n * d // 50, MAX_OUTLIERS) * ("gibbs" in moves)],
             run=min(n, max(MIN_RUN, n * d // 20), MAX_RUN) * ("gibbs" in moves),
-            splits=self.boost * self.splits * ("split-merge" in moves),
+            splits=(boost if narrow else 1) * self.splits * ("split-merge" in moves),
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
-            reach=self.reach * ("hamiltonian" in moves),
+            reach=self.reach * ("hamiltonian" in moves and narrow),
             step=self.step,
             learns_base=self.model.base is None,
+            hyperprior=self.model.hyperprior,
             reference=self.reference,
         )
 
     def _unit_costs(self) -> tuple[float, float]:
-        """The work of one component's row, and of one point's visit to one cluster."""
+        """The work of one component's row, and of one point's visit to one component."""
         blocks, width, n = self.data.shape
         entries = blocks * width * (width + 1) / 2
-        return (n + 200) * (1 + entries / 6), 10 + entries
+        return (n + 200) * (1.5 + entries / 6), 22 + 0.4 * entries
 
     def cost(self, boost: int) -> float:
         """The work of one iteration, in about nanoseconds. A clock would not be reproducible."""
-        plan, (row, visit) = self.plan(), self._unit_costs()
-        visits = self.n * (1 + boost * SPLITS / 2)
-        visits += (plan.run + len(plan.points) + 2 * len(self.incomplete)) * (self.k + 4)
-        return (self.k + self.rows + plan.births / 3) * row + visits * visit
+        plan, (row, visit), n, k = self.plan(boost), self._unit_costs(), self.n, self.k
+        visits = n * (2 + 4 * plan.splits / k) + (k * k / 2 + 20) * self.data.shape[1]
+        visits += (plan.run + len(plan.points) + 3 * len(self.incomplete)) * (k + 2)
+        return 20_000 + (k + 1.3 * self.rows + plan.births / 2) * row + visits * visit
 
     def _limit_paths(self) -> None:
         """Shorten the Hamiltonian paths if they cost too much."""
@@ -137,7 +140,7 @@ class Chain:
         trace, recorded = np.empty((count, len(TRACE))), np.zeros(count, np.int64)
         if thin:
             recorded[thin - 1 :: thin] = 1
-        done, plan, cost = 0, self.plan(), self.cost(self.boost)
+        done, plan, cost = 0, self.plan(self.boost), self.cost(self.boost)
         batch = 1 if len(self.incomplete) else math.ceil(CALL_COST / cost)
         self.work += count * cost
         while done < count:

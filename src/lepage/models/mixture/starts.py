@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lepage.models.mixture.coordinates import as_rows
-from lepage.models.mixture.learning import MAX_KAPPA, MEDIAN_DF, MEDIAN_TAIL
+from lepage.models.mixture.learning import MEDIAN_DF, MEDIAN_TAIL
 from lepage.models.mixture.model import GivenBase, Model
 from lepage.models.mixture.state import State
 from lepage.numerics.types import Floats, Ints
@@ -23,7 +23,7 @@ def start(model: Model, data: Floats, parts: int, rng: np.random.Generator) -> S
     """A state for ``data`` (block, 1 + column, point), with as many ``parts`` as the prior allows."""
     points = as_rows(data)
     labels = _cells(points, min(parts, np.count_nonzero(model.prior.openings)), rng)
-    kappa, df, root = model.base or _first_base(points, labels, model.blocks)
+    kappa, df, root = model.base or _first_base(points, labels, model)
     tail = 1 + MEDIAN_TAIL if model.heavy else math.inf
     numbers = np.array([kappa, df, tail, model.alpha, model.theta])
     return State(labels, np.ones(len(labels)), np.array(root, order="C"), numbers)
@@ -43,9 +43,9 @@ def _cells(points: Floats, count: int, rng: np.random.Generator) -> Ints:
     return labels
 
 
-def _first_base(points: Floats, labels: Ints, blocks: int) -> GivenBase:
+def _first_base(points: Floats, labels: Ints, model: Model) -> GivenBase:
     """A base measure as wide as the parts. A wider one would merge them before it had shrunk."""
-    sizes, (n, d) = np.bincount(labels), points.shape
+    sizes, (n, d), blocks = np.bincount(labels), points.shape, model.blocks
     means = np.transpose([np.bincount(labels, column) for column in points.T]) / sizes[:, None]
     residuals = (points - means[labels]).clip(-TAME, TAME).T.reshape(blocks, -1, n)
     width = d // blocks
@@ -53,4 +53,4 @@ def _first_base(points: Floats, labels: Ints, blocks: int) -> GivenBase:
     root = np.linalg.cholesky(pooled / (n - len(sizes) + 1))
     whitened = np.linalg.solve(root, means[labels].clip(-TAME, TAME).T.reshape(blocks, -1, n))
     df = width + 1 + MEDIAN_DF
-    return GivenBase(1 / (1 / MAX_KAPPA + 1 + np.square(whitened).mean()), df, root * math.sqrt(df))
+    return GivenBase(1 / (1 / model.hyperprior.kappa_limit + 1 + np.square(whitened).mean()), df, root * math.sqrt(df))

@@ -16,7 +16,7 @@ QUICK = ["--draws", "50", "--chains", "1", "--seed", "0"]
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, y = np.random.default_rng(0).normal(12 * TRUTH, size=(2, 40))
-    x[3] = np.nan
+    x[[3, 30]] = y[3] = np.nan
     frame = pd.DataFrame({"id": range(1, 41), "cluster": "old", "x": x, "y": y})
     frame.to_csv("in.csv", index=False)
 
@@ -35,12 +35,23 @@ def test_rows_keep_their_places(capsys):
 def test_chosen_columns_and_prior(capsys):
     main(["cluster", "in.csv", "--columns", "y", "--alpha", "-0.5", "--json", *QUICK])
     result = json.loads(capsys.readouterr().out)
-    assert result["labels"] == TRUTH.tolist() and result["params"] == {"n_clusters": 2}
+    assert result["labels"] == [*TRUTH[:3], None, *TRUTH[4:]]
+    assert result["params"] == {"n_clusters": 2}
+
+
+def test_other_components_and_prior(capsys):
+    main(["cluster", "in.csv", "--components", "normal", "--mass", "2", *QUICK])
+    shown = capsys.readouterr().out
+    assert "normal laws" in shown and "NormalizedGeneralizedGamma(alpha=0.5, mass=2" in shown
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--columns", "x,z"], "no column 'z'"), (["--prior", "dirichlet", "--alpha", ".3"], "alpha")],
+    [
+        (["--columns", "x,z"], "no column 'z'"),
+        (["--prior", "dirichlet", "--alpha", ".3"], "alpha"),
+        (["--mass", "1", "--theta", "1"], "prior of its own"),
+    ],
 )
 def test_wrong_options(arguments, message, capsys):
     with pytest.raises(SystemExit) as end:

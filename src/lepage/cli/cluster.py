@@ -25,6 +25,8 @@ def cluster(
     prior: Literal["pitman-yor", "dirichlet"] = "pitman-yor",
     alpha: float | None = None,
     theta: float | None = None,
+    mass: float | None = None,
+    components: Literal["skewed", "student-t", "normal"] = "skewed",
     covariance: Literal["full", "diagonal"] | None = None,
     draws: int | None = None,
     chains: int = 4,
@@ -42,6 +44,10 @@ def cluster(
         Fix the discount; --theta is then 1 unless given.
     theta
         Fix the concentration; --alpha is then 0 unless given.
+    mass
+        Use the normalised generalized gamma prior of this mass; --alpha is then 0.5 unless given.
+    components
+        The laws of which clusters are made.
     covariance
         By default whichever suits the data.
     draws
@@ -50,20 +56,31 @@ def cluster(
         The number of chains.
     """
     from lepage.cli.runner import run
+    from lepage.partitions.generalized_gamma import NormalizedGeneralizedGamma
+    from lepage.partitions.gibbs import GibbsProcess
     from lepage.partitions.pitman_yor import DirichletProcess, PitmanYor
 
     if prior == "dirichlet" and alpha:
         raise ValueError("--prior dirichlet has alpha 0; leave out --prior or --alpha")
-    law: PitmanYor | str = prior
-    if alpha is not None or theta is not None:
+    law: GibbsProcess | str = prior
+    if mass is not None:
+        if prior == "dirichlet" or theta is not None:
+            raise ValueError("--mass chooses a prior of its own; leave out --prior and --theta")
+        law = NormalizedGeneralizedGamma(0.5 if alpha is None else alpha, mass)
+    elif alpha is not None or theta is not None:
         theta = 1.0 if theta is None else theta
         law = PitmanYor(alpha, theta) if alpha else DirichletProcess(theta)
-    settings = {"prior": law, "covariance": covariance, "draws": draws, "chains": chains}
-    run(file, partial(_cluster_rows, columns, **settings), options, rows_back=True)
+    model = {"prior": law, "components": components, "covariance": covariance}
+    run(
+        file,
+        partial(_cluster_rows, columns, **model, draws=draws, chains=chains),
+        options,
+        rows_back=True,
+    )
 
 
 def _cluster_rows(columns: Sequence[str], frame: "pd.DataFrame", **options: Any) -> "Result":
-    """``fit_mixture`` on some columns of the complete rows; the main table is the input's."""
+    """``fit_mixture`` on some columns, in the rows that have any; the main table is the input's."""
     import pandas as pd
 
     from lepage.cli.report import compose
@@ -80,12 +97,11 @@ def _cluster_rows(columns: Sequence[str], frame: "pd.DataFrame", **options: Any)
     if not columns and (unused := [name for name in frame if name not in names]):
         notes.append(f"Columns not used: {listing(unused)}. --columns chooses others.")
     values = pd.DataFrame({name: numbers(frame[name]) for name in names}, index=frame.index)
-    if (gaps := values.isna().any(axis=1).to_numpy()).any():
-        where = listing(values.columns[values.isna().any()])
+    if (gaps := values.isna().all(axis=1).to_numpy()).any():
         if gaps.all():
-            raise ValueError(f"every row has a missing value in {where}; choose with --columns")
+            raise ValueError(f"no row has a value in {listing(names)}; choose with --columns")
         notes.append(
-            f"Left out for missing values in {where}: {counted(gaps.sum(), 'row')}, first "
+            f"Left out for having no value in these columns: {counted(gaps.sum(), 'row')}, first "
             f"{row_name(frame.index, gaps.argmax())}."
         )
     fit = fit_mixture(values[~gaps], **options)

@@ -17,7 +17,7 @@ from lepage.noise.stable import ALPHA, BETA, StableNoise
 from lepage.numerics.checks import check_choice, check_count, check_number
 from lepage.numerics.extras import require
 from lepage.numerics.types import Floats, Ints
-from lepage.partitions.pitman_yor import PitmanYor
+from lepage.partitions.gibbs import GibbsProcess
 from lepage.stable.law import Stable
 
 require("sklearn", extra="sklearn")
@@ -44,11 +44,11 @@ def _generator(random_state: Any) -> np.random.Generator:
 
 
 class PitmanYorMixture(DensityMixin, BaseEstimator):
-    """A normal mixture with no fixed number of clusters, with ``GaussianMixture``'s methods.
+    """A mixture with no fixed number of clusters, with ``GaussianMixture``'s methods.
 
     Parameters
     ----------
-    prior, base, covariance, draws, chains
+    prior, base, components, covariance, draws, chains
         As in ``lepage.fit_mixture``.
     random_state
         A seed, a RandomState or a Generator.
@@ -67,9 +67,10 @@ class PitmanYorMixture(DensityMixin, BaseEstimator):
 
     def __init__(
         self,
-        prior: PitmanYor | str = "pitman-yor",
+        prior: GibbsProcess | str = "pitman-yor",
         base: NormalInverseWishart | None = None,
         *,
+        components: str | None = None,
         covariance: str | None = None,
         draws: int | None = None,
         chains: int = 4,
@@ -77,14 +78,23 @@ class PitmanYorMixture(DensityMixin, BaseEstimator):
     ) -> None:
         self.prior = prior
         self.base = base
+        self.components = components
         self.covariance = covariance
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Sample the posterior given the rows of X. ``y`` is ignored."""
-        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=1 if self.base else 2)
+        """Sample the posterior given the rows of X, missing cells allowed. ``y`` is ignored."""
+        least = 1 if self.base else 2
+        X = validate_data(
+            self, X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=least
+        )
         options = self.get_params(deep=False)
         rng = _generator(options.pop("random_state"))
         self.result_ = fit = fit_mixture(X, rng=rng, **options)
@@ -99,7 +109,7 @@ class PitmanYorMixture(DensityMixin, BaseEstimator):
 
     def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
 
     def fit_predict(self, X: ArrayLike, y: None = None) -> Ints:
         """Fit, and return ``labels_``."""

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from lepage.numerics.types import Floats, Ints
-from lepage.plots.figure import BLUE, COLOURS, GREY, ORANGE, PANEL, Figure, new_figure, plain
+from lepage.plots.figure import BLUE, COLOURS, GREY, ORANGE, PANEL, RED, Figure, new_figure, plain
 
 MAX_COLUMNS = 4  # shown unless the user chooses
 MAX_POINTS = 5000  # in a scatter plot
-MARKERS = "o^sD"  # with the colours, they tell 24 clusters apart
-LEGEND = 12
+MARKERS = "o^sDvPX*<>"  # with the colours, they tell 60 clusters apart
+LEGEND = 12  # clusters in a column of the legend
 SMALL_PANEL = (3.8, 3.0)
 
 
@@ -47,7 +48,10 @@ def plot_density(panels: Mapping[Hashable, tuple[Floats, Floats]], level: float)
 def plot_clusters(
     points: Floats, names: Sequence[Hashable], labels: Ints, certainty: Floats
 ) -> Figure:
-    """Each pair of columns, or one against the certainty. Doubtful points are pale."""
+    """Each pair of columns, or one against the certainty. Doubtful points are pale.
+
+    Once colours repeat, each cluster also has its number written on it.
+    """
     if len(names) == 1:
         points, names = np.column_stack([points, certainty]), [*names, "certainty"]
     pairs = list(combinations(range(len(names)), 2))
@@ -62,20 +66,35 @@ def plot_clusters(
     colours[:, 3] = 0.15 + 0.75 * certainty**2
     shapes = labels // len(COLOURS) % len(MARKERS)
     area = np.clip(6000 / shown.sum(), 4, 24)
+    middles = pd.DataFrame(points).groupby(labels).median()
     for ax, (a, b) in zip(axes, pairs, strict=False):
         for shape in np.unique(shapes):
             rows = shown & (shapes == shape)
             x, y = points[rows, a], points[rows, b]
             ax.scatter(x, y, s=area, c=colours[rows], marker=MARKERS[shape], lw=0)
+        if len(sizes) > len(COLOURS):
+            halo = [withStroke(linewidth=2, foreground="white")]
+            for j, x, y in middles[[a, b]].dropna().itertuples():
+                ax.text(x, y, j, ha="center", va="center", size="x-small", path_effects=halo)
         ax.set(xlabel=plain(names[a]), ylabel=plain(names[b]))
     for ax in axes[len(pairs) :]:
         ax.remove()
+    listed = sizes[: len(COLOURS) * len(MARKERS)]
     keys = [
         Line2D([], [], color=COLOURS[j % len(COLOURS)], marker=MARKERS[j // len(COLOURS)], lw=0)
-        for j in range(min(len(sizes), LEGEND))
+        for j in range(len(listed))
     ]
-    texts = [f"{j} ({size:,})" for j, size in enumerate(sizes[:LEGEND])]
-    figure.legend(keys, texts, title="cluster (rows)", loc="outside right upper", frameon=False)
+    texts = [f"{j} ({size:,})" for j, size in enumerate(listed)]
+    title = "cluster (rows)" + (f", of {len(sizes):,}" if len(sizes) > len(listed) else "")
+    across = math.ceil(len(listed) / (LEGEND * math.ceil(len(pairs) / across)))
+    figure.set_figwidth(figure.get_figwidth() + 1.2 * across)
+    figure.legend(keys, texts, title=title, loc="outside right center", frameon=False, ncols=across)
+    return figure
+
+
+def flag_unconverged(figure: Figure) -> Figure:
+    """The figure, under a warning."""
+    figure.suptitle("NOT CONVERGED: another seed may give other clusters", color=RED, size="medium")
     return figure
 
 

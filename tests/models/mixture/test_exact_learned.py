@@ -28,7 +28,7 @@ MOVES = ["gibbs", "split-merge", "birth-death", "birth-death hamiltonian"]
 
 
 class Weighted(Model):
-    hyperprior = learning.Hyperprior(kappa_limit=0.2, weight=3.5)
+    hyperprior = learning.Hyperprior(kappa_limit=0.2, df=6.0, weight=3.5)
 
 
 def model(diagonal, moves=()):
@@ -49,8 +49,8 @@ def nodes(diagonal):
     """Draws of all that is integrated out, and the weight of the missing cell's value."""
     u = np.hstack([stats.qmc.Sobol(12, rng=s).random(NODES).T for s in range(SHUFFLES)])
     width = 1 if diagonal else 2
-    df = width + 1 + stats.fisk.ppf(u[3], 1 / learning.DF_SPREAD, scale=learning.MEDIAN_DF)
-    limit, weight = model(diagonal).hyperprior
+    limit, median, weight = Weighted.hyperprior
+    df = width + 1 + stats.fisk.ppf(u[3], 1 / learning.DF_SPREAD, scale=median)
     a, b = stats.chi2.ppf(u[0], weight), stats.chi2.ppf(u[1], weight - width + 1)
     z = special.ndtri(u[2]) * (not diagonal)
     scale = np.array([[a, z * np.sqrt(a)], [z * np.sqrt(a), b + z * z]]).T

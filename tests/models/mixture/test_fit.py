@@ -1,12 +1,13 @@
 """The default fit on ordinary data, awkward data and wrong input."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, stats
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
@@ -48,28 +49,63 @@ def test_new_points(fit):
     assert np.all((low < fit.pdf(CENTRES)) & (fit.pdf(CENTRES) < high))
     assert np.ndim(fit.logpdf([0, 0])) == 0
     assert fit.logpdf(np.empty((0, 2))).shape == (0,)
-    assert -np.inf == fit.logpdf([np.inf, 0]) < fit.logpdf([1e100, 0]) < -500
+    assert -np.inf == fit.logpdf([np.inf, 0]) < fit.logpdf([1e100, 0]) < -400
     assert fit.rvs((3, 4), rng=0).shape == (3, 4, 2)
     with pytest.raises(ValueError, match="fitted to 2 columns"):
         fit.logpdf([1, 2, 3])
-    with pytest.raises(ValueError, match=r"missing value .* row 1"):
-        fit.predict([[0, 0], [np.nan, 0]])
+
+
+def test_new_points_with_missing_cells(fit):
+    assert fit.predict([[12, np.nan], [np.nan, 13], [np.nan, np.nan]]).tolist() == [1, 2, 0]
+    grid = np.sinh(np.linspace(-8, 8, 4001))
+    whole = np.trapezoid(fit.pdf(np.column_stack([grid, np.full(len(grid), 0.5)])), grid)
+    assert fit.pdf([np.nan, 0.5]) == pytest.approx(whole, rel=1e-4)
+    assert fit.logpdf([np.nan, np.nan]) == pytest.approx(0, abs=1e-12)
+
+
+def test_rows_are_clustered_from_the_cells_that_they_have():
+    X, truth = blobs(150)
+    X = np.column_stack([X, X @ [1, -1] + np.random.default_rng(1).normal(size=150)])
+    X[np.arange(60), np.arange(60) % 3] = np.nan
+    X[60], X[61] = [np.nan, 0, np.nan], np.nan  # the first two clusters have a middle column of 0
+    fit = lp.fit_mixture(X, draws=200, chains=1, rng=0)
+    assert np.array_equal(np.delete(fit.labels, [60, 61]), np.delete(truth, [60, 61]))
+    shares = np.bincount(truth) / 150
+    assert fit.certainty[60:62] == pytest.approx(
+        [shares[0] / shares[:2].sum(), shares[0]], abs=0.15
+    )
+    assert "62 rows with missing values" in fit.summary() and "1 row with no value" in fit.summary()
+    assert all(fit.plot(kind).axes for kind in ("clusters", "density"))
 
 
 def test_plots(fit):
     assert {"density", "clusters", "n_clusters", "coclustering"} <= set(fit.plot_kinds)
     for kind in fit.plot_kinds:
-        assert fit.plot(kind).axes
+        assert fit.plot(kind).axes and not fit.plot(kind).get_suptitle()
     assert fit.plot("clusters")._repr_png_()
     x, density = fit.plot("density", column="$b$").axes[0].lines[0].get_data()
     assert np.trapezoid(density, x) == pytest.approx(1, abs=0.02)
 
 
-def test_density_integrates_to_one():
-    y = np.random.default_rng(0).normal(np.repeat([-3, 3], 15))
-    fit = lp.fit_mixture(y, **QUICK)
-    assert integrate.quad(fit.pdf, -np.inf, np.inf)[0] == pytest.approx(1, abs=1e-6)
-    assert np.array_equal(fit.labels, np.repeat([0, 1], 15))
+def test_the_plot_finds_the_direction_that_parts_the_clusters():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], [70, 50])
+    X = rng.normal(size=(120, 6))
+    X[:, 4:] += 30 * rng.normal(size=(120, 1))
+    X[:, 5] += 15 * truth
+    figure = lp.fit_mixture(X, **QUICK).plot()
+    along = figure.axes[0].collections[0].get_offsets()[:, 0]
+    assert np.array_equal(along > along.mean(), truth == (along[-1] > along.mean()))
+    assert {"x4", "x5"} == set(re.findall(r"x\d", figure.axes[0].get_xlabel()))
+
+
+@pytest.mark.parametrize("components", ["skewed", "student-t", "normal"])
+def test_density_integrates_to_one_and_draws_follow_it(components):
+    y = np.exp(np.random.default_rng(0).normal(np.repeat([-3, 3], 15)) / 3)
+    fit = lp.fit_mixture(y, components=components, **QUICK)
+    grid = np.sinh(np.linspace(-15, 15, 60_001))
+    masses = integrate.cumulative_trapezoid(fit.pdf(grid), grid, initial=0)
+    assert masses[-1] == pytest.approx(1, abs=1e-5)
+    assert stats.kstest(fit.rvs(20_000, rng=0), lambda x: np.interp(x, grid, masses)).pvalue > 1e-3
     assert fit.rvs(5, rng=0).shape == (5,)
 
 
@@ -98,7 +134,7 @@ def test_chains_take_in_large_data_by_stages():
 def test_a_wild_value_hides_no_cluster():
     X, truth = blobs(150)
     labels = lp.fit_mixture(np.vstack([X, [1e8, -1e8]]), **QUICK).labels
-    assert np.array_equal(labels, [*truth, 3])
+    assert np.array_equal(labels[:-1], truth)
 
 
 def test_clusters_within_far_groups():
@@ -140,6 +176,62 @@ def test_iris_species():
     assert adjusted_rand_score(species, lp.fit_mixture(X, rng=0).labels) > 0.85
 
 
+def test_wine_cultivars():
+    X, cultivars = load_wine(return_X_y=True)
+    assert adjusted_rand_score(cultivars, lp.fit_mixture(X, draws=100, rng=1).labels) > 0.9
+
+
+def test_groups_that_differ_in_shape_and_not_in_size_are_found():
+    """As in measurements of animals: nearly all the spread is their size, which tells nothing."""
+    rng, truth = np.random.default_rng(0), np.arange(200) % 4
+    shapes = 0.12 * np.array([[0, 0, 0, 0, 0], [1, 0, 0, 0, 0], [0, 1, 0, 0, 0], [1, 1, 0, 0, 0]])
+    X = np.exp(rng.normal(0, 0.25, (200, 1)) + rng.normal(shapes[truth], 0.015))
+    assert adjusted_rand_score(truth, lp.fit_mixture(X, **QUICK).labels) > 0.95
+
+
+@pytest.mark.parametrize("law", [stats.t(2.5), stats.gamma(2), stats.lognorm(0.5)])
+def test_a_skewed_or_long_tailed_group_is_one_cluster(law):
+    truth = np.repeat([0, 1], [350, 250])
+    X = law.rvs((600, 2), random_state=0) + 15 * truth[:, None]
+    assert adjusted_rand_score(truth, lp.fit_mixture(X, **QUICK).labels) > 0.96
+
+
+@pytest.mark.parametrize("d", [1, 2, 4])
+def test_a_wide_group_between_narrow_ones_is_not_cut_up(d):
+    truth = np.repeat([0, 1, 2], 35)
+    X = np.random.default_rng(0).normal(5.5 * truth, np.where(truth == 1, 1, 1 / 7), (d, 105)).T
+    assert adjusted_rand_score(truth, lp.fit_mixture(X, draws=100, rng=0).labels) > 0.95
+
+
+def test_the_bend_of_a_lognormal_column_is_its_logarithm():
+    z = np.random.default_rng(0).normal(size=(500, 3))
+    fit = lp.fit_mixture(np.column_stack([np.exp(z[:, 0]), z[:, 1], -np.exp(z[:, 2])]), **QUICK)
+    assert fit.bends.to_numpy() == pytest.approx(np.ptp(z, axis=0) * [1, 0, -1], abs=1.2)
+    assert fit.labels.max() == 0 and "skewed to the left" in fit.summary()
+
+
+def test_the_base_reaches_from_one_shared_covariance_to_free_ones():
+    rng, truth = np.random.default_rng(0), np.arange(400) % 8
+    centres, z = 300 * rng.normal(size=(8, 4))[truth], rng.normal(size=(400, 4))
+    options = {"components": "normal", "covariance": "full", **QUICK}
+    shared = lp.fit_mixture(centres + 2 * z, **options).base
+    assert shared.df > 60 and shared.scale / shared.df == pytest.approx(4 * np.eye(4), abs=1)
+    scales = np.exp(rng.normal(size=(8, 4)))[truth]
+    assert lp.fit_mixture(centres + scales * z, **options).base.df < 7
+
+
+def test_chains_in_different_arrangements_have_not_converged():
+    """Two clusters can cover four corners in two ways of equal mass, and no move links them."""
+    corners = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]).repeat(50, axis=0)
+    X = np.random.default_rng(0).normal(corners, 0.02)
+    X = np.vstack([X[:50] * signs for signs in corners[::50]])
+    X = np.vstack([X, X[:, ::-1]])
+    base = lp.NormalInverseWishart(0, 0.01, 3, 0.01)
+    options = {"moves": "gibbs", "covariance": "diagonal", "chains": 6, "draws": 8, "rng": 0}
+    fit = lp.fit_mixture(X, lp.PitmanYor(-1.0, 2.0), base, **options)
+    assert np.ptp(fit.draws["rand_distance"]) > 0.4 and not fit.converged
+
+
 def test_duplicates_and_rounding_make_no_clusters():
     truth = np.repeat([0, 1], [300, 200])
     fit = lp.fit_mixture(np.random.default_rng(0).normal(15 * truth, 1.5).round(), **QUICK)
@@ -177,6 +269,7 @@ def test_one_point_with_a_base(prior):
 def test_a_short_run_is_not_called_converged():
     fit = lp.fit_mixture(np.random.default_rng(0).random(50), draws=20, chains=2, rng=0)
     assert not fit.converged and "NOT CONVERGED" in fit.summary()
+    assert "NOT CONVERGED" in fit.plot().get_suptitle()
 
 
 @pytest.mark.parametrize(
@@ -185,8 +278,8 @@ def test_a_short_run_is_not_called_converged():
         ([1.0], {}, "only one point"),
         (np.ones((5, 2)), {}, "every column is constant"),
         ([], {}, "empty"),
-        ([[1, 2], [3, np.nan]], {}, "row 1, column 'x1'.* missing"),
-        (np.ma.masked_equal([1, 2, 3], 2), {}, "row 1.* missing"),
+        ([np.nan, np.nan], {}, "every cell is a missing value"),
+        (np.ma.masked_equal([1, 2, 1], 2), {}, "every column is constant"),
         ([1, np.inf], {}, "not a finite number"),
         (np.ones((2, 2, 2)), {}, "vector or a matrix"),
         ({"a": [1, 2], "b": ["u", "v"]}, {}, "'b' does not hold numbers"),
@@ -194,6 +287,8 @@ def test_a_short_run_is_not_called_converged():
         ([*range(30), 1e40], {}, "remove wild values"),
         ([1, 2], {"prior": 0.5}, "prior must be"),
         ([1, 2], {"covariance": "tied"}, "covariance must be"),
+        ([1, 2], {"components": "gamma"}, "components must be"),
+        ([1, 2], {"components": "skewed", "base": lp.NormalInverseWishart(0, 1, 2, 1)}, "bend"),
         ([1, 2], {"moves": ["hamiltonian"]}, "number of clusters"),
         ([1, 2], {"draws": 0}, "draws must be"),
         (np.eye(3), {"base": lp.NormalInverseWishart(0, 1, 2, 1)}, "df must be above 2"),

@@ -11,9 +11,15 @@ from lepage.models.mixture.collapsed import gibbs, split_merge
 from lepage.models.mixture.components import Components, draw_components, draw_labels
 from lepage.models.mixture.hamiltonian import hamiltonian
 from lepage.models.mixture.joining import join
-from lepage.models.mixture.learning import Hyperprior, learn_kappa, learn_scale, learn_tail, log_scale_volume
+from lepage.models.mixture.learning import (
+    Hyperprior,
+    learn_kappa,
+    learn_scale,
+    learn_tail,
+    log_scale_volume,
+)
 from lepage.models.mixture.partition_prior import PartitionPrior, learn_prior, log_prior
-from lepage.models.mixture.state import State, whiten
+from lepage.models.mixture.state import State, rotate, whiten
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.types import Floats, Ints
 
@@ -47,15 +53,6 @@ class Room(NamedTuple):
     clusters: Clusters
     components: Components
     groups: Ints  # each component's cluster
-
-
-@subroutine
-def _rotate(values: np.ndarray, shift: int, out: np.ndarray) -> None:
-    """``out = np.roll(values, -shift)``."""
-    cut = len(values) - shift
-    for source, target in ((values[shift:], out[:cut]), (values[:shift], out[cut:])):
-        for i in range(len(source)):
-            target[i] = source[i]
 
 
 @subroutine
@@ -95,15 +92,16 @@ def advance(
     room: Room,
     prior: PartitionPrior,
     plan: Plan,
+    homeless: Ints,
     recorded: Ints,
     trace: Floats,
     rng: np.random.Generator,
 ) -> tuple[int, int]:
     """Update ``state`` once for each row of ``trace``; return the rows filled and the new k.
 
-    Clusters are found only for the rows that are ``recorded``. It stops early if there is too
-    little room for components. Each move treats the early points differently, so every iteration
-    starts the data at a random point.
+    First the ``homeless`` points, labelled −1, draw their labels. Clusters are found only for the
+    rows that are ``recorded``. It stops early if there is too little room for components. Each move
+    treats the early points differently, so every iteration starts the data at a random point.
     """
     n = data.shape[2]
     x, constants, clusters, components, groups = room
@@ -114,11 +112,12 @@ def advance(
     base = whitened_base(kappa, df, tail, x, constants)
     whiten(data, np.int64(0), root, weights, x)
     build(clusters, kappa, x, partition, k)
+    k = gibbs(x, partition, clusters, k, base, alpha, prior.openings, homeless, rng)
     for row in range(len(trace)):
         if k + plan.births > len(components.rows):
             return row, k
         shift = int(rng.random() * n)
-        _rotate(partition, shift, labels)
+        rotate(partition, shift, labels)
         whiten(data, shift, root, ones, x)
         draw_components(x, labels, clusters, k, base, alpha, components, rng)
         accepted, rows, weighting, log_mass = False, 0, 0.0, 0.0
@@ -136,14 +135,14 @@ def advance(
                 weights[i + shift - n] = scales[i]
         if plan.learns_base:
             kappa = learn_kappa(components.maps, k, kappa, plan.hyperprior.kappa_limit, rng)
-            df = learn_scale(components.maps, k, df, plan.hyperprior.weight, root, rng)
+            df = learn_scale(components.maps, k, df, plan.hyperprior, root, rng)
         base = whitened_base(kappa, df, tail, x, constants)
         whiten(data, shift, root, scales if tail < math.inf else ones, x)
         build(clusters, kappa, x, labels, k)
         log_mass += weighting + _log_density(clusters, k, base, root, n)
         log_mass += log_prior(prior, clusters.sizes[:k], alpha, theta)
         if plan.learns_base:
-            log_mass += log_scale_volume(root, df, plan.hyperprior.weight, clusters.sizes[:k])
+            log_mass += log_scale_volume(root, df, plan.hyperprior, clusters.sizes[:k])
 
         k = split_merge(x, labels, clusters, k, base, alpha, prior.openings, plan.splits, rng)
         for i in range(len(visits)):
@@ -151,7 +150,7 @@ def advance(
         k = gibbs(x, labels, clusters, k, base, alpha, prior.openings, visits, rng)
         if prior.learned:
             alpha, theta = learn_prior(prior, clusters.sizes[:k], alpha, theta, rng)
-        _rotate(labels, n - shift, partition)
+        rotate(labels, n - shift, partition)
         for place, number in enumerate((kappa, df, tail, alpha, theta)):
             numbers[place] = number
 

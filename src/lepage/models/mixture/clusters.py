@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import inline, kernel, subroutine
+from lepage.numerics.compile import inline, subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log
 
@@ -34,9 +34,9 @@ class Base(NamedTuple):
     constants: Floats  # [n] is the part of n points' log-density that depends on n alone
 
 
-@kernel
-def fill_constants(df: float, x: Floats, constants: Floats) -> None:
-    """Compute ``Base.constants``, which needs two entries more than there are points."""
+@subroutine
+def whitened_base(kappa: float, df: float, tail: float, x: Floats, constants: Floats) -> Base:
+    """The base measure for points like ``x``. It fills ``constants``, two longer than ``x``."""
     blocks, d = x.shape[0], x.shape[1] - 1
     for n in range(len(constants)):
         constants[n] = log((df + n + 1) / (df + n + 1 - d))
@@ -47,13 +47,7 @@ def fill_constants(df: float, x: Floats, constants: Floats) -> None:
         rise, constants[n] = constants[n], total
         total += blocks * (step - d / 2 * math.log(math.pi))
         step, following = following, step + rise
-
-
-@subroutine
-def whitened_base(kappa: float, df: float, tail: float, x: Floats, constants: Floats) -> Base:
-    """The base measure for points like ``x``, with its ``constants`` written in the given array."""
-    fill_constants(df, x, constants)
-    return Base(kappa, df, tail, x.shape[0] * (x.shape[1] - 1), constants)
+    return Base(kappa, df, tail, blocks * d, constants)
 
 
 class Clusters(NamedTuple):
@@ -178,7 +172,7 @@ def log_predictive(
     return sign * (step - 0.5 * loss) - 0.5 * determinant
 
 
-@kernel
+@subroutine
 def build(clusters: Clusters, kappa: float, x: Floats, labels: Ints, k: int) -> None:
     """Fill the first k slots from the labels. Points labelled −1 are in no cluster."""
     factors, sizes, log_dets = clusters

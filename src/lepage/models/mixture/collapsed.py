@@ -21,9 +21,8 @@ from lepage.models.mixture.clusters import (
     log_predictive,
     update,
 )
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
-
 
 
 @subroutine
@@ -35,7 +34,7 @@ def _drop(clusters: Clusters, labels: Ints, slot: int, k: int) -> int:
     return k - 1
 
 
-@kernel
+@subroutine
 def gibbs(
     x: Floats,
     labels: Ints,

@@ -1,9 +1,9 @@
 """Components with their weights, means and covariances drawn, and the labels summed out.
 
 Each cluster gets a weight g ~ Gamma(size − α) and a lower triangular matrix W, which maps its
-points to standard normal or Student t ones. Its first point is its anchor. Given the anchors, no cluster can
-become empty and the other labels are independent: point i may join any cluster anchored before it.
-So the labels can be summed out with no truncation, which leaves the density
+points to standard normal or Student t ones. Its first point is its anchor. Given the anchors, no
+cluster can become empty and the other labels are independent: point i may join any cluster anchored
+before it. So the labels can be summed out with no truncation, which leaves the density
 
     V(n, k) · ∏_j g_j^(−α) exp(−g_j) H(W_j) f_j(anchor_j) / Γ(1−α) · ∏_i Σ_j g_j f_j(x_i),
 

@@ -51,7 +51,7 @@ def _moments(x: Floats, shares: Floats, kappa: float, out: Floats) -> None:
 
 @summing_subroutine
 def _pulls(components: Components, j: int, inverses: Floats, base: Base) -> float:
-    """Write each point's expected weight in a component to ``scratch``; return its expected size."""
+    """Write each point's expected weight in a component to ``scratch``; return its mean size."""
     pulls, row, anchor = components.scratch, components.rows[j], components.anchors[j]
     size = 1.0
     for i in range(len(pulls)):

@@ -14,9 +14,9 @@ from lepage.models.mixture.triangular import factor, solve, solve_transposed
 from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
 
-# Two equal normal laws have one mode up to a separation of 2. At 2.5 the valley between them is
-# still 13% shallow, and a tenth of the rows would be misplaced.
-SEPARATION = 2.5
+# Two equal normal laws have one mode up to a separation of 2. At 2.4 the density between them dips
+# by less than a tenth, and one row in nine would be misplaced.
+SEPARATION = 2.4
 # This share of each variance is added, so that nothing is parted only by a direction in which the
 # columns all but determine each other, such as the sum of percentages.
 RIDGE = 0.004

@@ -3,7 +3,7 @@
 In standardised columns, with d of them in a block, the priors are:
 
     κ                 uniform up to ``Hyperprior.kappa_limit``
-    df − d − 1        log-logistic
+    df − d − 1        log-logistic, with the median ``Hyperprior.df``
     scale / df        Wishart with ``Hyperprior.weight`` degrees of freedom and mean I
     tail − 1          log-normal
 
@@ -21,8 +21,9 @@ from lepage.models.mixture.triangular import factor, solve
 from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
 
-# Covariances are as alike as those of samples of 10 to 170 rows (95%), unless the data object.
-MEDIAN_DF, DF_SPREAD = 40.0, 0.4
+DF_SPREAD = (
+    0.45  # so df − d − 1 is within a factor of 5 of its median (95%), unless the data object
+)
 MEDIAN_TAIL, TAIL_SPREAD = 12.0, 1.0  # from 2.7 degrees of freedom to 86 (95%)
 STEPS = 3  # Metropolis steps for one number
 REACH = 2.4  # their length, in posterior standard deviations
@@ -32,6 +33,7 @@ class Hyperprior(NamedTuple):
     """The parts of those priors that follow the size of the data."""
 
     kappa_limit: float
+    df: float
     weight: float
 
 
@@ -45,13 +47,15 @@ def _log_gammas(df: float, d: int) -> float:
 
 
 @subroutine
-def _log_df_prior(df: float, d: int) -> float:
+def _log_df_prior(df: float, d: int, median: float) -> float:
     """The log-density of log(df − d − 1), but for a constant."""
-    return -2 * math.log(math.cosh(math.log((df - d - 1) / MEDIAN_DF) / DF_SPREAD / 2))
+    return -2 * math.log(math.cosh(math.log((df - d - 1) / median) / DF_SPREAD / 2))
 
 
 @subroutine
-def learn_kappa(maps: Floats, k: int, kappa: float, limit: float, rng: np.random.Generator) -> float:
+def learn_kappa(
+    maps: Floats, k: int, kappa: float, limit: float, rng: np.random.Generator
+) -> float:
     """A new κ. Given the means it is a gamma variable, cut off at ``limit``."""
     _, blocks, width, _ = maps.shape
     shape, rate = 1 + k * blocks * (width - 1) / 2, 0.0
@@ -71,9 +75,12 @@ def learn_kappa(maps: Floats, k: int, kappa: float, limit: float, rng: np.random
 
 
 @subroutine
-def learn_scale(maps: Floats, k: int, df: float, weight: float, root: Floats, rng: np.random.Generator) -> float:
+def learn_scale(
+    maps: Floats, k: int, df: float, hyperprior: Hyperprior, root: Floats, rng: np.random.Generator
+) -> float:
     """Draw df with the scale matrix integrated out, and then that matrix's ``root``; return df."""
     blocks, d, _ = root.shape
+    _, median, weight = hyperprior
     precisions, priors, a = np.empty(root.shape), np.empty(root.shape), np.empty(root.shape)
     log_dets = 0.0
     for g in range(blocks):
@@ -95,7 +102,7 @@ def learn_scale(maps: Floats, k: int, df: float, weight: float, root: Floats, rn
             new = d + 1 + (df - d - 1) * math.exp(step * rng.standard_normal())
         value = _log_gammas(weight + k * new, d) - k * _log_gammas(new, d)
         value -= weight * d / 2 * math.log(new)
-        value = blocks * value + new * log_dets + _log_df_prior(new, d)
+        value = blocks * value + new * log_dets + _log_df_prior(new, d, median)
         for g in range(blocks):
             for r in range(d):
                 for c in range(r + 1):
@@ -119,20 +126,21 @@ def learn_scale(maps: Floats, k: int, df: float, weight: float, root: Floats, rn
 
 
 @subroutine
-def log_scale_volume(root: Floats, df: float, weight: float, sizes: Ints) -> float:
+def log_scale_volume(root: Floats, df: float, hyperprior: Hyperprior, sizes: Ints) -> float:
     """About what integrating over the scale matrix adds to a log-density at a draw of it.
 
     That is its log prior less its log posterior, for which a Wishart law of the same information
     stands in.
     """
     blocks, d, _ = root.shape
+    _, median, weight = hyperprior
     known = weight
     for size in sizes:
         known += df * size / (df + size)
     value = _log_gammas(known, d) - _log_gammas(weight, d) + d * (d + 1) / 4
-    value += known * d / 2 * (1 - math.log(known / 2)) 
+    value += known * d / 2 * (1 - math.log(known / 2))
     value += weight * d / 2 * math.log(weight / (2 * df))
-    value = blocks * value + _log_df_prior(df, d)
+    value = blocks * value + _log_df_prior(df, d, median)
     for g in range(blocks):
         for r in range(d):
             value += weight * math.log(root[g, r, r])

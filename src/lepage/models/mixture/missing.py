@@ -48,7 +48,9 @@ def _marginal(
 
 
 @subroutine
-def _draw_maps(clusters: Clusters, k: int, df: float, root: Floats, rng: np.random.Generator) -> Floats:
+def _draw_maps(
+    clusters: Clusters, k: int, df: float, root: Floats, rng: np.random.Generator
+) -> Floats:
     """Each component's W, drawn from its posterior, for points that are not whitened."""
     blocks, d, _ = root.shape
     maps = np.empty((k, blocks, d + 1, d + 1))

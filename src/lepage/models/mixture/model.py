@@ -15,10 +15,13 @@ from lepage.numerics.types import Floats
 
 MOVES = ("gibbs", "split-merge", "birth-death", "hamiltonian")
 
-# See ``Model.hyperprior``. With the first, means spread at least 1/√κ ≈ 6 of the components' own
-# standard deviations. Both were chosen on labelled real data.
-MAX_KAPPA, KAPPA_SCALE = 0.03, 40.0
-MAX_WEIGHT, WEIGHT_SCALE = 100.0, 50.0
+# The constants of ``Model.hyperprior``, chosen on labelled real data and on simulated groups of
+# unequal widths.
+MIN_PRICE = 3.5  # the least that κ takes from the log-density for each component
+KAPPA_SCALE = 40.0  # κ is at most this over the rows times the entries of a covariance
+MAX_DF, DF_PER_ENTRY = 40.0, 2.0  # with few columns, more pooling would cut up a wide group
+MIN_WEIGHT, MAX_WEIGHT = 12.0, 100.0  # of the scale's prior, in one column and at most
+WEIGHT_ROWS = 50.0  # its weight grows as the square of the rows over this
 
 
 class GivenBase(NamedTuple):
@@ -52,8 +55,9 @@ class Model:
         the scale's prior also weighs against covering a group with many narrow components.
         """
         n, d = self.points.shape
-        limit = min(MAX_KAPPA, KAPPA_SCALE * self.blocks / (n * d * d))
-        return Hyperprior(limit, d / self.blocks + min(MAX_WEIGHT, (n / d / WEIGHT_SCALE) ** 2))
+        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE * self.blocks / (n * d * d))
+        weight = min(MAX_WEIGHT, MIN_WEIGHT / d**4 + (n / d / WEIGHT_ROWS) ** 2)
+        return Hyperprior(limit, min(MAX_DF, DF_PER_ENTRY * d * d), d / self.blocks + weight)
 
     @property
     def blocks(self) -> int:

@@ -7,7 +7,6 @@ import numpy as np
 
 from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
-from lepage.partitions.eppf import log_weight
 from lepage.partitions.gibbs import GibbsProcess
 
 ALPHA_SHAPE = 4.0  # a learned α is Beta(1, 4), and a learned θ + α is Exponential(1)
@@ -49,7 +48,10 @@ def log_prior(prior: PartitionPrior, sizes: Ints, alpha: float, theta: float) ->
         return value + prior.log_weights[len(sizes)]
     if prior.learned == 2:
         value += math.log(ALPHA_SHAPE) + (ALPHA_SHAPE - 1) * math.log(1 - alpha)
-    return value + log_weight(alpha, theta, n, float(len(sizes))) - (theta + alpha)
+    # The prior keeps θ small, so V needs none of the care of ``log_weight``, nor its compile time.
+    for k in range(1, len(sizes)):
+        value += math.log(theta + k * alpha)
+    return value + math.lgamma(theta + 1) - math.lgamma(theta + n) - (theta + alpha)
 
 
 @subroutine

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.coordinates import Coordinates, as_rows
 from lepage.models.mixture.model import Model
 from lepage.models.mixture.partition_prior import tabulate
-from lepage.models.mixture.sampler import FIRST_POINTS, ROUND, Chain
+from lepage.models.mixture.sampler import FIRST_POINTS, Chain
+from lepage.models.mixture.search import log_masses, refine
 from lepage.models.mixture.state import DF
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats
@@ -28,6 +28,7 @@ WILD = 3  # a value this many times the range of the middle 98% beyond it does n
 MAX_BEND, BEND_SPREAD = 12.0, 2.0  # the bound and the normal prior of a bend
 MIN_ROWS, ROWS_PER_COLUMN = 20, 4  # with fewer, bends would follow chance
 TURNS, STEPS = 12, 8  # turns of the chain and of the bends, and quasi-Newton steps in each
+REFINE = 5  # turns between searches for components that fall in two
 NUDGE = 1e-6  # for the slope of a bent value in its bend
 
 
@@ -89,7 +90,9 @@ def _widths(z: Floats) -> Floats:
     for column in z.T:
         levels = np.unique(present := column[~np.isnan(column)])
         tied = 1 - len(levels) / len(present)
-        widths.append(np.median(np.diff(levels)) * tied * (1 if len(levels) >= MIN_LEVELS else CODE_WIDTH))
+        widths.append(
+            np.median(np.diff(levels)) * tied * (1 if len(levels) >= MIN_LEVELS else CODE_WIDTH)
+        )
     return np.maximum(widths, MIN_WIDTH)
 
 
@@ -114,13 +117,15 @@ def _alternate(
     model = Model(z, diagonal, heavy, None, *tabulate("dirichlet", len(z)))
     chain = Chain(model, np.arange(len(z)), rng)
     for turn in range(TURNS):
+        if turn % REFINE == REFINE - 1:
+            refine(chain)
         chain.tune(turn)
         if limits.any():
             filled = np.where(np.isnan(z), coordinates.undo(as_rows(chain.data)), z)
             coordinates = _fit_bends(filled, coordinates, limits, chain)
             chain.replace_points(coordinates(filled)[0])
-    log_mass = chain.iterate(2 * ROUND)[ROUND:, TRACE.index("log_mass")].mean()
-    return coordinates, log_mass + np.nansum(coordinates(z)[1])
+    chain.tune(TURNS)
+    return coordinates, log_masses(chain).mean() + np.nansum(coordinates(z)[1])
 
 
 def _fit_bends(z: Floats, coordinates: Coordinates, limits: Floats, chain: Chain) -> Coordinates:

@@ -32,7 +32,9 @@ class Predictive:
         self, draws: Sequence[Draw], prior: GibbsProcess | str, coordinates: Coordinates
     ) -> None:
         counts = np.array([len(draw.sizes) for draw in draws])
-        check_memory("The components of the kept draws", 12 * counts.sum() * draws[0].factors[0].nbytes)
+        check_memory(
+            "The components of the kept draws", 12 * counts.sum() * draws[0].factors[0].nbytes
+        )
         self.coordinates, self.draw = coordinates, np.repeat(np.arange(len(draws)), counts)
         self.kappa, df, self.tail, alpha, theta = np.transpose([draw.numbers for draw in draws])
         sizes, n = np.concatenate([draw.sizes for draw in draws]), len(draws[0].labels)
@@ -43,11 +45,22 @@ class Predictive:
         totals = (n - alpha * counts + self.openings) * len(draws)
 
         # The columns of L U⁻¹ are a component's mean and, times D^(−1/2), the root of its scale.
-        factors, roots = np.concatenate([d.factors for d in draws]), np.array([d.root for d in draws])
+        factors, roots = (
+            np.concatenate([d.factors for d in draws]),
+            np.array([d.root for d in draws]),
+        )
         width, diagonals = roots.shape[2], np.diagonal(factors, axis1=2, axis2=3)
-        columns = roots[self.draw] @ np.linalg.inv(np.tril(factors, -1) + np.eye(width + 1))[:, :, 1:]
-        self.means, self.roots = columns[..., 0], columns[..., 1:] / np.sqrt(diagonals[..., None, 1:])
-        self.doubts, self.dfs = diagonals[:, 0, 0], df[self.draw] + sizes  # 1/κ and df, a posteriori
+        columns = (
+            roots[self.draw] @ np.linalg.inv(np.tril(factors, -1) + np.eye(width + 1))[:, :, 1:]
+        )
+        self.means, self.roots = (
+            columns[..., 0],
+            columns[..., 1:] / np.sqrt(diagonals[..., None, 1:]),
+        )
+        self.doubts, self.dfs = (
+            diagonals[:, 0, 0],
+            df[self.draw] + sizes,
+        )  # 1/κ and df, a posteriori
 
         rng, weights = np.random.default_rng(0), self.masses / totals[self.draw]
         if np.isfinite(self.tail[0]):
@@ -105,7 +118,7 @@ class Predictive:
         values: Floats,
         reduce: Callable[[Floats], Floats] = np.asarray,
     ) -> Floats:
-        """``reduce`` of the log-densities (row, group), by blocks of rows that lack the same cells."""
+        """``reduce`` of the log-densities (row, group), by blocks of rows with the same gaps."""
         empty = np.log(np.bincount(groups, law.weights).clip(1e-300))[None]
         out = np.tile(reduce(empty), (len(values), 1))
         present = ~np.isnan(values)
@@ -132,7 +145,9 @@ class Predictive:
         return self.coordinates.undo(self.law.rvs(size, rng))
 
 
-def _integrated(weights: Floats, means: Floats, roots: Floats, dfs: Floats, spreads: Floats) -> Students:
+def _integrated(
+    weights: Floats, means: Floats, roots: Floats, dfs: Floats, spreads: Floats
+) -> Students:
     """Normal laws of covariance spread · Σ, integrated over Σ ~ InverseWishart(df, root rootᵀ)."""
     dfs = dfs - means.shape[2] + 1
     roots = roots * np.sqrt(spreads / dfs)[:, None, None, None]

@@ -65,13 +65,15 @@ class MixtureFit(Fit):
 
     @cached_property
     def base(self) -> NormalInverseWishart:
-        """The base measure that was given, or the posterior medians and mean scale of a learned one.
+        """The base measure that was given, or an estimate of the learned one.
 
         Under skewed components it is that of the bent columns, in their units at the centre.
         """
         if self._base is not None:
             return self._base
-        numbers, roots = (np.array([getattr(d, part) for d in self._kept]) for part in ("numbers", "root"))
+        numbers, roots = (
+            np.array([getattr(d, part) for d in self._kept]) for part in ("numbers", "root")
+        )
         kappa, df = np.median(numbers[:, [KAPPA, DF]], axis=0)
         scale = df * np.einsum("sgrc,sgtc,s->grt", roots, roots, 1 / numbers[:, DF]) / len(roots)
         spread = self._coordinates.spread
@@ -85,7 +87,7 @@ class MixtureFit(Fit):
 
     @property
     def bends(self) -> pd.Series:
-        """For each column, the log of how much more its lowest values are stretched than its highest.
+        """For each column, the log of how much more its low end is stretched than its high end.
 
         It is 0 for no change, and log(highest / lowest) for the logarithm.
         """
@@ -93,7 +95,7 @@ class MixtureFit(Fit):
 
     @cached_property
     def _estimate(self) -> tuple[Ints, float, Floats, Ints]:
-        """Labels, their loss and certainty, and the label matched to each component of each draw."""
+        """Labels, their loss and certainty, and the label that each draw's components match."""
         members = number_clusters(self.partitions)
         labels, loss = minimise_variation(members)
         matches = intersections(members, labels).argmax(axis=0)
@@ -157,7 +159,7 @@ class MixtureFit(Fit):
         return Predictive(self._kept, self.prior, self._coordinates)
 
     def logpdf(self, X: Any) -> Values:
-        """The log of the posterior predictive density of each row of X, in the cells that it has."""
+        """The log posterior predictive density of each row of X, in the cells that it has."""
         points, shape = self._data.new_points(X)
         values = self._predictive.logpdf(points)
         return np.where(np.isinf(points).any(axis=1), -np.inf, values).reshape(shape)[()]
@@ -252,11 +254,13 @@ class MixtureFit(Fit):
         if (gaps := np.isnan(data.points)).any():
             where = listing(data.names[data.used][gaps.any(axis=0)])
             notes.append(
-                f"Clustered from the cells that they have: {counted(gaps.any(axis=1).sum(), 'row')} "
+                f"Clustered from their other cells: {counted(gaps.any(axis=1).sum(), 'row')} "
                 f"with missing values in {where}."
             )
         if blank := gaps.all(axis=1).sum():
-            notes.append(f"Labelled by the clusters' sizes alone: {counted(blank, 'row')} with no value.")
+            notes.append(
+                f"Labelled by the clusters' sizes alone: {counted(blank, 'row')} with no value."
+            )
         ties = np.array(
             [np.unique(c, return_counts=True, equal_nan=False)[1].max() for c in data.points.T]
         )
@@ -280,6 +284,10 @@ class MixtureFit(Fit):
         }
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        from lepage.models.mixture.figures import figures
+        from lepage.models.mixture.figures import Figures
 
-        return figures(self)
+        values = pd.DataFrame(self._data.points, columns=self._data.names[self._data.used])
+        found = self.labels, self.certainty, lambda: self._predictive, self.coclustering
+        return Figures(values, self._points, *found).kinds(
+            self.n_clusters, self.draws, self.converged
+        )

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lepage.models.mixture.chain import TRACE, Plan, Room, advance
-from lepage.models.mixture.clusters import build, empty_clusters, whitened_base
-from lepage.models.mixture.collapsed import gibbs
+from lepage.models.mixture.clusters import empty_clusters
 from lepage.models.mixture.components import empty_components
 from lepage.models.mixture.coordinates import as_blocks, as_rows
 from lepage.models.mixture.missing import impute
 from lepage.models.mixture.model import Model
 from lepage.models.mixture.starts import many_parts, start
-from lepage.models.mixture.state import ALPHA, KAPPA, Draw, State, whiten
+from lepage.models.mixture.state import Draw, State
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
@@ -24,6 +23,7 @@ ROUND = 10  # iterations between adjustments of the plan
 LARGE = 0.01  # the share of the points that makes a component large
 ACCEPTANCE = 0.7  # of Hamiltonian paths
 CALL_COST = 2e8  # work in one call of the kernel, so that Ctrl-C is heard
+NONE = np.empty(0, np.int64)
 RESULTS = TRACE.index("log_mass")  # the columns of a trace before this one are a fit's draws
 
 # The mix of moves gave the most effective draws a second on normal, skewed and heavy-tailed
@@ -48,7 +48,7 @@ class Chain:
         self.step, self.reach, self.splits = 0.5, REACH, SPLITS
         self.boost = 1
         self.rows = 0.0  # those of a mean Hamiltonian path
-        self.outliers = self.reference = np.empty(0, np.int64)
+        self.outliers = self.reference = NONE
         self.work = 0.0  # done so far, in the units of ``cost``
         self.kept: list[Draw] = []
         self._take(FIRST_POINTS)
@@ -87,15 +87,15 @@ class Chain:
 
     def restore(self, state: State) -> None:
         """Go on from a copy of a state. Points labelled −1 draw their labels."""
-        labels, scales, root, numbers = self.state = state.copy()
-        self.k = int(labels.max()) + 1
-        x, constants, clusters = self.room[:3]
-        whiten(self.data, 0, root, scales, x)
-        build(clusters, numbers[KAPPA], x, labels, self.k)
-        if (homeless := np.flatnonzero(labels < 0)).size:
-            base = whitened_base(*numbers[:ALPHA].tolist(), x, constants)
-            prior = float(numbers[ALPHA]), self.prior.openings
-            self.k = gibbs(x, labels, clusters, self.k, base, *prior, homeless, self.rng)
+        self.state, self.k = state.copy(), int(state.labels.max()) + 1
+        self._advance(
+            self.plan(1), np.flatnonzero(state.labels < 0), NONE, np.empty((0, len(TRACE)))
+        )
+
+    def _advance(self, plan: Plan, homeless: Ints, recorded: Ints, trace: Floats) -> int:
+        state = self.data, self.state, self.k, self.room, self.prior
+        filled, self.k = advance(*state, plan, homeless, recorded, trace, self.rng)
+        return filled
 
     def plan(self, boost: int) -> Plan:
         """The moves of one iteration.
@@ -151,10 +151,8 @@ class Chain:
             if (slots := self.k + max(plan.births, 1)) > len(self.room.components.rows):
                 check_memory(f"A chain with {self.k:,} components", 32 * slots * self.n)
                 self.room = self.room._replace(components=empty_components(2 * slots, self.data))
-            rows = recorded[done : done + batch], trace[done : done + batch]
-            model = self.k, self.room, self.prior, plan
-            filled, self.k = advance(self.data, self.state, *model, *rows, self.rng)
-            done += filled
+            rows = slice(done, done + batch)
+            done += self._advance(plan, NONE, recorded[rows], trace[rows])
         return trace
 
     def tune(self, turn: int) -> None:
@@ -168,8 +166,8 @@ class Chain:
 
     def rank_outliers(self) -> None:
         """Order the points from the furthest outside all large clusters: those open small ones."""
-        (factors, sizes, _), x = self.room.clusters, self.room.x
-        whiten(self.data, 0, self.state.root, self.data[0, 0], x)
+        self.restore(self.state)  # which leaves the whitened points in their order
+        (factors, sizes, _), x = self.room.clusters, self.room.x / self.state.scales
         nearest = np.full(self.n, np.inf)
         for j in np.flatnonzero(sizes[: self.k] >= LARGE * self.n):
             residuals = (np.tril(factors[j], -1) + np.eye(factors.shape[2])) @ x

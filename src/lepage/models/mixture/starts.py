@@ -1,11 +1,12 @@
 """Where a chain starts: a partition with a chosen number of parts, and a base measure to suit."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from lepage.models.mixture.coordinates import as_rows
-from lepage.models.mixture.learning import MEDIAN_DF, MEDIAN_TAIL
+from lepage.models.mixture.learning import MEDIAN_TAIL
 from lepage.models.mixture.model import GivenBase, Model
 from lepage.models.mixture.state import State
 from lepage.numerics.types import Floats, Ints
@@ -20,7 +21,7 @@ def many_parts(n: int) -> int:
 
 
 def start(model: Model, data: Floats, parts: int, rng: np.random.Generator) -> State:
-    """A state for ``data`` (block, 1 + column, point), with as many ``parts`` as the prior allows."""
+    """A state for ``data`` (block, 1 + column, point), in so many ``parts`` if the prior allows."""
     points = as_rows(data)
     labels = _cells(points, min(parts, np.count_nonzero(model.prior.openings)), rng)
     kappa, df, root = model.base or _first_base(points, labels, model)
@@ -43,14 +44,27 @@ def _cells(points: Floats, count: int, rng: np.random.Generator) -> Ints:
     return labels
 
 
+def pooled_root(points: Floats, labels: Ints, guess: Floats) -> Floats:
+    """The root (block, row, column) of the covariance within parts; ``guess`` counts as a point."""
+    residuals = (points - _means(points, labels)).clip(-TAME, TAME)
+    residuals = residuals.T.reshape(len(guess), -1, len(points))
+    rows = np.concatenate([residuals, guess], axis=2) / math.sqrt(len(points) - labels.max())
+    upper: Any = np.linalg.qr(rows.swapaxes(1, 2), mode="r")
+    return upper.swapaxes(1, 2) * np.sign(np.diagonal(upper, axis1=1, axis2=2))[:, None]
+
+
+def _means(points: Floats, labels: Ints) -> Floats:
+    """The mean of each point's part."""
+    sums = np.transpose([np.bincount(labels, column) for column in points.T])
+    return (sums / np.bincount(labels)[:, None])[labels]
+
+
 def _first_base(points: Floats, labels: Ints, model: Model) -> GivenBase:
     """A base measure as wide as the parts. A wider one would merge them before it had shrunk."""
-    sizes, (n, d), blocks = np.bincount(labels), points.shape, model.blocks
-    means = np.transpose([np.bincount(labels, column) for column in points.T]) / sizes[:, None]
-    residuals = (points - means[labels]).clip(-TAME, TAME).T.reshape(blocks, -1, n)
-    width = d // blocks
-    pooled = residuals @ residuals.transpose(0, 2, 1) + np.eye(width) / len(sizes) ** 2
-    root = np.linalg.cholesky(pooled / (n - len(sizes) + 1))
-    whitened = np.linalg.solve(root, means[labels].clip(-TAME, TAME).T.reshape(blocks, -1, n))
-    df = width + 1 + MEDIAN_DF
-    return GivenBase(1 / (1 / model.hyperprior.kappa_limit + 1 + np.square(whitened).mean()), df, root * math.sqrt(df))
+    width, (limit, median, _) = points.shape[1] // model.blocks, model.hyperprior
+    root = pooled_root(
+        points, labels, np.tile(np.eye(width) / (labels.max() + 1), (model.blocks, 1, 1))
+    )
+    means = _means(points, labels).clip(-TAME, TAME).T.reshape(model.blocks, width, -1)
+    kappa, df = 1 / (1 / limit + np.square(np.linalg.solve(root, means)).mean()), width + 1 + median
+    return GivenBase(kappa, df, root * math.sqrt(df))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import kernel
+from lepage.numerics.compile import subroutine
 from lepage.numerics.types import Floats, Ints
 
 KAPPA, DF, TAIL, ALPHA, THETA = range(5)  # places in ``State.numbers``
@@ -33,18 +33,25 @@ class Draw(NamedTuple):
     numbers: Floats
 
 
-@kernel
+@subroutine
+def rotate(values: np.ndarray, shift: int, out: np.ndarray) -> None:
+    """``out = np.roll(values, -shift)``."""
+    cut = len(values) - shift
+    for source, target in ((values[shift:], out[:cut]), (values[:shift], out[cut:])):
+        for i in range(len(source)):
+            target[i] = source[i]
+
+
+@subroutine
 def whiten(data: Floats, shift: int, root: Floats, scales: Floats, x: Floats) -> None:
     """Write the data, begun at point ``shift``, whitened by ``root`` and times ``scales``."""
     blocks, width, n = data.shape
     for g in range(blocks):
         for r in range(width):
-            out, early, late = x[g, r], data[g, r, :shift], data[g, r, shift:]
-            for i in range(len(late)):
-                out[i] = late[i] * scales[i]
-            rest, rest_scales = out[n - shift :], scales[n - shift :]
-            for i in range(len(early)):
-                rest[i] = early[i] * rest_scales[i]
+            out = x[g, r]
+            rotate(data[g, r], shift, out)
+            for i in range(n):
+                out[i] *= scales[i]
             if r:
                 for c in range(1, r):
                     column, slope = x[g, c], root[g, r - 1, c - 1]

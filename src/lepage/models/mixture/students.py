@@ -45,7 +45,7 @@ def _log_sums(
 
 @dataclass(frozen=True, eq=False)
 class Students:
-    """Terms mean + root · z / √(χ² / df), with one χ² for all blocks if ``joint``, else one each."""
+    """Terms mean + root · z / √(χ² / df), with a χ² for each block unless ``joint``."""
 
     weights: Floats
     means: Floats  # [term, block, column]

@@ -241,6 +241,14 @@ def test_duplicates_and_rounding_make_no_clusters():
     assert np.bincount(copies.labels).tolist() == [30, 20, 10]
 
 
+def test_copies_of_rows_make_no_clusters():
+    (X, truth), rows = blobs(60), np.random.default_rng(0).integers(60, size=300)
+    fit = lp.fit_mixture(X[rows], **QUICK)
+    assert adjusted_rand_score(truth[rows], fit.labels) == 1 and fit.n == 300
+    assert f"share their labels: {300 - len(set(rows))} rows" in " ".join(fit.summary().notes)
+    assert "copies" not in lp.fit_mixture(blobs(300)[0].round(), **QUICK).summary()
+
+
 def test_constant_and_collinear_columns():
     X, truth = blobs(100)
     fit = lp.fit_mixture(np.column_stack([X, np.full(100, 7.0), X.sum(axis=1)]), **QUICK)

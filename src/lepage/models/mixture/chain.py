@@ -1,7 +1,7 @@
 """The compiled loop of one Markov chain."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ TRACE = (
     *("n_clusters", "log_posterior", "rand_distance", "alpha", "theta"),
     *("log_mass", "accepted", "rows"),
 )
+START: Any = np.int64(0)  # a literal 0 would have ``whiten`` compiled a second time
 
 
 class Plan(NamedTuple):
@@ -110,7 +111,7 @@ def advance(
     labels, visits = np.empty(n, np.int64), np.empty(plan.run + len(plan.points), np.int64)
     scales, ones = np.empty(n), data[0, 0]
     base = whitened_base(kappa, df, tail, x, constants)
-    whiten(data, np.int64(0), root, weights, x)
+    whiten(data, START, root, weights, x)
     build(clusters, kappa, x, partition, k)
     k = gibbs(x, partition, clusters, k, base, alpha, prior.openings, homeless, rng)
     for row in range(len(trace)):

@@ -170,8 +170,8 @@ def swap(components: Components, a: int, b: int) -> None:
     maps, weights, anchors, rows, distances = components[:5]
     weights[a], weights[b] = weights[b], weights[a]
     anchors[a], anchors[b] = anchors[b], anchors[a]
-    pairs = (maps[a].ravel(), maps[b].ravel()), (rows[a], rows[b]), (distances[a], distances[b])
-    for one, other in pairs:
+    for table in (maps.reshape(len(maps), -1), rows, distances):
+        one, other = table[a], table[b]
         for i in range(len(one)):
             one[i], other[i] = other[i], one[i]
 

@@ -22,7 +22,7 @@ def best_cut(residuals: Floats, rng: np.random.Generator) -> tuple[float, Bools]
     """
     m = len(residuals)
     axes, lengths, _ = np.linalg.svd(residuals, full_matrices=False)
-    rank = np.count_nonzero(lengths**2 > LEAST_SHARE * lengths[0] ** 2)
+    rank = int(np.count_nonzero(lengths**2 > LEAST_SHARE * lengths[0] ** 2))
     count = min(rank, m // ROWS_PER_DIRECTION, MAX_DIRECTIONS)
     if not count:
         return -np.inf, np.arange(m) < m // 2

@@ -16,6 +16,7 @@ from lepage.models.mixture.partition_prior import LEARNED, tabulate
 from lepage.models.mixture.pilot import run_pilot
 from lepage.models.mixture.result import MixtureFit
 from lepage.models.mixture.sampler import BOOST, Chains
+from lepage.models.mixture.ties import originals
 from lepage.models.mixture.warm_up import warm_up
 from lepage.numerics.checks import check_choice, check_count, check_memory
 from lepage.numerics.types import Floats, Seed
@@ -99,7 +100,9 @@ def fit_mixture(
     chains = check_count("chains", chains, 1, MAX_CHAINS)
     draws = None if draws is None else check_count("draws", draws, 1)
     data = Data.read(X, keep_constant=base is not None)
-    n, d = data.points.shape
+    rows, owners = originals(data.points) if base is None else (np.arange(len(data.index)),) * 2
+    values = data.points[rows]
+    n, d = values.shape
     if covariance is not None:
         check_choice("covariance", covariance, ("full", "diagonal"))
     if covariance == "full" or (covariance is None and base is not None):
@@ -107,11 +110,11 @@ def fit_mixture(
     check_memory(f"{chains} chains of {draws or 0:,} draws", 100 * chains * (draws or 0))
     given = None
     if base is None:
-        coordinates, points, diagonal, _ = run_pilot(data.points, covariance, components)
+        coordinates, points, diagonal, _ = run_pilot(values, covariance, components)
     else:
         diagonal = covariance == "diagonal"
         coordinates, given = standardise_base(base, d, diagonal)
-        points = coordinates.checked(data.points)
+        points = coordinates.checked(values)
     model = Model(points, diagonal, components != "normal", given, *tabulate(prior, n), moves)
     states = warm_up(model, chain_generators(np.random.default_rng(rng), chains), SEARCH * WORK)
 
@@ -121,7 +124,7 @@ def fit_mixture(
     entries = 4 * d if diagonal else (d + 1) ** 2  # of a component's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)
     sampler = Chains(states, stride=math.ceil(chains * draws / kept))
-    log_jacobian = np.nansum(coordinates(data.points)[1])
+    log_jacobian = np.nansum(coordinates(values)[1])
 
     def finish(trace: Floats) -> MixtureFit:
         series = dict(zip(TRACE, np.moveaxis(trace, 2, 0).copy(), strict=False))
@@ -131,7 +134,7 @@ def fit_mixture(
         series["log_posterior"] = density + log_jacobian
         names = ["n_clusters", *("alpha", "theta")[2 - model.prior.learned :]]
         return MixtureFit(
-            n=n,
+            n=len(owners),
             params=pd.Series({name: series[name].mean() for name in names}),
             stderr=pd.Series({name: series[name].std() for name in names}),
             draws={name: series[name] for name in [*names, "log_posterior", "rand_distance"]},
@@ -141,7 +144,8 @@ def fit_mixture(
             _data=data,
             _coordinates=coordinates,
             _base=base,
-            _points=states[0].points(),
+            _points=states[0].points()[owners],
+            _owners=owners,
             _kept=tuple(draw for chain in states for draw in chain.kept),
         )
 

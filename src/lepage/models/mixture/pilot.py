@@ -13,6 +13,7 @@ from lepage.models.mixture.partition_prior import tabulate
 from lepage.models.mixture.sampler import FIRST_POINTS, Chain
 from lepage.models.mixture.search import log_masses, refine
 from lepage.models.mixture.state import DF
+from lepage.models.mixture.ties import MIN_LEVELS, MIN_WIDTH, levels, unround
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats
 
@@ -20,9 +21,6 @@ AMPLE = 30  # rows for each entry of a covariance; with so many, full ones lose 
 MAX_FULL = 64  # columns; past this, full covariances take too long
 MAX_SIZE = 1e130
 NORMAL_IQR = 1.349
-MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
-CODE_WIDTH = 0.1  # of the step between codes
-MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine keeps this much noise
 DIGITS = 9  # standardised values are rounded, so that other units give the very same chains
 WILD = 3  # a value this many times the range of the middle 98% beyond it does not set a bend's end
 MAX_BEND, BEND_SPREAD = 12.0, 2.0  # the bound and the normal prior of a bend
@@ -61,13 +59,12 @@ def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
         kinds = [True]
     else:
         kinds = [False] if d == 1 or n >= AMPLE * d**2 else [False, True]
-    levels = [np.unique(column[~np.isnan(column)]) for column in values.T]
-    low, centre, high = np.transpose([np.quantile(each, [0.25, 0.5, 0.75]) for each in levels])
+    distinct = levels(values)
+    low, centre, high = np.transpose([np.quantile(each, [0.25, 0.5, 0.75]) for each in distinct])
     spread = (high - low) / NORMAL_IQR
-    z = Coordinates.linear(centre, spread).checked(values).round(DIGITS)
-    z += _widths(z) * np.random.default_rng(0).uniform(-0.5, 0.5, z.shape)
+    z = unround(Coordinates.linear(centre, spread).checked(values).round(DIGITS))
     standard = Coordinates(np.zeros(d), np.ones(d), _ends(z), np.zeros(d))
-    limits = MAX_BEND * np.array([len(each) >= MIN_LEVELS for each in levels])
+    limits = MAX_BEND * np.array([len(each) >= MIN_LEVELS for each in distinct])
 
     def settle(diagonal: bool) -> Pilot:
         enough = n >= max(MIN_ROWS, ROWS_PER_COLUMN * (1 if diagonal else d))
@@ -79,21 +76,6 @@ def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
         return Pilot(coordinates, bent(z)[0], diagonal, evidence)
 
     return max(thread_map(settle, kinds), key=lambda pilot: pilot.evidence)
-
-
-def _widths(z: Floats) -> Floats:
-    """For each column, the width over which its values are spread to undo their rounding.
-
-    Equal values have no variance, and would draw a learned scale down to 0.
-    """
-    widths = []
-    for column in z.T:
-        levels = np.unique(present := column[~np.isnan(column)])
-        tied = 1 - len(levels) / len(present)
-        widths.append(
-            np.median(np.diff(levels)) * tied * (1 if len(levels) >= MIN_LEVELS else CODE_WIDTH)
-        )
-    return np.maximum(widths, MIN_WIDTH)
 
 
 def _ends(z: Floats) -> Floats:

@@ -53,6 +53,7 @@ class MixtureFit(Fit):
     _coordinates: Coordinates
     _base: NormalInverseWishart | None  # None if it is learned
     _points: Floats  # in the model's coordinates, with one draw of the missing cells
+    _owners: Ints  # for each row, the fitted point that stands for it
     _kept: tuple[Draw, ...]
 
     @cached_property
@@ -61,7 +62,7 @@ class MixtureFit(Fit):
 
         The clustering and the density are computed from these draws.
         """
-        return np.array([draw.labels for draw in self._kept])
+        return np.array([draw.labels[self._owners] for draw in self._kept])
 
     @cached_property
     def base(self) -> NormalInverseWishart:
@@ -250,6 +251,11 @@ class MixtureFit(Fit):
             notes.append(
                 "Constant or empty columns are left out of the clusters and the density: "
                 f"{listing(data.names[~data.used])}."
+            )
+        if copies := self.n - 1 - self._owners.max():
+            notes.append(
+                f"Exact copies of other rows count once in the fit, and share their labels: "
+                f"{counted(copies, 'row')}."
             )
         if (gaps := np.isnan(data.points)).any():
             where = listing(data.names[data.used][gaps.any(axis=0)])

@@ -185,7 +185,7 @@ class Chain:
         labels = np.empty(self.n, np.min_scalar_type(self.k))
         labels[self.order] = groups[self.state.labels]
         parts = groups, sizes[: self.k], factors[: self.k], self.state.root, self.state.numbers
-        return Draw(labels, *(part.copy() for part in parts))
+        return Draw._make([labels, *(part.copy() for part in parts)])
 
 
 @dataclass

@@ -23,7 +23,7 @@ def many_parts(n: int) -> int:
 def start(model: Model, data: Floats, parts: int, rng: np.random.Generator) -> State:
     """A state for ``data`` (block, 1 + column, point), in so many ``parts`` if the prior allows."""
     points = as_rows(data)
-    labels = _cells(points, min(parts, np.count_nonzero(model.prior.openings)), rng)
+    labels = _cells(points, min(parts, int(np.count_nonzero(model.prior.openings))), rng)
     kappa, df, root = model.base or _first_base(points, labels, model)
     tail = 1 + MEDIAN_TAIL if model.heavy else math.inf
     numbers = np.array([kappa, df, tail, model.alpha, model.theta])

@@ -19,7 +19,7 @@ class State(NamedTuple):
     numbers: Floats
 
     def copy(self) -> "State":
-        return State(*(part.copy() for part in self))
+        return State._make(part.copy() for part in self)
 
 
 class Draw(NamedTuple):

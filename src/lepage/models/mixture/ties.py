@@ -1,0 +1,53 @@
+"""Equal values and equal rows. They have no variance, and would draw a learned scale down to 0."""
+
+import numpy as np
+import pandas as pd
+
+from lepage.numerics.types import Floats, Ints
+
+MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
+CODE_WIDTH = 0.1  # of the step between codes
+MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine keeps this much noise
+FEW_COPIES = 0.05  # of the rows; so few do no harm
+ATOM = 0.1  # a row that makes up this share of the data is a group in itself, and keeps its copies
+NEAR = 2.5  # steps, in every column
+EXAMINED = 50  # repeated rows
+
+
+def levels(values: Floats) -> list[Floats]:
+    """The distinct values of each column."""
+    return [np.unique(column[~np.isnan(column)]) for column in values.T]
+
+
+def _steps(distinct: list[Floats]) -> Floats:
+    return np.array([np.median(np.diff(each)) for each in distinct])
+
+
+def unround(z: Floats) -> Floats:
+    """Standardised values, each moved at random within its rounding step. The seed is fixed."""
+    distinct = [each if len(each) > 1 else np.zeros(2) for each in levels(z)]
+    counts = np.array(list(map(len, distinct)))
+    tied = 1 - counts / np.count_nonzero(~np.isnan(z), axis=0)
+    widths = _steps(distinct) * tied * np.where(counts >= MIN_LEVELS, 1, CODE_WIDTH)
+    return z + widths.clip(MIN_WIDTH) * np.random.default_rng(0).uniform(-0.5, 0.5, z.shape)
+
+
+def originals(values: Floats) -> tuple[Ints, Ints]:
+    """The rows to fit, and for every row the place among those of the one that stands for it.
+
+    Rows that are equal by rounding have other rows a step or two away. If most repeated rows have
+    none, they are copies, as in a resample or a careless join, and each counts once.
+    """
+    n = len(values)
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
+    _, first, kinds, counts = np.unique(hashes, True, True, True)
+    repeated = (counts > 1) & (counts < ATOM * n)
+    if (counts[repeated] - 1).sum() > FEW_COPIES * n:
+        distinct, steps = values[first], _steps(levels(values))
+        alone = [
+            np.count_nonzero(~(np.abs(distinct - row) > NEAR * steps).any(axis=1)) == 1
+            for row in distinct[repeated][:EXAMINED]
+        ]
+        if np.mean(alone) > 0.5:
+            return np.unique(np.where(repeated[kinds], first[kinds], np.arange(n)), False, True)
+    return np.arange(n), np.arange(n)

@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
     *("stable", "fitting", "regression", "autoregression", "series", "statespace"),
-    *("partitions", "species", "mixture", "files", "libraries", "sweep"),
+    *("partitions", "species", "mixture", "clusters", "files", "libraries", "sweep"),
 )
 INTRODUCTION = """# Performance
 

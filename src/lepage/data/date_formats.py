@@ -90,7 +90,7 @@ def date_readings(column: pd.Series, date_order: str | None = None) -> dict[str,
 
 
 def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]:
-    """The times in each order, by whichever of its formats reads the most."""
+    """The times in the orders that read the most of them, each by its best format."""
     clock = rf"^(.*?)(?:[T, ]+({CLOCK} ?(?:{_OFFSET})?)(?: ?[A-Z]{{3,4}})?)?$"
     parts = text.astype(object).str.extract(clock)
     since_midnight = pd.to_datetime(
@@ -99,15 +99,20 @@ def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]
     days = pd.Series(spelt := parts[0].dropna().unique(), spelt, object).str.lower()
     for pattern, replacement in _REWRITES.items():
         days = days.str.replace(pattern, replacement, regex=True)
-    days, tried = days.str.strip(), {}
+    days, best = days.str.strip(), {}
     some = days.iloc[:: len(days) // 20 + 1]
     shapes = {(day.count(" "), bool(re.search("[a-z]", day))) for day in some}
     for order in [date_order] if date_order else DATE_ORDERS:
         styles = f"{_FORMATS[order]}|{_FORMATS['']}".split("|")
         styles = [s for s in styles if (s.count(" "), "%b" in s) in shapes] or styles[:1]
-        style = max(styles, key=lambda s: pd.to_datetime(some, format=s, errors="coerce").count())
-        tried[order] = _parse(days, style).reindex(parts[0]).set_axis(text.index) + since_midnight
-    return tried
+        counts = {s: pd.to_datetime(some, format=s, errors="coerce").count() for s in styles}
+        best[order] = max(counts.items(), key=lambda item: item[1])
+    most = max(count for _, count in best.values())
+    return {
+        order: _parse(days, style).reindex(parts[0]).set_axis(text.index) + since_midnight
+        for order, (style, count) in best.items()
+        if count == most
+    }
 
 
 def _parse(days: pd.Series, style: str) -> pd.Series:

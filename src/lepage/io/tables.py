@@ -152,7 +152,7 @@ class _Reader:
         names = (name or f"column{j}" for j, name in enumerate(layout.names, 1))
         labels = {j for j, name in enumerate(names) if self._is_label(name)}
         for j in range(min(len(layout.kinds), JUDGED_COLUMNS)):
-            cells = {row[j] for row in layout.body if row[j:]}
+            cells = {row[j] for row in layout.body if j < len(row)}
             labels |= {j} if _may_be_labels(cells, isinstance(text.content, bytes)) else set()
             mixed = any("." in cell for cell in cells) and any(map(str.isdecimal, cells))
             self.doubt |= separator != "," and mixed  # as in 567, 1.234, 89

@@ -1,6 +1,7 @@
 __version__: str
 from .inference.compare import compare as compare
 from .io.counts import read_counts as read_counts
+from .io.saved.kinds import load as load
 from .io.series import take_series as take_series
 from .io.tables import read_table as read_table
 from .measures.atomic import AtomicMeasure as AtomicMeasure
@@ -26,6 +27,7 @@ from .models.many import fit_many as fit_many
 from .models.mixture.base import NormalInverseWishart as NormalInverseWishart
 from .models.mixture.fit import fit_mixture as fit_mixture
 from .models.mixture.result import MixtureFit as MixtureFit
+from .models.questions.side_by_side import side_by_side as side_by_side
 from .models.regression.fit import RegressionFit as RegressionFit
 from .models.regression.regress import regress as regress
 from .models.species.fit import fit_species as fit_species

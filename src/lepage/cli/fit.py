@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from lepage.cli.model_options import Estimation, Recorded, check_netcdf
-from lepage.cli.options import File, Options, SeriesOptions
+from lepage.cli.options import File, SavedOptions, SeriesOptions
 
 if TYPE_CHECKING:
     from lepage.inference.results import Result
@@ -24,7 +24,7 @@ def fit(
     recorded: Recorded = Recorded(),
     estimation: Estimation = Estimation(),
     series: SeriesOptions = SeriesOptions(),
-    options: Options = Options(),
+    options: SavedOptions = SavedOptions(),
 ) -> None:
     """Fit a stable law to a column, with value at risk and expected shortfall.
 

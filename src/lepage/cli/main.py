@@ -19,6 +19,8 @@ COMMANDS = {
     "regress": "Regression with heavy-tailed noise.",
     "fit": "Fit a stable law to a column, with value at risk and expected shortfall.",
     "forecast": "Autoregression with heavy-tailed noise, and its forecast.",
+    "predict": "Predict new rows from a saved fit.",
+    "table": "Print saved fits side by side, as text or LaTeX.",
     "filter": "Track a level through jumps and outliers.",
     "species": "Forecast the new species that more sampling will find.",
     "cluster": "Cluster rows and estimate their density.",

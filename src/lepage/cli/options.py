@@ -135,3 +135,21 @@ class Options:
     reading: Reading = Reading()
     many: Many = Many()
     output: Output = Output()
+
+
+@Parameter(name="*", group=Group("Output", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class SavedOutput(Output):
+    """The outputs of a fit that can be saved."""
+
+    save: Annotated[
+        Path | None, Parameter(help="Write the fit to this file, for lepage predict.")
+    ] = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class SavedOptions(Options):
+    """``Options`` with ``--save``."""
+
+    output: SavedOutput = SavedOutput()

@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any, Literal
 
 from lepage.cli.model_options import Model, check_netcdf
-from lepage.cli.options import File, Options
+from lepage.cli.options import File, SavedOptions
+from lepage.cli.questions import Questions
 
 
 def regress(
@@ -16,7 +17,8 @@ def regress(
     weights: str | None = None,
     parameterization: Literal["S0", "S1"] = "S0",
     model: Model = Model(),
-    options: Options = Options(),
+    questions: Questions = Questions(),
+    options: SavedOptions = SavedOptions(),
 ) -> None:
     """Regression with heavy-tailed noise.
 
@@ -32,12 +34,19 @@ def regress(
         Whether the line follows a stable noise's peak (S0) or its mean (S1).
     """
     from lepage.cli.runner import run
-    from lepage.models.regression.regress import regress
 
+    questions.check()
     check_netcdf(model.method, options)
     given: dict[str, Any] = {
         "scale": scale,
         "weights": weights,
         "parameterization": parameterization,
     }
-    run(file, partial(regress, formula, **given | model.keywords()), options)
+    answer = partial(questions.answered, many=bool(options.many.by))
+    run(file, partial(_regress, formula, given | model.keywords(), answer), options)
+
+
+def _regress(formula: str, keywords: dict[str, Any], answer: Any, frame: Any, rng: Any) -> Any:
+    from lepage.models.regression.regress import regress
+
+    return answer(regress(formula, frame, rng=rng, **keywords))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from lepage.cli.flags import command_line
 from lepage.cli.many import interrupted, report_many
-from lepage.cli.options import Options, Output, SeriesOptions
+from lepage.cli.options import Options, Output, SavedOutput, SeriesOptions
 from lepage.cli.report import Report, compose
 from lepage.data.columns import MissingColumn, find_column
 from lepage.inference.results import Fit, Result
@@ -60,6 +60,8 @@ def run_series(
     job = partial(_fit_series, fit, how | {"duplicates": series.duplicates, "others": exog})
     if series.all_columns and (series.column or options.many.by or options.output.netcdf):
         raise ValueError("--all-columns cannot be combined with --column, --by or --netcdf")
+    if series.all_columns and _saved(options.output):
+        raise ValueError("--save writes one fit, so it cannot be used with --all-columns")
 
     def fit_table(frame: pd.DataFrame, seed: int) -> Result:
         if series.all_columns or options.many.by:
@@ -109,6 +111,8 @@ def _run(
 ) -> None:
     if options.output.netcdf and options.many.by:
         raise ValueError("--netcdf writes the draws of one fit, so it cannot be used with --by")
+    if _saved(options.output) and options.many.by:
+        raise ValueError("--save writes one fit, so it cannot be used with --by")
 
     def compute(seed: int) -> Result:
         source = io.BytesIO(read_bytes(file)) if rows_back else file  # a pipe is read only once
@@ -141,7 +145,8 @@ def present(
     if printed_csv and output.json:
         raise ValueError("--csv - and --json cannot share standard output")
     csv = None if printed_csv else output.csv
-    _check(output, [p for p in (csv, output.plot, output.report, output.netcdf) if p], inputs)
+    paths = csv, output.plot, output.report, output.netcdf, _saved(output)
+    _check(output, [path for path in paths if path], inputs)
     seed = secrets.randbits(SEED_BITS) if output.seed is None else check_count("seed", output.seed)
     result = compose(compute(seed), seed=seed)
     try:
@@ -157,6 +162,10 @@ def present(
             print(compose(result, seed=str(seed)).summary())
     if result.result is None and interrupted(result.table()):
         raise KeyboardInterrupt
+
+
+def _saved(output: Output) -> Path | None:
+    return output.save if isinstance(output, SavedOutput) else None
 
 
 def _check(output: Output, paths: list[Path], inputs: Sequence[str | Path]) -> None:
@@ -186,5 +195,7 @@ def _write(result: Report, output: Output, csv: Path | None, seed: int) -> None:
             raise ValueError("this result has no posterior draws for --netcdf")
         draws = to_arviz(result.result, NETCDF_TERMS)
         write_whole(output.netcdf, lambda path: draws.to_netcdf(str(path), engine="h5netcdf"))
+    if (path := _saved(output)) and isinstance(result.result, Fit):
+        result.result.save(path)
     if output.plot is not None:  # last, since only now can a wrong --plot-kind be told
         write_whole(output.plot, result.plot(output.plot_kind).savefig)

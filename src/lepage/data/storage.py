@@ -83,7 +83,7 @@ def _store(hint: Any, value: Any) -> Any:
         return {key: _store(get_args(hint)[1], item) for key, item in value.items()}
     if get_origin(hint) is list:
         return [_store(get_args(hint)[0], item) for item in value]
-    return _store_value(value)
+    return store_value(value)
 
 
 def _load(hint: Any, data: Any) -> Any:
@@ -99,13 +99,13 @@ def _load(hint: Any, data: Any) -> Any:
         return {key: _load(get_args(kind)[1], item) for key, item in data.items()}
     if origin is list and isinstance(data, list):
         return [_load(get_args(kind)[0], item) for item in data]
-    value = _load_value(data)
+    value = load_value(data)
     if hint is Any or type(value) in options or (hint is float and type(value) is int):
         return value
     raise TypeError(f"{str(data)[:40]!r} is out of place")
 
 
-def _store_value(value: Any) -> Any:
+def store_value(value: Any) -> Any:
     """A value without an annotation. What JSON lacks becomes a mapping from its kind."""
     match value.item() if isinstance(value, np.generic) else value:
         case float(number) if not math.isfinite(number):
@@ -113,13 +113,13 @@ def _store_value(value: Any) -> Any:
         case (None | str() | int() | float()) as plain:
             return plain
         case list():
-            return [_store_value(item) for item in value]
+            return [store_value(item) for item in value]
         case tuple():
-            return {"tuple": _store_value(list(value))}
+            return {"tuple": store_value(list(value))}
         case dict():
-            return {"dict": [_store_value(list(pair)) for pair in value.items()]}
+            return {"dict": [store_value(list(pair)) for pair in value.items()]}
         case np.ndarray() if value.dtype.kind in "biufU":
-            return {"array": _store_value(value.tolist())}
+            return {"array": store_value(value.tolist())}
         case pd.Timestamp():
             return {"time": value.isoformat()}
         case pd.Timedelta():
@@ -132,19 +132,20 @@ def _store_value(value: Any) -> Any:
     )
 
 
-def _load_value(data: Any) -> Any:
+def load_value(data: Any) -> Any:
+    """The inverse of ``store_value``."""
     match data:
         case None | str() | int() | float():
             return data
         case list():
-            return [_load_value(item) for item in data]
+            return [load_value(item) for item in data]
         case {"float": str(text)}:
             return float(text)
         case {"tuple": list(items)}:
-            return tuple(_load_value(items))
+            return tuple(load_value(items))
         case {"dict": list(pairs)}:
-            return dict(_load_value(pairs))
-        case {"array": items} if (array := np.array(_load_value(items))).dtype.kind in "biufU":
+            return dict(load_value(pairs))
+        case {"array": items} if (array := np.array(load_value(items))).dtype.kind in "biufU":
             return array
         case {"time": str(text)}:
             return pd.Timestamp(text)

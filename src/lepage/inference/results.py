@@ -1,5 +1,6 @@
 """The base of every result: what the command line, reports and notebooks rely on."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -89,16 +90,7 @@ class Fit(Result):
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """Estimates, standard errors and equal-tail intervals; with draws, ESS and R-hat too."""
-        tail = (1 - check_number("level", level, 0, 1)) / 2
-        reach = -NormalDist().inv_cdf(tail) * self.stderr
-        table = pd.DataFrame(
-            {
-                "estimate": self.params,
-                "stderr": self.stderr,
-                "low": self.params - reach,
-                "high": self.params + reach,
-            }
-        )
+        table, tail = normal_table(self.params, self.stderr, level), (1 - level) / 2
         if not self.draws:
             return table
         for name in table.index.intersection(list(self.draws)):
@@ -116,6 +108,12 @@ class Fit(Result):
 
         return to_arviz(self)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for ``lepage.load`` and ``lepage predict``, without a copy of the table."""
+        from lepage.io.saved.kinds import save
+
+        save(self, path)
+
     def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
         """ArviZ's groups other than the posterior."""
         return {}
@@ -131,6 +129,13 @@ class Fit(Result):
             f"{worst['ess'].min():.0f} ({', '.join(names)}). Ask for more draws, or simplify "
             "the model."
         ]
+
+
+def normal_table(estimate: pd.Series, stderr: pd.Series | Floats, level: float) -> pd.DataFrame:
+    """Estimates and their errors, with the intervals of a normal law."""
+    reach = -NormalDist().inv_cdf((1 - check_number("level", level, 0, 1)) / 2) * stderr
+    ends = {"low": estimate - reach, "high": estimate + reach}
+    return pd.DataFrame({"estimate": estimate, "stderr": stderr, **ends})
 
 
 def with_intervals(table: pd.DataFrame, draws: Floats, level: float) -> pd.DataFrame:

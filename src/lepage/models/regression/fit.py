@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import find_column, fold, numbers
-from lepage.data.design import Design, new_frame
+from lepage.data.design import new_frame
 from lepage.data.observations import as_series
 from lepage.inference import remarks as shared
 from lepage.inference.estimate import CHAINS, DRAWS, estimate
 from lepage.inference.predictive import Predictive
 from lepage.inference.summary import Summary
-from lepage.models.model_fit import MIXED_DRAWS, ModelFit, NewRows
+from lepage.models.model_fit import MIXED_DRAWS, NewRows
+from lepage.models.questions.asked import CENTRE_DRAWS, Questions
 from lepage.models.regression import remarks
 from lepage.models.regression.majority import find_minority
 from lepage.numerics.checks import check_number
@@ -27,11 +28,10 @@ if TYPE_CHECKING:
     from lepage.models.regression.series import SeriesReport
 
 COLUMNS = ["centre", "centre_low", "centre_high", "low", "high"]
-CENTRE_DRAWS = 4000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RegressionFit(ModelFit):
+class RegressionFit(Questions):
     """A fitted regression.
 
     ``params`` and ``stderr`` name the coefficients, then ``scale_<regressor>`` for each
@@ -44,7 +44,6 @@ class RegressionFit(ModelFit):
         How the sampler of ``method="series"`` ran.
     """
 
-    design: Design  # its arrays are in standard units
     series: "SeriesReport | None" = None
     splits: bool = True  # whether a minority of the rows may be set apart
 

@@ -14,6 +14,7 @@ from lepage.data.observations import as_series
 from lepage.inference.estimate import delta_method, normal_moves, root_sum_of_squares
 from lepage.inference.results import Fit, with_intervals
 from lepage.inference.summary import Summary
+from lepage.models.questions.derived import covariance
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.risk import breach_note, check_risks, coverage_test, percent
 from lepage.models.stable_fit import remarks
@@ -55,7 +56,9 @@ class StableFit(Fit):
     risks: Floats
     tail: str
 
-    def _stderr(self) -> pd.Series:
+    @cached_property
+    def _errors(self) -> Floats:
+        """As ``Estimate.errors`` gives them, for ``params``."""
         form = self.law.parameterization
         if (fit := self.found.regression) is not None:
             rows = fit.estimate.errors(lambda thetas: values_of(law_of(fit, thetas).to(form)).T)
@@ -63,8 +66,15 @@ class StableFit(Fit):
             rows = delta_method(
                 lambda moves: values_of(self._moved(moves.T).to(form)).T, self._root
             )
-        errors = root_sum_of_squares(rows)
-        errors[[name in self.sample.fixed for name in NAMES]] = 0
+        return np.where([name in self.sample.fixed for name in NAMES], 0.0, rows)
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance of ``params``, whose diagonal holds the squares of ``stderr``."""
+        return covariance(self._errors, list(NAMES), self.pinned)
+
+    def _stderr(self) -> pd.Series:
+        errors = root_sum_of_squares(self._errors)
         errors[[name in self.pinned for name in NAMES]] = math.nan
         return pd.Series(errors, self.params.index)
 

@@ -1,0 +1,1 @@
+"""Saved fits. ``kinds`` says what each kind of fit keeps, and ``archive`` how that is written."""

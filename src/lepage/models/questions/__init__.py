@@ -1,0 +1,1 @@
+"""Questions to a fit: contrasts, slopes, means and tests. ``asked`` has the methods."""

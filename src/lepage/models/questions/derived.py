@@ -1,0 +1,70 @@
+"""Quantities that are derived from an estimate: their table, their covariance, and a test."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lepage.inference.diagnostics import diagnose
+from lepage.inference.estimate import Estimate, root_sum_of_squares
+from lepage.inference.results import normal_table, with_intervals
+from lepage.numerics.types import Floats
+
+Quantity = Callable[[Floats], Floats]
+"""From rows of θ to rows of values."""
+
+DEPENDENT = 1e-7  # a direction in which standardised hypotheses vary less repeats the others
+LEAST_DF = 3.0  # below this a t law has no variance to match
+
+
+def tabulate(found: Estimate, quantity: Quantity, index: pd.Index, level: float) -> pd.DataFrame:
+    """The quantity at the estimate, with the columns of a fit's own table.
+
+    Draws in which it has no value are passed over: the caller says whether that is allowed.
+    """
+    estimate = pd.Series(quantity(found.theta[None])[0], index)
+    if (thetas := (found.backing or found).thetas) is None:
+        return normal_table(estimate, root_sum_of_squares(found.errors(quantity)), level)
+    draws = quantity(thetas.reshape(-1, thetas.shape[2]))
+    valued = np.isfinite(draws).all(axis=1)
+    if valued.all() and found.backing:
+        stderr = root_sum_of_squares(found.errors(quantity))
+    else:
+        moves = draws[valued] - draws[valued][0]
+        stderr = root_sum_of_squares(moves - moves.mean(axis=0)) / np.sqrt(valued.sum())
+    table = with_intervals(normal_table(estimate, stderr, level), draws[valued].T, level)
+    if found.backing:
+        return table
+    chains = np.where(valued[:, None], draws, estimate).T.reshape(len(index), *thetas.shape[:2])
+    return pd.concat([table, diagnose(dict(enumerate(chains))).set_axis(index)], axis=1)  # type: ignore[arg-type]
+
+
+def covariance(errors: Floats, names: Sequence[str], pinned: Sequence[str]) -> pd.DataFrame:
+    """From the rows of ``Estimate.errors``. A parameter on a boundary has none."""
+    table = pd.DataFrame(errors.T @ errors, names, names)
+    table.loc[list(pinned), :] = table.loc[:, list(pinned)] = np.nan
+    return table
+
+
+def wald_test(found: Estimate, quantity: Quantity, df: float) -> pd.Series:
+    """That every entry of the quantity is 0, with ``df`` degrees of freedom for its covariance.
+
+    The statistic is scaled so that for a line with normal noise this is the exact F test, whether
+    the covariance is a maximum's, which is too small by df/n, or that of a posterior t law.
+    """
+    from scipy.special import fdtrc
+
+    values, errors = quantity(found.theta[None])[0], found.errors(quantity)
+    sizes = root_sum_of_squares(errors)
+    if not (sizes > 0).all():
+        raise ValueError("a hypothesis has no uncertainty, as its parameters are fixed or cancel")
+    _, spreads, directions = np.linalg.svd(errors / sizes, full_matrices=False)
+    kept, df = spreads > DEPENDENT, max(df, LEAST_DF)
+    along = directions[kept] @ (values / sizes)
+    if not np.allclose(along @ directions[kept], values / sizes, 1e-5, 1e-5):
+        raise ValueError("these hypotheses contradict one another")
+    curved = found.maximum is not None and not (found.problem.family.shapes and found.backing)
+    factor = df / found.problem.size if curved else df / (df - 2)
+    statistic = factor * np.mean((along / spreads[kept]) ** 2)
+    test = {"statistic": statistic, "df": kept.sum(), "df_residual": df}
+    return pd.Series(test | {"p_value": fdtrc(kept.sum(), df, statistic)}, name="F test")

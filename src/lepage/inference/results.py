@@ -123,11 +123,11 @@ class Fit(Result):
         if not (names := unconverged(self.diagnostics)):
             return []
         worst = self.diagnostics.loc[names]
+        named = ", ".join(names if len(names) <= 8 else [*names[:8], "..."])
         return [
             f"NOT CONVERGED: do not rely on these estimates. R-hat reaches "
             f"{worst['rhat'].max():.3f} and the effective sample size falls to "
-            f"{worst['ess'].min():.0f} ({', '.join(names)}). Ask for more draws, or simplify "
-            "the model."
+            f"{worst['ess'].min():.0f} ({named}). Ask for more draws, or simplify the model."
         ]
 
 

@@ -1,7 +1,7 @@
 """From a design and the user's options to a problem in standard units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -67,10 +67,17 @@ def _is_auto(option: Any) -> bool:
     return isinstance(option, str) and option == "auto"
 
 
-def pose(design: Design, assumed: Assumptions, more: Sequence[Parameter] = ()) -> Problem:
+def pose(
+    design: Design,
+    assumed: Assumptions,
+    more: Sequence[Parameter] | Callable[[float], Sequence[Parameter]] = (),
+    spread: Callable[[Problem], float] | None = None,
+) -> Problem:
     """The linear problem, with ``more`` parameters after its own. The design is rescaled in place.
 
     Nothing is centred where the user has fixed the intercept or the scale, or given it a prior.
+    ``more`` may be a function of the response's unit. ``spread`` gives the typical residual in
+    standard units, if a line leaves more than that.
     """
     fixed, priors = as_mapping(assumed.fixed, "fixed"), as_mapping(assumed.priors, "priors")
     family, known, noise_loc = choose_noise(assumed.noise, assumed.parameterization)
@@ -83,13 +90,13 @@ def pose(design: Design, assumed: Assumptions, more: Sequence[Parameter] = ()) -
     given, p, raw = {*fixed, *known, *names_in(priors)}, len(design.names), design.y.copy()
     centred = design.has_intercept and INTERCEPT not in given
     net = raw if design.offset is None else raw - design.offset
-    y_centre, y_unit = _place(net, design.response, centred, noise_loc or 0.0)
+    y_centre, y_unit = place_of(net, design.response, centred, noise_loc or 0.0)
     columns = [*design.columns, *design.scale_columns]
     labels = [*design.names, *design.scale_names]
     centres, units = np.empty((2, len(columns)))
     for j, (column, label) in enumerate(zip(columns, labels, strict=True)):
         own_centre = (centred and j > 0) if j < p else "noise_scale" not in given
-        centres[j], units[j] = _place(column, label, own_centre)
+        centres[j], units[j] = place_of(column, label, own_centre)
         _rescale(column, centres[j], units[j])
     own = [
         Parameter(name, COEFFICIENT_PRIOR, 0.0, y_unit / unit)
@@ -102,6 +109,7 @@ def pose(design: Design, assumed: Assumptions, more: Sequence[Parameter] = ()) -
         own[0] = own[0]._replace(shift=y_centre - (noise_loc or 0.0))
     log_scale = 0.0 if design.scale_offset is None else float(np.median(design.scale_offset))
     unit = y_unit * math.exp(-log_scale)
+    more = more(y_unit) if callable(more) else more
     parameters = read_parameters([*own, *more], family, unit, fixed | known, priors)
     check_enough_rows(parameters, len(raw), design.dropped)
     inputs = Inputs(
@@ -121,10 +129,10 @@ def pose(design: Design, assumed: Assumptions, more: Sequence[Parameter] = ()) -
         y_unit,
         noise_loc=noise_loc,
     )
-    return _recorded(problem, raw, design, assumed)
+    return _recorded(problem, raw, design, assumed, spread)
 
 
-def _place(values: Floats, name: str, centred: bool, centre: float = 0.0) -> tuple[float, float]:
+def place_of(values: Floats, name: str, centred: bool, centre: float = 0.0) -> tuple[float, float]:
     """The median, or else ``centre``, and the median distance from it."""
     some = thinned(values)
     if centred:
@@ -143,9 +151,11 @@ def _rescale(values: Floats, centre: float, unit: float) -> None:
         values /= unit
 
 
-def _recorded(problem: Problem, y: Floats, design: Design, assumed: Assumptions) -> Problem:
+def _recorded(
+    problem: Problem, y: Floats, design: Design, assumed: Assumptions, spread: Any
+) -> Problem:
     """The problem with its rows rounded and censored as the user says, or else as they show."""
-    recording = assumed.recording or _find_recording(problem, y, design, assumed)
+    recording = assumed.recording or _find_recording(problem, y, design, assumed, spread)
     if not (recording.rounded or recording.censored):
         return problem
     named = zip((recording.low, recording.high), LIMITS, strict=True)
@@ -164,7 +174,9 @@ def _recorded(problem: Problem, y: Floats, design: Design, assumed: Assumptions)
     return replace(problem, observed=observed, recording=recording, limits=limits)
 
 
-def _find_recording(problem: Problem, y: Floats, design: Design, assumed: Assumptions) -> Recording:
+def _find_recording(
+    problem: Problem, y: Floats, design: Design, assumed: Assumptions, spread: Any
+) -> Recording:
     """Only heavy tails can take ties for a peak, so light ones leave rows exact unless asked."""
     ends: list[Any] = [-math.inf, math.inf]
     for side, (key, limit) in enumerate(zip(LIMITS, assumed.limits, strict=True)):
@@ -186,7 +198,9 @@ def _find_recording(problem: Problem, y: Floats, design: Design, assumed: Assump
         -math.inf if isinstance(end, str) else end for end in (recording.low, recording.high)
     )
     high = math.inf if isinstance(recording.high, str) else high
-    if tally.width() and tally.matters(_spread(problem, (y > low) & (y < high))):
+    if tally.width() and tally.matters(
+        spread(problem) * problem.y_unit if spread else _spread(problem, (y > low) & (y < high))
+    ):
         return tally.rounded(recording)
     return replace(recording, cells=tally.heap(low, high))
 

@@ -18,6 +18,7 @@ from lepage.numerics.checks import check_choice, check_count
 from lepage.numerics.types import Seed
 
 METHODS = "bayes", "ml", "series"
+MAX_DUMMIES = 49  # levels; a larger factor is fitted from its codes
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,14 @@ class Method:
         object.__setattr__(self, "draws", check_count("draws", self.draws, 8))
         object.__setattr__(self, "chains", check_count("chains", self.chains, 1, MAX_CHAINS))
 
-    def run(self, problem: Problem) -> tuple[Estimate, Any]:
-        """The estimate, and the series sampler's report if that made it."""
+    def check(self, problem: Problem) -> None:
+        """Refuse priors that this method would ignore."""
         if problem.parameters.own and self.name == "ml":
             raise ValueError("`method='ml'` takes no priors; use `method='bayes'`, or `fixed=`")
+
+    def run(self, problem: Problem) -> tuple[Estimate, Any]:
+        """The estimate, and the series sampler's report if that made it."""
+        self.check(problem)
         if self.name != "series":
             return estimate(problem, self.name, self.draws, self.chains, self.rng), None
         from lepage.models.regression.series import series_posterior
@@ -65,6 +70,7 @@ def regress(
     method: str = "bayes",
     noise: Any = "stable",
     scale: str | None = None,
+    effects: Any = "normal",
     weights: Any = None,
     censored: Any = "auto",
     resolution: float | str = "auto",
@@ -92,6 +98,9 @@ def regress(
         ``SkewT`` or ``StudentT`` if the law is known.
     scale
         A formula such as ``"~ x1"`` for the logarithm of the noise's scale.
+    effects
+        The law of the effects in terms such as ``(1 + x | subject)``: ``"normal"``, or so that an
+        odd group does no harm ``"student-t"``, which has 4 df, or a ``StudentT`` with another.
     weights
         A column's name, or a number for each row. A row of weight k counts as k rows.
     censored
@@ -125,12 +134,21 @@ def regress(
     if isinstance(formula, str):
         from lepage.data.formula import caller_namespace, from_formula
 
-        design = from_formula(formula, data, scale, namespace=caller_namespace(), extra=extra)
+        most = None if method == "series" else MAX_DUMMIES
+        design = from_formula(
+            formula, data, scale, namespace=caller_namespace(), extra=extra, max_dummies=most
+        )
     elif scale is None:
         design = from_arrays(formula, data, extra)
     else:
         raise ValueError("`scale=` needs a formula and a table, not arrays")
-    if design.groups or design.curve:
+    if not design.groups and not (isinstance(effects, str) and effects == "normal"):
+        raise ValueError("`effects=` is the law of group terms such as (1 | g), and there is none")
+    if design.groups or design.factors:
+        from lepage.models.groups.regress import fit_groups
+
+        return fit_groups(weighted(design), assumed, how, effects)
+    if design.curve:
         raise ValueError("group terms cannot be fitted")
     return fit_design(weighted(design), assumed, how)
 

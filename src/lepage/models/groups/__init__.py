@@ -1,0 +1,1 @@
+"""Group effects, and fixed factors with many levels. Start at ``regress.py``."""

@@ -1,0 +1,105 @@
+"""Which effects the rows cannot tell apart: links for the sampler, and refusals."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, cg
+
+from lepage.data.columns import counted, listing
+from lepage.inference.problem import Problem
+from lepage.models.groups.links import Link
+from lepage.models.groups.start import Coded
+from lepage.noise.family import SCALE
+from lepage.numerics.threads import checkpoint
+from lepage.numerics.types import Floats
+
+SPANNED = 1e-11  # share of a column's largest value that rounding may leave of it
+COLLINEAR = 1e-7  # share of its length that conjugate gradients may leave
+
+
+def find_links(problem: Problem, coded: list[Coded]) -> Iterator[Link]:
+    """See ``links``. A coefficient takes part if it is free, unbounded and has its own prior."""
+    columns, parameters = problem.predictor.inputs.columns, problem.parameters
+    priors = parameters.priors
+    for c, child in enumerate(coded):
+        gram = np.array([child.sums(column) for column in child.columns])
+        inverse = np.linalg.pinv(gram.T, hermitian=True)
+        parents: list[Any] = [
+            (-1, k, columns[j], np.zeros(child.count, np.int64))
+            for k, j in enumerate(problem.free)
+            if j < len(columns) and np.isinf(priors[j][:2]).all()
+            if j not in parameters.joint.places
+        ]
+        for t, parent in enumerate(coded):
+            owners = np.empty(child.count, np.int64)
+            owners[child.codes] = parent.codes
+            if t != c and np.array_equal(owners[child.codes], parent.codes):
+                parents += [(t, j, column, owners) for j, column in enumerate(parent.columns)]
+        for t, which, column, owners in parents:
+            shares = np.einsum("gij,jg->ig", inverse, child.sums(column))
+            rest = column - np.einsum("jn,jn->n", shares[:, child.codes], child.columns)
+            if np.abs(rest).max() <= SPANNED * np.abs(column).max():
+                if child.fixed and t >= 0:
+                    raise ValueError(
+                        f"the fixed levels of {child.name!r} leave nothing to the effects of "
+                        f"{coded[t].name!r}; leave one out, or write (1 | {child.name})"
+                    )
+                yield Link(t, which, c, shares, owners)
+
+
+def dummies(coded: list[Coded]) -> Any:
+    """The sparse columns (row, level) of the factors' coefficients."""
+    rows = np.arange(len(coded[0].codes))
+    full = [sparse.csc_array((np.ones(len(rows)), (rows, factor.codes))) for factor in coded]
+    return sparse.hstack([m[:, : f.width] for m, f in zip(full, coded, strict=True)], "csc")
+
+
+def solve_weighted(matrix: Any, weights: Floats, pull: Floats, tolerance: float) -> Floats:
+    """(Xᵀ W X)⁻¹ pull for a sparse X, by conjugate gradients."""
+    shape = (len(pull),) * 2
+    gram = LinearOperator(shape, lambda v: matrix.T @ (weights * (matrix @ v)), dtype=float)
+    guess = sparse.diags_array(1 / (matrix.power(2).T @ weights))
+    return cg(gram, pull, rtol=tolerance, M=guess, callback=lambda _: checkpoint())[0]
+
+
+def check_identified(problem: Problem, coded: list[Coded]) -> None:
+    """Refuse a model in which some parameters would follow from their priors alone."""
+    given = {*problem.parameters.fixed, *problem.parameters.own}
+    if SCALE not in given:
+        for term in coded:
+            if term.count >= max(problem.size, problem.n):
+                raise ValueError(
+                    f"each level of {term.name!r} has one row, so its effect cannot be told from "
+                    f"the noise; if the noise's scale is known, give `fixed={{'{SCALE}': ...}}`"
+                )
+    if not (factors := [term for term in coded if term.fixed]):
+        return
+    for a, b in combinations(factors, 2):
+        ends, size = (a.codes, a.count + b.codes), a.count + b.count
+        graph = sparse.coo_array((np.ones(problem.n), ends), (size, size))
+        if (parts := connected_components(graph, directed=False)[0]) > 1:
+            raise ValueError(
+                f"the levels of {a.name!r} and {b.name!r} fall into {parts:,} sets that share no "
+                f"row, so they cannot be compared; leave one out, or write (1 | {b.name})"
+            )
+    columns, levels, ones = problem.predictor.inputs.columns, dummies(factors), np.ones(problem.n)
+    places = [j for j in range(len(columns)) if problem.names[j] not in given]
+    if problem.n < (total := levels.shape[1] + len(places)) + (SCALE not in given):
+        raise ValueError(
+            f"there are fewer rows than parameters: {counted(problem.n, 'row')} for "
+            f"{counted(total, 'coefficient')} and the noise"
+        )
+    rest = columns[places] / np.linalg.norm(columns[places], axis=1, keepdims=True)
+    for column in rest:
+        column -= levels @ solve_weighted(levels, ones, levels.T @ column, 1e-11)
+    for j, left in zip(places, np.diag(np.linalg.qr(rest.T, mode="r")), strict=True):
+        if abs(left) < COLLINEAR:
+            raise ValueError(
+                f"the regressor {problem.names[j]!r} is collinear with the levels of "
+                f"{listing([factor.name for factor in factors])}; leave it out, or write "
+                f"(1 | {factors[0].name})"
+            )

@@ -1,0 +1,146 @@
+"""The result of a regression with group effects or large factors."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.data.columns import listing
+from lepage.inference import remarks as shared
+from lepage.inference.diagnostics import unconverged
+from lepage.inference.estimate import STOPPED_SHORT, Estimate
+from lepage.inference.results import Fit, with_intervals
+from lepage.inference.summary import Summary
+from lepage.models.groups import remarks
+from lepage.models.groups.effects import effects_of, given_effects
+from lepage.models.groups.estimate import GroupedEstimate
+from lepage.models.groups.terms import Factor, GroupTerm
+from lepage.models.regression import remarks as linear_remarks
+from lepage.models.regression.fit import RegressionFit
+from lepage.numerics.checks import check_number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+QUANTILES = {"least": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "greatest": 1}
+MAX_PANELS = 9
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GroupedFit(RegressionFit):
+    """A regression with terms such as ``(1 + x | g)``, or with a factor of 50 or more levels.
+
+    ``params`` has ``g_sd[Intercept]``, ``g_sd[x]`` and ``g_cor[Intercept,x]`` for such a term, and
+    a coefficient for each level of a factor. Predictions for a known group use its effects; those
+    for a new group are centred on none, and allow for the spread between groups.
+    """
+
+    estimate: GroupedEstimate
+    splits: bool = False
+
+    @property
+    def _parts(self) -> dict[str, GroupTerm | Factor]:
+        linear = self.estimate.problem.predictor
+        return {part.name: part for part in (*linear.factors, *linear.terms)}
+
+    def effects(self, group: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """A row for each level of ``group``: how far it lies from the overall coefficients.
+
+        Each effect, such as ``Intercept``, has a column of estimates, and three more that end in
+        ``_stderr``, ``_low`` and ``_high``. A fixed factor's levels are measured from its baseline.
+        The name may be left out if there is only one.
+        """
+        parts = self._parts
+        if group is None and len(parts) == 1:
+            (group,) = parts
+        found = parts.get(str(group)) or parts.get(f"C({group})")
+        if found is None:
+            raise ValueError(f"name one of the fit's groups, {listing(parts)}, not {group!r}")
+        return effects_of(self.estimate, found, check_number("level", level, 0, 1))
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is below 1.01 and ESS above 400, and any search found a maximum."""
+        sampled = self.estimate.backing or self.estimate
+        return not unconverged(sampled.diagnostics) and STOPPED_SHORT not in self.notes
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        table, sampled = Fit.table(self, level), self.estimate.backing or self.estimate
+        if rest := [name for name in table.index if name not in self.draws]:
+            problem, places = self.problem, self.problem.labelled(np.arange(len(sampled.theta)))
+            values = problem.values(sampled.sample(remarks.ALL))[:, places[rest].to_numpy()]
+            table.loc[rest] = with_intervals(table.loc[rest], values.T, level)
+        return table
+
+    @cached_property
+    def _given_effects(self) -> Estimate:
+        return given_effects(self.estimate, self.estimate.sample(1)[0])
+
+    def _find_remarks(self) -> list[str]:
+        found, plain, design = self.estimate, self._given_effects, self.design
+        notes = [*shared.recorded(self.problem), *shared.pressed(found), shared.misfit(plain)]
+        notes += shared.better_families(plain) if self.n <= shared.SAMPLE else []
+        notes += [linear_remarks.fill_values(found, design), *remarks.on_terms(self)]
+        return [*notes, linear_remarks.growing_spread(plain, design)]
+
+    def _facts(self) -> dict[str, object]:
+        facts, terms = super()._facts(), self.estimate.problem.predictor.terms
+        if terms:
+            law = f"Student-t effects with {terms[0].df:g} df" if terms[0].df else "normal effects"
+            counts = ", ".join(f"{term.count:,} of {term.name}" for term in terms)
+            facts = {"rows": facts.pop("rows"), "groups": f"{counts}, with {law}", **facts}
+            facts["log-likelihood"] = f"{facts['log-likelihood']}, given the effects"
+        return facts
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Estimates with intervals, and notes. Each large factor takes one line."""
+        summary, lines = super().summary(level), {}
+        (caption, table), *others = summary.tables.items()
+        for factor in self.estimate.problem.predictor.factors:
+            own = table.index.isin(factor.names)
+            levels, table = table[own], table[~own]
+            spread = levels["estimate"].quantile(list(QUANTILES.values()))
+            lines[factor.name] = {"levels": len(factor.levels)}
+            lines[factor.name] |= dict(zip(QUANTILES, spread, strict=True))
+            lines[factor.name]["median stderr"] = levels["stderr"].median()
+        tables = {caption: table, **dict(others)}
+        if lines:
+            caption = "Coefficients of the large factors (the full table lists each)"
+            tables[caption] = pd.DataFrame.from_dict(lines, "index")
+        return replace(summary, tables=tables)
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = self.estimate.problem.predictor.terms
+        effects = {t.name: self.effects(t.name).rename(index=str).to_dict("index") for t in terms}
+        return super().to_dict() | ({"effects": effects} if effects else {})
+
+    def _arviz_groups(self) -> dict[str, Mapping[str, Any]]:
+        thetas, shape = self.estimate.thetas, next(iter(self.draws.values())).shape
+        if thetas is not None and thetas.shape[:2] == shape:
+            return super()._arviz_groups()
+        return {"observed_data": {self.problem.name: self.problem.response}}
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        from lepage.models.regression.figures import influence
+        from lepage.plots.effects import plot_effects
+
+        def effects(group: str | None = None) -> "Figure":
+            tables = [self.effects(name) for name in (self._parts if group is None else [group])]
+            panels = {
+                f"{table.index.name}: {name}": table[[name, f"{name}_low", f"{name}_high"]]
+                for table in tables
+                for name in table.columns[: table.shape[1] // 4]
+            }
+            return plot_effects(dict(list(panels.items())[:MAX_PANELS]))
+
+        def given() -> "Figure":
+            plain = given_effects(self.estimate, self.estimate.theta)
+            return influence(RegressionFit._of(plain, design=self.design))
+
+        plots = {**super()._plots(), "influence": given}
+        if not self.estimate.problem.predictor.p:
+            del plots["influence"]
+        return {"fit": plots.pop("fit"), "effects": effects, **plots}

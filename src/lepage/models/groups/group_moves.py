@@ -1,0 +1,218 @@
+"""Moves of one term's effects. Given all else its groups are independent, so one pass over the
+rows scores a proposal for each, and each accepts or refuses its own.
+"""
+
+import math
+
+import numpy as np
+
+from lepage.inference.priors import log_prior
+from lepage.inference.rows import BLOCK_ROWS, CENTRE, D_CENTRE
+from lepage.models.groups.batches import (
+    add_product,
+    copy_effects,
+    factorise,
+    fill_precision,
+    pull_of_prior,
+    solve,
+    to_groups,
+    to_rows,
+)
+from lepage.models.groups.shared_moves import Given
+from lepage.noise.family import BLOCK, VALUE
+from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.pointers import call_address
+from lepage.numerics.types import Floats, Ints
+
+FULL_STEPS = 0.85  # the others are shorter, for groups whose curvature the surrogate understates
+SHORTEST = 5.0  # log of the factor by which they may be
+TO_ZERO = 0.25  # share of the jumps that lead to the prior's bulk, and not to a row
+WEIGHTY = 1.25  # a jump that changes the effects' sum of squares by this factor moves their sd too
+
+
+@kernel
+def score(given: Given, theta: Floats, effects: Floats, totals: Floats, out: Floats) -> float:
+    """Each group's log-likelihood at these effects, in ``totals``. NaN asks for a table.
+
+    ``out[0]`` gets the rows' residuals, and ``out[1]``, if there is one, their slopes.
+    """
+    predictor, noise, observed = given.data.predictor, given.data.noise, given.data.observed
+    own, codes, slopes = theta[len(theta) - 1 - noise.shapes :], given.batch.codes, len(out) > 1
+    work, rows = np.empty((predictor.work_rows, BLOCK)), np.empty((BLOCK_ROWS, BLOCK))
+    state, gradient = np.empty(noise.state_size), np.zeros(len(own) * slopes)
+    to_rows(given.batch, effects, given.base, predictor.inputs.offsets[0])
+    state[0] = totals[:] = 0.0
+    for first in range(0, len(codes), BLOCK):
+        size, weights = min(BLOCK, len(codes) - first), observed.weights[first:]
+        place = predictor.inputs, observed.y, theta, first, size, work, theta[:0]
+        call_address(predictor.address, 0.0, place)
+        block = first, size, work, np.int64(0), predictor.varying, rows, gradient
+        if math.isnan(call_address(noise.observe, 0.0, (noise, observed, own, state, *block))):
+            return math.nan
+        for i in range(size):
+            totals[codes[first + i]] += rows[VALUE, i] * (weights[i] if len(weights) else 1.0)
+            out[0, first + i] = observed.y[first + i] - work[CENTRE, i]
+        for i in range(size if slopes else 0):
+            out[1, first + i] = work[D_CENTRE, i]
+    return 0.0
+
+
+@kernel
+def step_groups(
+    scorer: int,
+    given: Given,
+    theta: Floats,
+    gain: float,
+    climbing: bool,
+    totals: Floats,
+    residuals: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """Propose from the normal law round a step of Newton's; NaN asks for a table.
+
+    The curvature is ``gain`` times the surrogate's. With normal noise this is Gibbs's draw. It
+    leaves the groups' log-likelihoods in ``totals`` and the rows' ``residuals``.
+    """
+    batch = given.batch
+    q, count = batch.size, batch.count
+    precision, lower, work = np.empty((3, q, q)), np.empty((q, q, count)), np.empty((5, q, count))
+    effects, move, pull, force = work[0], work[1], work[2], work[3]
+    scalars, out = np.zeros((6, count)), np.empty((2, len(residuals)))
+    lengths, spreads, rise, asymmetry, later = (
+        scalars[0],
+        scalars[1],
+        scalars[2],
+        scalars[3],
+        scalars[4],
+    )
+    fill_precision(batch, theta, precision)
+    factorise(batch, gain, precision[0], lower)
+    copy_effects(batch, batch.effects, effects)
+    for g in range(count):
+        short = (rng.random() - FULL_STEPS) / (1 - FULL_STEPS)
+        lengths[g] = math.exp(-SHORTEST * short) if short > 0 else 1.0
+        spreads[g] = math.sqrt(lengths[g] * (2 - lengths[g]))
+    for back in (False, True):
+        arguments = given, theta, effects, later if back else totals, out
+        if math.isnan(call_address(scorer, 0.0, arguments)):
+            return math.nan
+        pull_of_prior(batch, precision[0], effects, pull)
+        to_groups(batch, out[1], force)
+        for i in range(q):
+            add_product(rise, -0.5 if back else 0.5, pull[i], effects[i])
+            for g in range(count):
+                force[i, g] -= pull[i, g]
+        solve(lower, force, False)
+        for i in range(q):
+            for g in range(count):
+                if back:
+                    asymmetry[g] -= (
+                        0.5 * ((move[i, g] + lengths[g] * force[i, g]) / spreads[g]) ** 2
+                    )
+                else:
+                    normal = rng.standard_normal()
+                    asymmetry[g] += 0.5 * normal * normal
+                    move[i, g] = lengths[g] * force[i, g] + spreads[g] * normal
+        if not back:
+            copy_effects(batch, move, force)
+            solve(lower, force, True)
+            for i in range(q):
+                for g in range(count):
+                    effects[i, g] += force[i, g] if abs(force[i, g]) < math.inf else 0.0
+            for i in range(len(residuals)):
+                residuals[i] = out[0, i]
+    accepted = scalars[5]
+    for g in range(count):
+        change = rise[g] + later[g] - totals[g]
+        if change + asymmetry[g] > -rng.standard_exponential() or (climbing and change > 0):
+            accepted[g], totals[g] = 1.0, later[g]
+            for i in range(q):
+                batch.effects[i, g] = effects[i, g]
+    for i in range(len(residuals)):
+        residuals[i] = out[0, i] if accepted[batch.codes[i]] else residuals[i]
+    return 0.0
+
+
+@subroutine
+def _cauchy(x: float, width: float) -> float:
+    """π times its density."""
+    return width / (width * width + x * x)
+
+
+@subroutine
+def log_sd_prior(given: Given, effect: int, sd: float) -> float:
+    """The log-density of a ``scalable`` standard deviation."""
+    return log_prior(given.data.priors[given.batch.scalable[effect]], sd)[0]
+
+
+@kernel
+def jump_groups(
+    scorer: int,
+    given: Given,
+    order: Ints,
+    firsts: Ints,
+    spreads: Floats,
+    peak: float,
+    width: float,
+    point: Floats,
+    theta: Floats,
+    totals: Floats,
+    residuals: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """Propose that one effect of each group put one of its rows on the noise's peak, or be small.
+
+    Under heavy tails each of those can be a mode. The rows of group g are ``order[firsts[g]:]``,
+    and ``spreads`` are typical sizes of the effects. The mixing variables are integrated out.
+    """
+    batch = given.batch
+    q, count, j = batch.size, batch.count, int(rng.random() * batch.size)
+    column, codes, old = batch.columns[j], batch.codes, batch.effects
+    effects, work, precision = np.empty((q, count)), np.zeros((5, count)), np.empty((3, q, q))
+    new, later, there, back, shifts = effects[j], work[0], work[1], work[2], work[3]
+    copy_effects(batch, old, effects)
+    for g in range(count):
+        pick, cauchy = (rng.random() - TO_ZERO) / (1 - TO_ZERO), math.tan(math.pi * rng.random())
+        i = order[firsts[g] + int(max(pick, 0.0) * (firsts[g + 1] - firsts[g]))]
+        if pick < 0:
+            new[g] = spreads[j] * cauchy
+        elif column[i] != 0:
+            new[g] += (residuals[i] - peak + width * cauchy) / column[i]
+    out = np.empty((1, len(codes)))
+    if math.isnan(call_address(scorer, 0.0, (given, theta, effects, later, out))):
+        return math.nan
+    for i in range(len(codes)):
+        there[codes[i]] += abs(column[i]) * _cauchy(out[0, i] - peak, width)
+        back[codes[i]] += abs(column[i]) * _cauchy(residuals[i] - peak, width)
+    fill_precision(batch, theta, precision)
+    own, squares, products, factor = precision[0, j, j], 0.0, 0.0, 1.0
+    for g in range(
+        count
+    ):  # the prior's exponent is −(own·b² + 2·shift·b + what b does not change)/2
+        for c in range(q):
+            shifts[g] += precision[0, j, c] * old[c, g] if c != j else 0.0
+        squares, products = squares + old[j, g] ** 2, products + old[j, g] * shifts[g]
+    for g in range(count):
+        a, b, share = old[j, g], new[g], (1 - TO_ZERO) / (firsts[g + 1] - firsts[g])
+        odds = share * back[g] + TO_ZERO * _cauchy(a, spreads[j])
+        odds /= share * there[g] + TO_ZERO * _cauchy(b, spreads[j])
+        more_squares, more_products, stretch = b * b - a * a, (b - a) * shifts[g], 1.0
+        change = -0.5 * own * more_squares / factor**2 - more_products / factor
+        if batch.df:
+            distance = batch.df
+            for c in range(q):
+                for d in range(q):
+                    distance += precision[0, c, d] * old[c, g] * old[d, g]
+            change = -0.5 * (batch.df + q) * math.log(1 - 2 * change / distance)
+        elif batch.scalable[j] >= 0 and not 1 / WEIGHTY < 1 + more_squares / squares < WEIGHTY:
+            stretch, sd = math.sqrt(1 + more_squares / squares), factor * theta[batch.places[j, j]]
+            change = (products - (products + more_products) / stretch) / factor
+            change += log_sd_prior(given, j, sd * stretch) - log_sd_prior(given, j, sd)
+            change -= (count - 1) * math.log(stretch)
+        if rng.random() < odds * math.exp(min(change + later[g] - totals[g], 500.0)):
+            old[j, g], factor = b, factor * stretch
+            squares, products = squares + more_squares, products + more_products
+    if factor != 1:
+        theta[batch.places[j, j]] *= factor
+        point[batch.scalable[j]] += math.log(factor)
+    return 0.0

@@ -1,0 +1,142 @@
+"""From a design with groups or large factors to its problem."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.data.design import INTERCEPT, Design, check_size
+from lepage.data.observations import as_mapping
+from lepage.inference.parameters import Parameter, names_in
+from lepage.inference.priors import Prior
+from lepage.inference.problem import Problem
+from lepage.models.groups.predictor import GroupedPredictor
+from lepage.models.groups.start import Coded, polish
+from lepage.models.groups.terms import Factor, GroupTerm, read_factor, read_term
+from lepage.models.regression.pose import COEFFICIENT_PRIOR, Assumptions, pose
+from lepage.numerics.types import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedProblem(Problem):
+    """The groups' effects are part of θ, but not of the user's parameters."""
+
+    predictor: GroupedPredictor
+
+    @cached_property
+    def shown(self) -> Ints:
+        """The places in θ of the user's parameters, in the user's order."""
+        linear, k = self.predictor, self.scale_index
+        parts = [*linear.factors, *linear.terms]
+        dense = linear.p - sum(len(factor.dense) for factor in linear.factors)
+        order: list[Any] = [range(dense)]
+        for factor in linear.factors:
+            places = np.where(factor.slots >= 0, factor.first + factor.slots, -1)
+            places[factor.dense] = dense + np.arange(len(factor.dense))
+            order.append(places[places >= 0])
+            dense += len(factor.dense)
+        order += [range(linear.p, parts[0].first), range(k + 1, len(self.names)), [k]]
+        return np.concatenate(order).astype(int)
+
+    def labelled(self, values: Floats | Ints) -> pd.Series:
+        return pd.Series(values[self.shown], [self.names[j] for j in self.shown])
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """The ``whole`` problem, and that of the ``shared`` parameters, which has no effects.
+
+    ``coded`` are the factors and then the terms, as the sampler takes them.
+    """
+
+    whole: GroupedProblem
+    shared: Problem
+    coded: list[Coded]
+
+    def theta(self, shared: Floats, effects: Floats) -> Floats:
+        """The whole θ, from rows of the shared one and of the sampler's effects."""
+        k, parts, place = self.shared.scale_index, [], 0
+        shared = shared.copy()
+        for coded in self.coded:
+            q, count = len(coded.columns), coded.count
+            own, place = effects[:, place : place + q * count], place + q * count
+            if not coded.fixed:
+                own = np.pad(own.reshape(-1, q, count), [(0, 0), (0, 0), (0, 1)])
+            elif coded.floating:
+                shared[:, 0] += own[:, -1]
+                own = own[:, :-1] - own[:, -1:]
+            parts.append(own.reshape(len(own), -1)[:, : coded.width])
+        return np.hstack([shared[:, :k], *parts, shared[:, k:]])
+
+
+def pose_groups(design: Design, assumed: Assumptions, df: float) -> Posed:
+    """``df`` is that of the effects' law, or 0 if it is normal. The design is rescaled in place."""
+    given = {*as_mapping(assumed.fixed, "fixed"), *names_in(as_mapping(assumed.priors, "priors"))}
+    factors = [read_factor(group, given) for group in design.factors]
+    if names := [factor.names[level] for factor in factors for level in factor.dense]:
+        cause = f" (each of the {len(names):,} levels in `fixed=` or `priors=` needs a column)"
+        check_size(len(design.y), len(design.names) + len(names), cause)
+        columns = np.vstack([design.columns, *map(Factor.dummies, factors, design.factors)])
+        design = replace(design, names=design.names + names, columns=columns)
+    place, terms = len(design.names) + len(design.scale_names), []
+    for name in dict.fromkeys(group.name for group in design.groups):
+        terms.append(read_term([g for g in design.groups if g.name == name], df, place, given))
+        place = terms[-1].places.max() + 1
+    floating = design.has_intercept and INTERCEPT not in given
+    coded = [
+        _code_factor(f, g.codes, floating) for f, g in zip(factors, design.factors, strict=True)
+    ]
+    coded += [_code_term(term, design) for term in terms]
+    shared = pose(
+        design,
+        assumed,
+        lambda y_unit: [one for term in terms for one in term.parameters(y_unit)],
+        lambda problem: polish(problem, coded).spread,
+    )
+    return Posed(_whole(shared, design, factors, terms), shared, coded)
+
+
+def _code_term(term: GroupTerm, design: Design) -> Coded:
+    slots, columns = term.rows(design.groups)
+    return Coded(term.name, slots, columns, term.count, term.width, term.places, term.df)
+
+
+def _code_factor(factor: Factor, codes: Ints, floating: bool) -> Coded:
+    """Rows without a slot make a last group, whose effect is ``floating`` or else has no column.
+
+    If it floats, the sampler's intercept is the middle of the levels, which each have the prior
+    of a coefficient round it. Otherwise their priors would all pull on the baseline, and so each
+    is wider: together they then pull as one.
+    """
+    slots = factor.slots[codes]
+    count, columns = factor.width + int(slots.min() < 0), 1.0 * (floating | (slots >= 0))[None]
+    sd = COEFFICIENT_PRIOR.scale * (1.0 if floating else count)
+    law = np.full((1, 1), -1), COEFFICIENT_PRIOR.df, sd, floating
+    return Coded(factor.name, slots % count, columns, count, factor.width, *law)
+
+
+def _whole(
+    shared: Problem, design: Design, factors: list[Factor], terms: list[GroupTerm]
+) -> GroupedProblem:
+    k, old = shared.scale_index, shared.parameters
+    each = list(old.each[:k])
+    for j, factor in enumerate(factors):
+        factors[j] = replace(factor, first=len(each))
+        names = np.compress(factor.slots >= 0, np.array(factor.names, object))
+        each += [Parameter(name, COEFFICIENT_PRIOR, factor=shared.y_unit) for name in names]
+    for j, term in enumerate(terms):
+        terms[j] = replace(term, first=len(each))
+        for name, unit in zip(term.names, term.units, strict=True):
+            one = Parameter(
+                f"an effect of {term.name} on {name}", Prior(), 0.0, shared.y_unit / unit
+            )
+            each += [one] * (term.count + 1)
+    linear = vars(shared.predictor) | {"scale_index": len(each)}
+    predictor = GroupedPredictor(**linear, terms=tuple(terms), factors=tuple(factors))
+    parts = {name: getattr(shared, name) for name in Problem.__dataclass_fields__}
+    parameters = replace(old, each=(*each, *old.each[k:]))
+    return GroupedProblem(
+        **parts | {"predictor": predictor.placed(design), "parameters": parameters}
+    )

@@ -24,7 +24,7 @@ from lepage.partitions.gibbs import GibbsProcess
 
 COMPONENTS = ("skewed", "student-t", "normal")
 DRAWS, MIN_DRAWS = 1000, 100
-WORK = 6e10  # the limit of ``Chain.cost`` over a whole run: about a minute of one core
+WORK = 5.5e10  # the limit of ``Chain.cost`` over a whole run: under a minute of one core
 SEARCH = 0.15  # the share of that which the warm-up's search may take
 MAX_DOUBLINGS = 6
 # Partitions are kept up to this many labels in all, but no fewer or more than these counts.
@@ -119,7 +119,7 @@ def fit_mixture(
     states = warm_up(model, chain_generators(np.random.default_rng(rng), chains), SEARCH * WORK)
 
     first, later = (sum(chain.cost(boost) for chain in states) for boost in (1, BOOST))
-    work = (1 - SEARCH) * WORK
+    work = max(WORK - sum(chain.work for chain in states), WORK / 2)
     draws = draws or int(np.clip(work / first // 100 * 100, MIN_DRAWS, DRAWS))
     entries = 4 * d if diagonal else (d + 1) ** 2  # of a component's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)

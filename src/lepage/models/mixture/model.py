@@ -19,6 +19,7 @@ MOVES = ("gibbs", "split-merge", "birth-death", "hamiltonian")
 # unequal widths.
 MIN_PRICE = 3.5  # the least that κ takes from the log-density for each component
 KAPPA_SCALE = 40.0  # κ is at most this over the rows times the entries of a covariance
+KAPPA_ROWS = 600  # more rows count as so many: the further components then improve the density
 MAX_DF, DF_PER_ENTRY = 40.0, 2.0  # with few columns, more pooling would cut up a wide group
 MIN_WEIGHT, MAX_WEIGHT = 12.0, 100.0  # of the scale's prior, in one column and at most
 WEIGHT_ROWS = 50.0  # its weight grows as the square of the rows over this
@@ -55,7 +56,8 @@ class Model:
         the scale's prior also weighs against covering a group with many narrow components.
         """
         n, d = self.points.shape
-        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE * self.blocks / (n * d * d))
+        size = min(n, KAPPA_ROWS) * d * d / self.blocks
+        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE / size)
         weight = min(MAX_WEIGHT, MIN_WEIGHT / d**4 + (n / d / WEIGHT_ROWS) ** 2)
         return Hyperprior(limit, min(MAX_DF, DF_PER_ENTRY * d * d), d / self.blocks + weight)
 

@@ -13,7 +13,7 @@ from lepage.models.mixture.coordinates import as_blocks, as_rows
 from lepage.models.mixture.missing import impute
 from lepage.models.mixture.model import Model
 from lepage.models.mixture.starts import many_parts, start
-from lepage.models.mixture.state import Draw, State
+from lepage.models.mixture.state import DF, Draw, State
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
@@ -28,12 +28,12 @@ RESULTS = TRACE.index("log_mass")  # the columns of a trace before this one are 
 
 # The mix of moves gave the most effective draws a second on normal, skewed and heavy-tailed
 # clusters in one to five dimensions, among those tried.
-MIN_RUN, MAX_RUN, MAX_OUTLIERS = 100, 5000, 3000
+MIN_RUN, MAX_RUN, MAX_FAVOURED = 100, 5000, 3000
 SPLITS = 4  # or the effective number of components, if that is more
 BOOST = 4  # times as many in chains that run on: what holds those up is how large clusters divide
 BIRTHS = 60
 REACH = 0.7
-FEW_COLUMNS = 5  # with more, Hamiltonian paths and the boost are not worth their cost
+FEW_COLUMNS = 5  # with more, Hamiltonian paths are not worth their cost, and splits seldom succeed
 PATH_COST = 2e7  # the work of a mean path is held below this, so that large data get some draws
 
 
@@ -48,7 +48,7 @@ class Chain:
         self.step, self.reach, self.splits = 0.5, REACH, SPLITS
         self.boost = 1
         self.rows = 0.0  # those of a mean Hamiltonian path
-        self.outliers = self.reference = NONE
+        self.favoured = self.reference = NONE
         self.work = 0.0  # done so far, in the units of ``cost``
         self.kept: list[Draw] = []
         self._take(FIRST_POINTS)
@@ -106,9 +106,9 @@ class Chain:
         n, d, moves = self.n, self.model.points.shape[1], self.model.moves
         narrow = d <= FEW_COLUMNS
         return Plan(
-            points=self.outliers[: min(n * d // 50, MAX_OUTLIERS) * ("gibbs" in moves)],
-            run=min(n, max(MIN_RUN, n * d // 20), MAX_RUN) * ("gibbs" in moves),
-            splits=(boost if narrow else 1) * self.splits * ("split-merge" in moves),
+            points=self.favoured[: min(n * d // 50, n // 2, MAX_FAVOURED) * ("gibbs" in moves)],
+            run=min(n, max(MIN_RUN, n * min(d, FEW_COLUMNS) // 20), MAX_RUN) * ("gibbs" in moves),
+            splits=(boost * self.splits if narrow else self.splits // 2) * ("split-merge" in moves),
             births=min(BIRTHS, 2 * BIRTHS // d + 2) * ("birth-death" in moves),
             reach=self.reach * ("hamiltonian" in moves and narrow),
             step=self.step,
@@ -163,17 +163,27 @@ class Chain:
         self._limit_paths()
         shares = np.bincount(self.state.labels) / self.n
         self.splits = max(SPLITS, round(1 / float(shares @ shares)))
+        self.rank_points()
 
-    def rank_outliers(self) -> None:
-        """Order the points from the furthest outside all large clusters: those open small ones."""
+    def rank_points(self) -> None:
+        """Order the points by how much they need Gibbs updates.
+
+        Those far outside all large components open small ones. In many columns, those between two
+        components need them too, since a drawn covariance holds on to its own points.
+        """
         self.restore(self.state)  # which leaves the whitened points in their order
         (factors, sizes, _), x = self.room.clusters, self.room.x / self.state.scales
-        nearest = np.full(self.n, np.inf)
+        nearest, second = np.full((2, self.n), np.finfo(float).max)
         for j in np.flatnonzero(sizes[: self.k] >= LARGE * self.n):
             residuals = (np.tril(factors[j], -1) + np.eye(factors.shape[2])) @ x
-            scales = sizes[j] * np.diagonal(factors[j], axis1=1, axis2=2)
-            nearest = np.minimum(nearest, np.einsum("gr,gri->i", scales, residuals**2))
-        self.outliers = np.argsort(-nearest, kind="stable")
+            scales = (sizes[j] + self.state.numbers[DF]) * np.diagonal(factors[j], 0, 1, 2)
+            distances = np.einsum("gr,gri->i", scales[:, 1:], residuals[:, 1:] ** 2)
+            second = np.minimum(second, np.maximum(nearest, distances))
+            nearest = np.minimum(nearest, distances)
+        ranks = np.argsort(np.argsort(-nearest))
+        if self.model.points.shape[1] > FEW_COLUMNS:  # two in doubt for each outlier
+            ranks = np.minimum(2 * ranks, np.argsort(np.argsort(-nearest / second)))
+        self.favoured = np.argsort(ranks, kind="stable")
 
     def points(self) -> Floats:
         """The points in the data's order, with the present draw of the missing cells."""

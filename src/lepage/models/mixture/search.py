@@ -51,11 +51,13 @@ def _try(chain: Chain, change: Callable[[Chain], None], mass: float) -> bool:
     """Make a change and let the chain settle; undo it unless the log mass has risen."""
     state, data = chain.state.copy(), chain.data.copy()
     change(chain)
+    chain.rank_points()
     chain.iterate(ROUND)
     if log_masses(chain).mean() > mass:
         return True
     chain.data = data
     chain.restore(state)
+    chain.rank_points()
     return False
 
 
@@ -96,5 +98,7 @@ def _restart(chain: Chain, parts: int) -> None:
     """Start from two to four times so many parts."""
     parts = int(chain.rng.integers(2 * parts, 4 * parts + 1))
     chain.restore(start(chain.model, chain.data, parts, chain.rng))
-    chain.iterate(3 * ROUND)
+    for _ in range(3):
+        chain.rank_points()
+        chain.iterate(ROUND)
     refine(chain)

@@ -36,7 +36,7 @@ def warm_up(model: Model, rngs: list[np.random.Generator], work: float) -> list[
         for stage in range(stages):
             thread_map(partial(_tune, first=not stage, advance=advance), chains)
             _catch_up(chains, work / stages)
-    thread_map(Chain.rank_outliers, chains)
+    thread_map(Chain.rank_points, chains)
     return chains
 
 

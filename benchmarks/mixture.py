@@ -57,7 +57,7 @@ def compare(kind, d, seed):
     peer = BayesianGaussianMixture(n_components=20, random_state=seed).fit(points)
     theirs = time.process_time() - start
     fit, ours = timed_fit(points, seed)
-    # A count that never changes has no autocorrelation: the log posterior stands in for it.
+    # Of the number of clusters. If that never changes, the log posterior stands in for it.
     ess = fit.diagnostics["ess"].dropna().iloc[0]
     shown = f"{ess:,.0f} in {duration(ours)}{'' if fit.converged else ', not converged'}"
     job = f"{kind}, {d}-d"

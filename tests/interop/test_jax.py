@@ -14,6 +14,7 @@ from scipy import stats
 
 import lepage as lp
 from lepage.interop import jax as stable
+from lepage.interop import xla
 from lepage.interop.numpyro import Stable
 
 KEY = jax.random.key(0)
@@ -119,6 +120,14 @@ def test_the_native_call(dtype, tolerance, form):
         assert_allclose(found, law.logpdf(x), tolerance)
         assert_allclose(slope, np.nan_to_num(law.score(x)[..., 0]), tolerance, tolerance)
     assert np.isnan(values(x, 2.5, 0.0)).all()
+
+
+@pytest.mark.parametrize("version", [(0, 99), (1, 0), ()])
+def test_an_unknown_xla_gets_a_callback(monkeypatch, version):
+    monkeypatch.setattr(xla, "installed_version", lambda: version)
+    monkeypatch.delattr(xla, "log_density")
+    x = np.linspace(-9, 9, 1001 + sum(version))  # a new shape, so that it is traced anew
+    assert_allclose(stable.logpdf(x, 1.5, 0.5), lp.Stable(1.5, 0.5).logpdf(x), 1e-9)
 
 
 @pytest.mark.parametrize("centered", [0, 0.5])

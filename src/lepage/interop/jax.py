@@ -57,6 +57,7 @@ def _rows(function: slopes.Function, s1: bool, derivatives: bool, *arrays: Array
     x, alpha, beta = arrays
     native = jax.default_backend() == "cpu" and alpha.dtype == beta.dtype == x.dtype
     native &= x.dtype in (np.float32, np.float64) and x.size >= slopes.MANY
+    native = native and xla.installed_version() in xla.VERSIONS
     if native and function is slopes.log_density and alpha.size == beta.size == 1:
         return xla.log_density(
             x.reshape(shape), alpha.reshape(()), beta.reshape(()), s1, derivatives

@@ -1,9 +1,8 @@
 """The stable log-density at one (α, β) as a native XLA call, for a sampler's inner loop.
 
 A Python callback costs more than the density of 3,000 points. This handler is compiled code that
-speaks the C interface of XLA's foreign functions (xla/ffi/api/c_api.h), whose structures only grow
-at their ends within a major version; XLA refuses a handler of another. It turns to Python for
-whatever the tiles at hand do not serve.
+speaks the C interface of XLA's foreign functions (xla/ffi/api/c_api.h), in the versions whose
+structures it knows. It turns to Python for whatever the tiles at hand do not serve.
 """
 
 import _thread
@@ -31,13 +30,15 @@ from lepage.stable.tiles import MIN_ALPHA, POOL, STARTS
 TARGET = "lepage_stable_log_density"
 SINGLE_TOLERANCE = 1e-7  # the rounding of a float32
 
+# Those of JAX 0.8 to 0.10. Compare the header with the places below before adding another.
+VERSIONS = (0, 1), (0, 2), (0, 3)
 # Places in the interface's structures, in words of eight bytes.
 _EXTENSION, _ARGUMENTS, _RESULTS = 1, 9, 14  # of a call frame
 _KIND, _METADATA = 1, 3  # of an extension
 _VERSION = 3  # of the metadata: the major and the minor version, as two halves
 _DATA, _RANK, _SHAPE = 3, 4, 5  # of a buffer
 _TYPE, _FLOAT32, _ASKS_FOR_METADATA = 2, 11, 1
-_version = np.zeros(2, np.int32)  # major 0, and the installed minor: those only add to it
+_version = np.zeros(2, np.int32)  # the installed one, which XLA asks the handler for
 
 _STARTS_SIZE, _POOL_SIZE = len(STARTS), len(POOL)
 _in_python = types.ExternalFunction("lepage_xla_in_python", types.void(*[types.int64] * 9))
@@ -156,9 +157,16 @@ def _fill_in_python(
 
 
 @cache
+def installed_version() -> tuple[int, ...]:
+    """The interface's major and minor version; empty if this build of JAX has no header."""
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")
+    text = header.read_text(encoding="utf-8") if header.is_file() else ""
+    return tuple(map(int, re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", text)))
+
+
+@cache
 def _register() -> None:
-    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
-    _version[1] = re.findall(r"#define XLA_FFI_API_MINOR (\d+)", header)[0]
+    _version[:] = installed_version()
     binding.add_symbol("lepage_xla_version", _version.ctypes.data)
     binding.add_symbol("lepage_tile_starts", STARTS.ctypes.data)
     binding.add_symbol("lepage_tile_pool", POOL.ctypes.data)

@@ -103,3 +103,26 @@ def test_arithmetic_drops_a_summary(block):
 
 def test_a_bare_number_is_never_a_total():
     assert len(read("y\n" + "\n".join(map(str, [*VALUES["y"], VALUES["y"].sum().round(2)])))) == 21
+
+
+@pytest.mark.parametrize("levels", ["None Some All", "Poor Average Good", "Min Mid Max"])
+def test_an_answer_that_sounds_like_a_summary_is_kept(levels):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        table = pd.DataFrame({"g": rng.choice(levels.split(), 30), "y": rng.poisson(3, 30)})
+        assert len(read(table.to_csv(index=False))) == 30
+
+
+def test_a_name_that_agrees_by_chance_is_kept():
+    assert len(read("state,seats\nOH,1\nOR,5\nPA,3\nSD,2\nTX,1\nUT,5\n")) == 6  # their SD is 2
+    assert len(read("who,mark\nAl,5\nBo,3\nCy,4\nMax,5\n")) == 4
+
+
+@pytest.mark.parametrize("cells", ["5 p,6 p", "***,***"])
+def test_faulty_values_under_the_header_are_no_units(cells):
+    assert len(read(f"g,x,y\nfirst,{cells}\n{ROWS}")) == 21
+
+
+def test_one_wrong_subtotal_does_not_keep_the_others():
+    text = "".join(f"a,{i}\nb,2\nTotal,{i + 2 + (i == 3) * 9}\n" for i in range(1, 6))
+    assert read("g,y\n" + text)["g"].value_counts().to_dict() == {"a": 5, "b": 5, "Total": 1}

@@ -135,7 +135,11 @@ def test_newest_first_under_any_heading(times):
 
 
 @pytest.mark.parametrize(
-    "style", ["%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y", "%m/%d", "%d %b", "%m月%d日"]
+    "style",
+    [
+        *("%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y"),
+        *("%m/%d", "%d %b", "%b %d", "%a %d %b", "%m月%d日"),
+    ],
 )
 def test_times_that_cannot_be_read_are_refused(style):
     table = pd.DataFrame({"Wann": DAYS.strftime(style), "Kurs": PRICES})[::-1]
@@ -157,3 +161,8 @@ def test_a_time_twice(how, value):
     with pytest.raises(ValueError, match="`duplicates="):
         take(text)
     assert take(text, duplicates=how).values.tolist() == [1, value, 4]
+
+
+def test_day_and_month_are_no_fraction():
+    with pytest.raises(ValueError, match=r"column 'Date'.*`date='reversed'`"):
+        take(pd.DataFrame({"Date": DAYS.strftime("%d.%m"), "Close": PRICES}))

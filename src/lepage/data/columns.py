@@ -25,7 +25,7 @@ MISSING_MARKS = frozenset(
     )
     for spelling in (mark, mark.lower(), mark.upper())
 )
-_FLAGGED = re.compile(LOOKS_NUMERIC.pattern + r"( \(?[^\W\d]{1,3}\)?|[*†‡]+)")  # 5 p, 5*
+FLAGGED = re.compile(LOOKS_NUMERIC.pattern + r"( \(?[^\W\d]{1,3}\)?|[*†‡]+)")  # 5 p, 5*
 
 
 class MissingColumn(ValueError):
@@ -145,7 +145,7 @@ def holds_numbers(column: pd.Series) -> bool:
     cells = sample(column)
     numeric = [cell for cell in cells if LOOKS_NUMERIC.fullmatch(cell)]
     if numeric or len(set(cells)) > LISTED:  # a few such as "5 mg" and "10 mg" are levels
-        numeric += filter(_FLAGGED.fullmatch, cells)
+        numeric += filter(FLAGGED.fullmatch, cells)
     # By distinct cells too, for measurements among many repeats of "n.d." or "below limit".
     return 2 * len(numeric) >= len(cells) or 3 * len(set(numeric)) >= 2 * len(set(cells))
 

@@ -35,7 +35,7 @@ _REWRITES = {
 # In any language: a year, several numbers without words, a number beside a month, or a clock.
 _TIMELIKE = re.compile(
     r"(?<![\d.])(1[89]|20)\d\d(?!\d)|^[QW]?\d+([^\dA-Za-z]+|[TQWM])\d+[^A-Za-z]*$"
-    rf"|^\d\d?\W*[^\W\d]{{3,}}\W*\d\d$|\b{CLOCK}\b|(?i:^\d\d?\W?{_MONTH}$|^{_MONTH}\W\d\d?$)"
+    rf"|^\d\d?\W*[^\W\d]{{3,}}\W*\d\d$|\b{CLOCK}\b|(?i:\b\d\d?\W?{_MONTH}$|\b{_MONTH}\W\d\d?$)"
 )
 
 
@@ -123,5 +123,7 @@ def _parse(days: pd.Series, style: str) -> pd.Series:
     running = np.unwrap(years, period=100)  # a series from 1926 to 2024 runs past the pivot
     if pd.Index(running * np.sign(running[-1] - running[0])).is_monotonic_increasing:
         years[:] = running - running.max() + years.iloc[running.argmax()]
+    elif style == "%b %y" and (years % 100).between(1, 31).all():  # Jan 31, Feb 01: days, not years
+        return dates.iloc[:0]
     days = years.astype(str) + dates.dt.strftime("-%m-%d")
     return pd.to_datetime(days, format="ISO8601", errors="coerce", utc=True)

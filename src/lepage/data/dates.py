@@ -80,7 +80,8 @@ def _numeric_times(column: pd.Series) -> pd.Index:
     for unit, ticks in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
             return pd.DatetimeIndex(pd.to_datetime(values, unit=unit)).round("us")
-    if dated and low > 9999 and not _regularity(pd.Index(known)):  # 31012024
+    day_first = low > 9999 or (high < 32 and not whole)  # 31012024, 31.01
+    if dated and day_first and not _regularity(pd.Index(known)):
         raise wrong_cell(column, values.notna(), "is not a date that can be read", [NO_DATES])
     return pd.Index(values.astype(np.int64) if whole and not values.hasnans else values)
 

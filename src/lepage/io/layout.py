@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from itertools import accumulate, islice, zip_longest
 from statistics import multimode
 
-from lepage.data.columns import MISSING_MARKS, counted
+from lepage.data.columns import FLAGGED, MISSING_MARKS, counted
 from lepage.data.date_formats import looks_like_date
 from lepage.data.spelling import LOOKS_NUMERIC
 
 HEAD_ROWS = 300  # rows that decide the layout
 JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
 TITLE_ROWS = 2  # rows that pass for values, as "Sales, 2024" does, and may still be a title
-# Text that stands where a measurement failed: #DIV/0!, <0.1, n.d.
-_FAILED_VALUE = re.compile(r"#.*[!?]|[<>] ?[\d.,]+|n\.?d\.?", re.IGNORECASE)
+# Text that stands where a measurement failed: #DIV/0!, <0.1, n.d., ***
+_FAILED_VALUE = re.compile(r"#.*[!?]|[<>] ?[\d.,]+|n\.?d\.?|\*+", re.IGNORECASE)
 _TYPED = {"inf", "-inf", "infinity", "-infinity", "true", "false"}  # pandas reads these too
 
 Row = list[str]
@@ -157,7 +157,8 @@ def _is_numbered(row: Row, below: list[Row], kinds: Row) -> bool:
 
 def _is_wording(row: Row, kinds: Row) -> bool:
     """Whether a row under the header holds units or more names, rather than faulty values."""
-    if any(cell_kind(cell) in ("number", "date") or _FAILED_VALUE.fullmatch(cell) for cell in row):
+    faulty = any(_FAILED_VALUE.fullmatch(cell) or FLAGGED.fullmatch(cell) for cell in row)
+    if faulty or {"number", "date"} & set(map(cell_kind, row)):
         return False
     bracketed = any(re.fullmatch(r"[(\[].*[)\]]|-{3,}", cell) for cell in row)
     labelled = len(kinds) == 1 or any(c and k == "text" for c, k in zip(row, kinds, strict=False))

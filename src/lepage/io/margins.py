@@ -1,6 +1,7 @@
 """Rows that are no data: those without values, and those that arithmetic shows to be summaries."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from lepage.io.parse import TAIL_ROWS
 HAND_MADE_ROWS = 200_000  # longer tables come from programs, which add rows only at the end
 ROUNDING = 1e-3  # by which a labelled summary may differ from that of its rounded parts
 DIGITS = 4  # that must agree in a sum under any other label, to rule out chance
+HITS_PER_MISS = 3  # under a label that recurs: a few subtotals may be zero, or mistyped
+MOST_MISSES = 50  # after which a label is plainly an answer, and its rows are not worth the time
 # The labels of pandas' statistics. A label says which arithmetic to try, and proves nothing.
 _STATISTICS = {
     "sum": r"(.*\W)?((sub|zwischen)?(tota+l[se]?|sum(me|a)?)|somme|(ins)?gesamt|all"
@@ -63,38 +66,60 @@ def drop_empty_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 def drop_summaries(frame: pd.DataFrame, labels: list, values: pd.DataFrame) -> tuple[Any, list]:
     """Drop the rows that are totals or other statistics of the ``values`` in other rows."""
-    size, named = len(frame), dict[int, str]()
+    size, named = len(frame), dict[int, re.Match]()
     start = 0 if size <= HAND_MADE_ROWS else size - TAIL_ROWS
     for label in labels:
         text = frame[label].iloc[start:].astype(str)
         for i in np.flatnonzero(text.str.fullmatch(_ANY, case=False, na=False)).tolist():
-            told = re.fullmatch(_ANY, text.iloc[i], re.IGNORECASE)
-            if told and (told["sum"] or not 0 < start + i < size - TAIL_ROWS):
-                named[start + i] = str(told.lastgroup)
-    marks, found = sorted(named), np.zeros(size, bool)
-    data = values.drop(index=values.index[marks]) if marks else values
-    for before, i, after in zip([-1, *marks], marks, [*marks[1:], size], strict=False):
-        parts = [data] if len(data) > 1 and not 0 < i < size - TAIL_ROWS else []
-        if named[i] == "sum" and size > 2:  # a subtotal stands below or above its parts
-            parts += [values.iloc[before + 1 : i], values.iloc[i + 1 : after]]
-        found[i] = any(_agrees(values.iloc[i], part, named[i]) for part in parts if len(part))
-    # A total in any language. A bare number is never one.
-    if not named and size > 3 and frame.iloc[-1].count() > 1:
+            if told := re.fullmatch(_ANY, text.iloc[i], re.IGNORECASE):
+                named[start + i] = told
+    found, tried = np.zeros(size, bool), {i: told.lastgroup for i, told in named.items()}
+    if named:
+        found[_proved(named, values)] = True
+    elif size > 3 and frame.iloc[-1].count() > 1:  # a total in any language, but no bare number
         last = values.iloc[-1].dropna()
-        sums = (
-            np.isclose(values[name].iloc[:-1].sum(), last[name], 1e-9, 0) for name in last.index
-        )
+        sums = (np.isclose(values[n].iloc[:-1].sum(), last[n], 1e-9, 0) for n in last.index)
         if last.any() and all(sums):
-            named[size - 1] = "sum"
-            found[-1] = sum(len(re.sub(r"^[-0.]*|\.", "", f"{x:.12g}")) for x in last) >= DIGITS
-    doubts = [i for i in (0, size - 1) if named.get(i) in ("sum", "mean") and not found[i]]
+            tried[size - 1], found[-1] = "sum", _digits(last) >= DIGITS
     notes = [
-        f"Row {frame.index[i]} is kept, since arithmetic does not prove it the {named[i]} of the "
+        f"Row {frame.index[i]} is kept, since arithmetic does not prove it the {tried[i]} of the "
         "others; `rows=` leaves it out."
-        for i in doubts
+        for i in (0, size - 1)
+        if tried.get(i) in ("sum", "mean") and not found[i]
     ]
     frame, said = _drop(frame, found, "of totals or statistics (`rows=` keeps them)")
     return frame, said + notes
+
+
+def _proved(named: dict[int, re.Match], values: pd.DataFrame) -> list[int]:
+    """Which of these rows are what their labels say, by more than chance.
+
+    Small whole numbers often agree. So only a subtotal may stand among the data, and a label that
+    recurs, as the answer "All" does, must add up nearly every time.
+    """
+    rows = values.drop(index=values.index[list(named)]).dropna(how="all").index
+    outer = {i for i in named if len(rows) > 1 and not rows[0] < values.index[i] < rows[-1]}
+    marks = sorted(i for i in named if i in outer or named[i]["sum"])
+    misses = Counter(named[i][0] for i in named.keys() - marks)
+    data, hits = values.drop(index=values.index[marks]), []
+    for before, i, after in zip([-1, *marks], marks, [*marks[1:], len(values)], strict=False):
+        word, statistic, parts = named[i][0], str(named[i].lastgroup), [data] if i in outer else []
+        if statistic == "sum" and len(values) > 2:  # a subtotal stands below or above its parts
+            parts += [values.iloc[before + 1 : i], values.iloc[i + 1 : after]]
+        agreements = (_agrees(values.iloc[i], part, statistic) for part in parts if len(part))
+        if misses[word] < MOST_MISSES and any(agreements):
+            hits.append(i)
+        else:
+            misses[word] += 1
+    counts = Counter(named[i][0] for i in hits)
+    hits = [i for i in hits if counts[named[i][0]] >= HITS_PER_MISS * misses[named[i][0]]]
+    if len(hits) == 1 and named[hits[0]].lastgroup not in ("sum", "mean"):  # Max may be a pupil
+        return hits if _digits(values.iloc[hits[0]]) >= DIGITS - 1 else []
+    return hits
+
+
+def _digits(row: pd.Series) -> int:
+    return sum(len(re.sub(r"^[-0.]*|\.", "", f"{x:.12g}")) for x in row.dropna())
 
 
 @np.errstate(all="ignore")

@@ -51,6 +51,7 @@ def test_random_tables_keep_every_row_and_label(seed):
         ("north NA south", {}, "north - south"),
         ("north NA south", {"missing": ""}, "north NA south"),
         ("EMEA NA APAC", {}, "EMEA NA APAC"),
+        ("EMEA NA Other", {}, "EMEA NA Other"),
         ("EMEA NA APAC", {"missing": "NA"}, "EMEA - APAC"),
         ('"EU" NA "AS"', {}, "EU - AS"),
         ('"EU" NA "NA"', {}, "EU - NA"),

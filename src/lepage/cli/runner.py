@@ -129,10 +129,8 @@ def _run(
         source.seek(0)
         written = read_table(source, labels=True, **asdict(options.reading))
         table = report.table()
-        return compose(
-            report,
-            table=lambda: table.assign(**written[table.columns.intersection(written.columns)]),
-        )
+        cells = {name: written.get(name, column) for name, column in table.items()}
+        return compose(report, table=lambda: pd.DataFrame(cells, table.index))
 
     present(compute, options.output, [file])
 

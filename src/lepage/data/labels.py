@@ -39,7 +39,7 @@ def read_labels(column: pd.Series, quoted: bool, keep_na: bool) -> tuple[pd.Seri
     notes = []
     if spellings:
         others = set(labels.values()) - {"", "NA"}
-        codes = 2 * sum(map(str.isupper, others - {"TRUE", "FALSE"})) > len(others)
+        codes = 2 * sum(map(str.isupper, others - {"TRUE", "FALSE"})) >= max(len(others), 1)
         names = len(labels) == column.count() >= NAMES
         for cell in spellings:
             kept = keep_na or (cell != "NA" if quoted else codes or names)

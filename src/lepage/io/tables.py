@@ -201,7 +201,9 @@ class _Reader:
             if not self._is_label(name) and holds_numbers(frame[name])
         }
         if not self.keep_totals:
-            values = frame.iloc[:, :JUDGED_COLUMNS].assign(**{n: p[0] for n, p in parsed.items()})
+            values = frame.iloc[:, :JUDGED_COLUMNS].copy(deep=False)
+            for name, (number, _) in parsed.items():
+                values[name] = number
             frame, said = margins.drop_summaries(frame, texts[:2], values.select_dtypes("number"))
             self.notes += said
         readings: list[str] = []

@@ -93,7 +93,7 @@ def test_generalized_gamma_recovers_its_own_counts(method, alpha, w):
         return 1e6 * (1 + w * min(t, 1)) ** (alpha - 1) * late
 
     assert fit.new_species(fit.n).mean() == pytest.approx(integrate.quad(rate, 0, 1)[0], rel=2e-3)
-    bends = max(w - 0.55, 0), 1 + 0.45 * (1 - alpha) / (2 - alpha)
+    bends = max(w - 0.3, 0), 1 + 0.45 * (1 - alpha) / (2 - alpha)
     far = integrate.dblquad(rate, *bends, 0, 10)[0] / np.ptp(bends)
     modelled = fit._particles.model if method == "bayes" else fit._particles
     assert modelled.mean(10 * fit.n).mean() == pytest.approx(far, rel=5e-3)

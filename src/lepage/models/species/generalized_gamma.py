@@ -30,7 +30,7 @@ RARE = 16  # frequencies above this would have next to no weight
 MISFIT = 0.015  # the model's relative error in f_r is about MISFIT · (r − 2)²
 # The factor is mostly below 1, since real communities run out. It is at least w − RUN_OUT, as a
 # power law (w near 1) ends late, and at most 1 + LINGER · a/(a + w).
-RUN_OUT, LINGER = 0.55, 0.45
+RUN_OUT, LINGER = 0.3, 0.45
 FISHER = (20.0, 0.22)  # the height and width of the prior's bump at α = 0, Fisher's log-series
 EQUAL = (3.0, 0.01)  # and of that at w = 0, where all species are equally common
 HORIZON = 100.0  # the prior is inversely proportional to the richness at this t

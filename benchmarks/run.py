@@ -15,7 +15,16 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
     *("stable", "fitting", "regression", "autoregression", "series", "statespace"),
-    *("partitions", "species", "mixture", "clusters", "files", "libraries", "sweep"),
+    *(
+        "partitions",
+        "species",
+        "species_diversity",
+        "mixture",
+        "clusters",
+        "files",
+        "libraries",
+        "sweep",
+    ),
 )
 INTRODUCTION = """# Performance
 

@@ -1,7 +1,7 @@
 """The hold-out experiment: forecast a sample's species from 50%, 10% and 2% of its draws.
 
 The real sets are the histograms in ``counts/``; the start of a file's name, up to an underscore, is
-its kind. species_data.R writes those that entered no choice of method or constant.
+its kind. species_data.R writes those that are held out; all others served for tuning.
 """
 
 import numpy as np

@@ -53,3 +53,10 @@ def test_the_first_row_of_an_inext_file_is_no_species():
         lp.read_counts(
             io.BytesIO(INEXT.replace(b"20,", b"3,")), "incidence-frequencies", column="low"
         )
+
+
+def test_a_slip_in_a_table_of_presences_does_not_turn_it_into_counts():
+    table = TABLE.clip(upper=1).astype(object)
+    table.iloc[3, 0] = "yes?"
+    with pytest.raises(ValueError, match="'yes\\?' is not a number"):
+        read(table)

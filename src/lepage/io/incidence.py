@@ -23,9 +23,9 @@ def flags_as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_presence(table: pd.DataFrame) -> bool:
-    """Whether every cell of a table is 0, 1 or empty."""
-    columns = (column.dropna() for _, column in table.items())
-    return min(table.shape) > 1 and all(each.isin([0, 1, "0", "1"]).all() for each in columns)
+    """Whether every number in a table is 0 or 1. Its other cells are errors either way."""
+    columns = (pd.to_numeric(column, errors="coerce").dropna() for _, column in table.items())
+    return min(table.shape) > 1 and all(each.isin([0, 1, np.inf]).all() for each in columns)
 
 
 def units_layout(layout: str | None) -> str:

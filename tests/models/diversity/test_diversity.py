@@ -134,3 +134,11 @@ def test_summary_and_figures():
         own = Figure()
         assert found.plot("coverage", ax=own.subplots(1, columns)) is own
         assert sum(len(ax.collections) for ax in own.axes) == 6
+
+
+@pytest.mark.parametrize("model", ["pitman-yor", "dirichlet"])
+def test_other_models_answer_too(model):
+    fit = lp.fit_species([9, 4, 2, 1, 1], model)
+    row = lp.compare_species({"a": fit}).iloc[0]
+    assert row["low"] < row["species"] == pytest.approx(5 + fit.new_species(17).mean())
+    assert 2 < fit.species_seen(100, 3).mean() < fit.species_seen(100, 1).mean()

@@ -108,3 +108,14 @@ def test_plots_along_a_gradient_are_allowed_for():
     assert fit.new_species(30).interval()[1] > new and fit.clumping.ordered > 0.99
     shuffled = lp.Counts.from_incidence(rng.permutation(table, axis=1))
     assert lp.fit_species(shuffled).clumping.ordered < 0.5
+
+
+def test_the_law_of_species_seen_is_whole_and_ends_with_all_that_were_seen():
+    fit = lp.fit_species(histogram({1: 6, 2: 10}))
+    law, points = fit.species_seen(200, 5), np.arange(60)
+    assert law.pmf(points).sum() == pytest.approx(1)
+    assert law.pmf(points) @ points == pytest.approx(law.mean(), rel=0.005)
+    np.testing.assert_allclose(law.cdf(points), law.pmf(points).cumsum())
+    assert law.rvs(4000, rng=0).std() == pytest.approx(law.std(), rel=0.1)
+    low = fit.species_seen([0, 1e3, 1e6, 1e15], 40).interval()[0]
+    assert np.all(np.diff(low) >= 0) and low[-1] >= fit.k

@@ -203,7 +203,7 @@ class Curves:
         within = np.unique(np.round([*np.geomspace(1, n, 30), *np.linspace(1, n, 10)]))
         errors = [self._error(self._missed(min(size, n - 1))) for size in within if n > 1] or [1]
         limits = np.outer(errors, ndtri(self._tails)) + [[1 - self.coverage(x)] for x in within]
-        futures = [self.fit._particles.discovery(n * t) for t in (0, *AHEAD)]
+        futures = [self.fit._particles.discovery(np.ceil(n * t)) for t in (0, *AHEAD)]
         rates = np.quantile(futures, self._tails, axis=1).T + 1e-300
         deficits = np.concatenate([limits, limits[-1] * rates[1:] / rates[0]])
         return np.append(within, n * (1 + AHEAD)), np.maximum.accumulate(1 - deficits).T

@@ -15,8 +15,10 @@ from scipy.special import betaln, expit, hyp1f1, logit, logsumexp, softmax
 from lepage.models.diversity.pairs import Pairs
 from lepage.models.species.allowance import WIDER
 from lepage.models.species.community import Community
-from lepage.models.species.forecast import BetaBinomials
+from lepage.models.species.forecast import MixedCount, OneBetaBinomial
 from lepage.models.species.model import Particles
+from lepage.models.species.sums import SumOfCounts, seen_and_unseen
+from lepage.numerics.law import DiscreteLaw
 from lepage.numerics.types import Floats, Values
 
 RARE = 20  # species seen more often than this, in both samples together, are not fitted
@@ -27,7 +29,6 @@ PRIOR = np.array([1.5, 2.5, 0.3])
 CONCENTRATIONS = (-9.0, 6.0)  # in logs; beyond them no sample tells one from the next
 MISFIT = 0.07  # the model's relative error, on the tuning sets of benchmarks/species_shared.py
 DEEP = 50.0  # sample sizes: the farthest forecast that has been tested
-ROOM = 8.0  # standard deviations above the forecast of new species: a bound on them
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,25 +98,30 @@ class Overlap:
         a, b, species = self._single
         return np.array([a, b]) @ (species * self._found(self._posterior[0], np.full(2, DEEP)))
 
-    def moments(self, m: Floats) -> tuple[float, float, float]:
-        """The mean number of new shared species, the variance of that mean, and a bound."""
+    def terms(self, m: Floats) -> tuple[DiscreteLaw, DiscreteLaw]:
+        """The laws of the new shared species among those seen in one sample, and in neither."""
         (best, root), community, times = self._posterior, self.community, m / self.pairs.sizes
-        # Follow the pooled forecast of new species, which is better than the community's alone.
-        depth, rates = times.min() / 2, community.rates
-        plain = np.exp(-rates) * -np.expm1(-rates * depth) @ community.species
-        factor = self.futures.mean(depth * community.counts.n).mean() / max(plain, 1e-300)
         (a, _, species), points = self._single, (best, *(best + root.T), *(best - root.T))
-        unseen = factor * np.array([self._unseen(z, times) for z in points])
-        totals = [self._found(z, times) @ species for z in points] + unseen @ community.species
-        variance = ((totals[1:4] - totals[4:]) ** 2).sum() / 4 + (MISFIT * totals[0]) ** 2
-        variance += (WIDER * community.total(unseen[0])[1]) ** 2
-        new = np.quantile(self.futures.mean(times.max() * community.counts.n), 0.99)
-        most = species @ (m[(a > 0).astype(int)] > 0) + np.ceil(new + ROOM * np.sqrt(new)) * m.all()
-        return totals[0], variance, min(most, m.sum())
+        seen = np.array([self._found(z, times) @ species for z in points])
+        both = np.array([self._unseen(z, times) for z in points]) + 1e-300
+        unseen, trials = both @ community.species, species @ (m[(a > 0).astype(int)] > 0)
+        # The unseen follow the pooled forecast of new species, at a depth that finds as many.
+        depth, rates = times.min() / 2, community.rates
+        once = np.exp(-rates) * -np.expm1(-rates * depth) + 1e-300
+        found = once @ community.species
+        means = unseen[0] / found * self.futures.mean(depth * community.counts.n)
+        shape = WIDER * community.total(both[0] / unseen[0] - once / found)[1]
+        misfit = MISFIT * min(seen[0], trials - seen[0])
+        return seen_and_unseen(
+            OneBetaBinomial(0, min(trials, m.sum()), seen[0], 0),
+            np.array([*(seen[1:4] - seen[4:]) / 2, misfit, 0]),
+            MixedCount(m.min(), means),
+            np.array([*np.log(unseen[1:4] / unseen[4:]) / 2, MISFIT, shape]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class NewShared(BetaBinomials):
+class NewShared(SumOfCounts):
     """The species newly found in both samples, after more draws from each. These may be arrays."""
 
     m_a: Values
@@ -124,13 +130,5 @@ class NewShared(BetaBinomials):
 
     _broadcast = ("m_a", "m_b")
 
-    @cached_property
-    def _forecast(self) -> tuple[float, float, float]:
-        return self.overlap.moments(np.array([self.m_a, self.m_b], float))
-
-    def _span(self) -> tuple[float, float]:
-        return 0, self._forecast[2]
-
-    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
-        mean, variance, most = self._forecast
-        return np.array([min(mean, most)]), np.array([variance]), np.ones(1)
+    def _terms(self) -> tuple[DiscreteLaw, DiscreteLaw]:
+        return self.overlap.terms(np.array([self.m_a, self.m_b], float))

@@ -102,13 +102,47 @@ class NewSpecies(BetaBinomials):
         m, trials = float(self.m), self._span()[1]
         means = np.minimum(self.particles.mean(m), trials)
         order = np.argsort(means)
-        means, group = means[order], np.searchsorted(CUTS, scores(PARTICLES))
+        means = means[order]
         dispersion = np.repeat(self.particles.dispersion(m, trials, order[RUN // 2 :: RUN]), RUN)
-        excess = (dispersion - 1) * means * (1 - means / max(trials, 1))
-        sizes = np.bincount(group)
-        mean = np.bincount(group, means) / sizes
-        gaps = 1 - np.append(means[0], mean[:-1]) / (mean + 1e-300)
-        spreads = np.maximum(
-            OVERLAP * np.minimum(np.append(gaps[0], gaps[:-1]), WIDEST), LONE * gaps
-        )
-        return mean, np.bincount(group, excess) / sizes + (spreads * mean) ** 2, sizes / PARTICLES
+        return _pool(means, (dispersion - 1) * means * (1 - means / max(trials, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class OneBetaBinomial(BetaBinomials):
+    """``least`` plus the successes in ``trials``, whose expected number has this variance."""
+
+    least: float
+    trials: float
+    expected: float
+    variance: float
+
+    def _span(self) -> tuple[float, float]:
+        return self.least, self.trials
+
+    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
+        return np.array([min(self.expected, self.trials)]), np.array([self.variance]), np.ones(1)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedCount(BetaBinomials):
+    """A count of at most ``trials``, whose mean is any of the particles' ``means``."""
+
+    trials: float
+    means: Floats
+
+    def _span(self) -> tuple[float, float]:
+        return 0, self.trials
+
+    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
+        means = np.sort(np.minimum(self.means, self.trials))
+        return _pool(means, means**2 / max(self.trials, 1) * (1 - means / max(self.trials, 1)))
+
+
+def _pool(means: Floats, excess: Floats) -> tuple[Floats, Floats, Floats]:
+    """The groups of particles with these rising means, and variances beyond the binomial's."""
+    group = np.searchsorted(CUTS, scores(PARTICLES))
+    sizes = np.bincount(group)
+    mean = np.bincount(group, means) / sizes
+    gaps = 1 - np.append(means[0], mean[:-1]) / (mean + 1e-300)
+    spreads = np.maximum(OVERLAP * np.minimum(np.append(gaps[0], gaps[:-1]), WIDEST), LONE * gaps)
+    return mean, np.bincount(group, excess) / sizes + (spreads * mean) ** 2, sizes / PARTICLES

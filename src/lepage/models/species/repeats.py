@@ -12,13 +12,13 @@ from scipy.special import softmax, xlog1py, xlogy
 
 from lepage.models.species.allowance import WIDER
 from lepage.models.species.community import STEP, Community, more_than
-from lepage.models.species.forecast import BetaBinomials, most_new
+from lepage.models.species.forecast import MixedCount, OneBetaBinomial, most_new
 from lepage.models.species.model import Particles
+from lepage.models.species.sums import SumOfCounts, seen_and_unseen
+from lepage.numerics.law import DiscreteLaw
 from lepage.numerics.types import Floats, Values
-from lepage.partitions.counts import Counts
 
 MAX_TIMES = 1000  # the smooth community is fitted to counts up to three times this
-ROOM = 6.0  # standard deviations above the greatest forecast of new species: a bound on them
 ERROR = 1e-3  # the least relative error of the forecast: that of the grid of rates
 
 
@@ -67,20 +67,32 @@ class Repeats:
         missed = np.exp(xlog1py(self.community.counts.n, -chances))
         return species * missed * more_than(np.array(times - 1.0), m, chances)
 
-    def moments(self, m: float, futures: Particles) -> tuple[float, float]:
-        """The mean number of species that get there, and the variance of that mean."""
-        (chance, slopes), unseen = self.of_seen(m), self.of_unseen(m, self.times)
-        # Follow the forecast of new species, at the depth that would find these species once.
-        depth = max(m / self.times, 1)
-        unseen *= futures.mean(depth).mean() / max(self.of_unseen(depth, 1).sum(), 1e-300)
-        unseen *= min(1, futures.mean(m).mean() / max(unseen.sum(), 1e-300))
-        mean = self.short[1] @ chance + unseen.sum()
-        by_rate = (slopes + unseen) @ self._grid[2] / (self.community.species + 1e-300)
-        return mean, (WIDER * self.community.total(by_rate)[1]) ** 2 + (ERROR * mean) ** 2
+    def _errors(self, slopes: Floats) -> Floats:
+        """The independent errors of a number with these slopes in the log species."""
+        community = self.community
+        return WIDER * community.deviations(slopes @ self._grid[2] / (community.species + 1e-300))
+
+    def terms(self, m: float, futures: Particles, doubt: float) -> tuple[DiscreteLaw, DiscreteLaw]:
+        """The laws of the seen and of the unseen species that get there."""
+        (seen, species, _), (chance, slopes) = self.short, self.of_seen(m)
+        trials, mean = species[seen[:, 0] + m >= self.times].sum(), species @ chance
+        further = np.hypot(ERROR, doubt) * mean * max(1 - mean / max(trials, 1), 0)
+        # The unseen follow the forecast of new species, at the depth that would find them once.
+        depth = max(np.ceil(m / self.times), 1)
+        often, once = self.of_unseen(m, self.times) + 1e-300, self.of_unseen(depth, 1) + 1e-300
+        return seen_and_unseen(
+            OneBetaBinomial(self.already, trials, mean, further**2),
+            self._errors(slopes),
+            MixedCount(
+                most_new(self.community.counts, m) // self.times * (m >= self.times),
+                np.minimum(often.sum() / once.sum() * futures.mean(depth), futures.mean(m)),
+            ),
+            self._errors(often / often.sum() - once / once.sum()),
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class SpeciesSeen(BetaBinomials):
+class SpeciesSeen(SumOfCounts):
     """The species seen often enough after ``m`` more draws. ``m`` may be an array."""
 
     m: Values
@@ -90,20 +102,5 @@ class SpeciesSeen(BetaBinomials):
 
     _broadcast = ("m",)
 
-    @cached_property
-    def _candidates(self) -> float:
-        """The species that could get there: those seen too seldom, and a bound on new ones."""
-        counts: Counts = self.repeats.community.counts
-        (seen, species, _), m, times = self.repeats.short, float(self.m), self.repeats.times
-        new = np.quantile(self.futures.mean(m), 0.99)
-        new = min(np.ceil(new + ROOM * np.sqrt(new)), most_new(counts, m)) * (m >= times)
-        candidates = species[seen[:, 0] + m >= times].sum() + new
-        return min(candidates, most_new(counts, m))
-
-    def _span(self) -> tuple[float, float]:
-        return self.repeats.already, self._candidates
-
-    def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
-        mean, variance = self.repeats.moments(float(self.m), self.futures)
-        variance += (self.doubt * mean * max(1 - mean / max(self._candidates, 1), 0)) ** 2
-        return np.array([min(mean, self._candidates)]), np.array([variance]), np.ones(1)
+    def _terms(self) -> tuple[DiscreteLaw, DiscreteLaw]:
+        return self.repeats.terms(float(self.m), self.futures, self.doubt)

@@ -75,7 +75,7 @@ class Repeats:
     def terms(self, m: float, futures: Particles, doubt: float) -> tuple[DiscreteLaw, DiscreteLaw]:
         """The laws of the seen and of the unseen species that get there."""
         (seen, species, _), (chance, slopes) = self.short, self.of_seen(m)
-        trials, mean = species[seen[:, 0] + m >= self.times].sum(), species @ chance
+        trials, mean = species[seen[:, 0] + m >= self.times].sum(), float(species @ chance)
         further = np.hypot(ERROR, doubt) * mean * max(1 - mean / max(trials, 1), 0)
         # The unseen follow the forecast of new species, at the depth that would find them once.
         depth = max(np.ceil(m / self.times), 1)

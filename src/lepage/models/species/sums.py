@@ -26,11 +26,11 @@ def seen_and_unseen(
 
     Both list the same independent sources. Where they agree, the first term takes the covariance.
     """
-    shared = 2 * max(errors @ relative, 0) * np.median(unseen.means)
+    shared = 2 * max(float(errors @ relative), 0) * np.median(unseen.means)
     deviation = min(float(np.linalg.norm(relative)), WIDEST)
     factors = np.exp(deviation * ndtri(spread(13)))
     return (
-        replace(seen, variance=seen.variance + errors @ errors + shared),
+        replace(seen, variance=seen.variance + float(errors @ errors) + shared),
         replace(unseen, means=unseen.means * factors / factors.mean()),
     )
 
@@ -81,16 +81,16 @@ class SumOfCounts(MemberwiseLaw, DiscreteLaw):
 
     def mean(self) -> Values:
         """The mean."""
-        return self._each(lambda law, _: sum(term.mean() for term in law._laws), 0)
+        return self._each(lambda law, _: np.sum([term.mean() for term in law._laws]), 0)
 
     def var(self) -> Values:
         """The variance."""
-        return self._each(lambda law, _: sum(term.var() for term in law._laws), 0)
+        return self._each(lambda law, _: np.sum([term.var() for term in law._laws]), 0)
 
     def rvs(self, size: Size = None, rng: Seed = None) -> Values:
         """Independent draws."""
         rng, slots = np.random.default_rng(rng), np.empty(self._draw_shape(size))
-        draws = self._each(lambda law, x: sum(term.rvs(x.size, rng) for term in law._laws), slots)
+        draws = self._each(lambda law, x: np.add(*(t.rvs(x.size, rng) for t in law._laws)), slots)
         return draws.astype(np.int64)
 
     def _quantile(self, p: Floats, upper: bool) -> Values:

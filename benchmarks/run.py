@@ -39,7 +39,7 @@ The largest gaps that remain, worst first:
 
 1. Mixtures of clusters far from normal, in two or more dimensions, miss their target: chains pass
    slowly between the ways of covering such a cluster with normal components.
-2. A state-space fit runs the particle filter several hundred times.
+2. A state-space fit runs its filter several hundred times.
 3. An autoregression with a few enormous values can sample ten times slower than the median.
 4. At small sizes a command's time is nearly all imports: pandas, Numba, Formulaic and ArviZ.
 """

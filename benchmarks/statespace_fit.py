@@ -1,4 +1,4 @@
-"""``fit_state_space``: its posterior against the grid filter's, and its time by length."""
+"""``fit_state_space``: its posterior against quadrature on a grid filter, and its time."""
 
 import sys
 import time
@@ -11,46 +11,83 @@ from scipy import stats
 import lepage as lp
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from grid_filter import grid_filter, local_level_series
+from grid_filter import even_grid_loglik, local_level_series, quadrature
 
-INITIAL, POINTS = (0.0, 10.0), 1200
+INITIAL, SPACING, SCALE, DF = (0.0, 10.0), 0.4, stats.lognorm(0.5), stats.lognorm(0.5, scale=4)
 NOISES = lp.Stable(1.4, 0.3), lp.Stable(1.7, scale=1.5)
+ALPHA, BETA = stats.uniform(0.5, 1.5), stats.uniform(-1, 2)
+
+# The fit's arguments, then its free parameters' true values and priors, and the noises from them.
+CASES = {
+    "Stable state": (
+        {"observation_noise": 1.5, "fixed": {"state_beta": 0.3}},
+        {"state_alpha": (1.7, ALPHA), "state_scale": (1.0, SCALE)},
+        lambda alpha, scale: (lp.Stable(alpha, 0.3, 0, scale), 1.5),
+    ),
+    "Stable observations": (
+        {"state_noise": lp.Stable(1.8), "fixed": {"observation_scale": 1.5}},
+        {"observation_alpha": (1.6, ALPHA), "observation_beta": (0.4, BETA)},
+        lambda alpha, beta: (lp.Stable(1.8), lp.Stable(alpha, beta, 0, 1.5)),
+    ),
+    "Student-t observations": (
+        {"state_noise": 0.7, "observation_noise": "student-t"},
+        {"observation_df": (3.0, DF), "observation_scale": (1.5, SCALE)},
+        lambda df, scale: (0.7, lp.StudentT(df, 0, scale)),
+    ),
+    "Skew-t observations": (
+        {"state_noise": 0.7, "observation_noise": "skew-t", "fixed": {"observation_scale": 1.5}},
+        {"observation_left_df": (6.0, DF), "observation_right_df": (3.0, DF)},
+        lambda left, right: (0.7, lp.SkewT(left, right, 0, 1.5)),
+    ),
+    "Normal": (
+        {"state_noise": "normal", "observation_noise": "normal"},
+        {"state_scale": (1.0, SCALE), "observation_scale": (1.5, SCALE)},
+        lambda state, observation: (state, observation),
+    ),
+    "Rounded to 3 sds": (
+        {"state_noise": "normal", "observation_noise": "normal", "resolution": 4.0},
+        {"state_scale": (0.8, SCALE), "observation_scale": (1.3, SCALE)},
+        lambda state, observation: (state, observation),
+    ),
+}
+
+
+def errors(arguments, free, noises, steps, rng):
+    """The worst of a mean and of an sd, in posterior sds."""
+    truth, priors = zip(*free.values(), strict=True)
+    y, step = local_level_series(*noises(*truth), steps, rng), arguments.get("resolution", 0.0)
+    y = step * np.round(y / step) if step else y
+    named = dict(zip(free, priors, strict=True))
+    fit = lp.fit_state_space(y, initial=INITIAL, priors=named, rng=rng, **arguments)
+
+    def log_density(*values):
+        prior = sum(law.logpdf(value) for law, value in zip(priors, values, strict=True))
+        return prior + even_grid_loglik(y, *noises(*values), INITIAL, SPACING, step)
+
+    mean, sd = quadrature(log_density, fit.draws, *np.transpose([p.support() for p in priors]))
+    found = fit.table().loc[list(free)]
+    return np.abs([found["estimate"] - mean, found["stderr"] - sd] / sd).max(axis=1)
 
 
 def accuracy(rng):
-    """Importance sampling, with the exact density and no particles, is the reference."""
-    y = local_level_series(*NOISES, 150, rng)
-    prior = stats.lognorm(1)
-    priors = {"state_scale": prior, "observation_scale": prior}
-    fit = lp.fit_state_space(y, initial=INITIAL, priors=priors, rng=rng)
-    draws = np.reshape(list(fit.draws.values()), (6, -1))
-    proposal = stats.multivariate_t(draws.mean(axis=1), np.cov(draws), df=5, seed=rng)
-    points = proposal.rvs(POINTS)
-    inside = (points > [0.5, -1, 0.3] * 2) & (points < [2, 1, np.inf] * 2)
-    points = points[inside.all(axis=1)]
-    log = prior.logpdf(points[:, 2::3]).sum(axis=1) - proposal.logpdf(points)
-    for k, point in enumerate(points):
-        noises = (lp.Stable(alpha, beta, 0, scale) for alpha, beta, scale in point.reshape(2, 3))
-        log[k] += grid_filter(y, *noises, INITIAL).loglik
-    weights = np.exp(log - log.max())
-    mean, sd = np.average(points, 0, weights), np.sqrt(np.diag(np.cov(points.T, aweights=weights)))
-    own = np.sqrt(np.sum(weights**2)) / weights.sum()
-    stated = np.hypot(fit.surrogate_error, own)
-    heading("Six parameters, 150 steps, against the grid filter: the worst error, in posterior sd")
-    for name, errors in {"Mean": fit.params - mean, "Sd": fit.stderr - sd}.items():
-        worst = np.abs(errors / sd).max()
-        row(name, f"{worst:.2f}", f"Monte Carlo {stated:.2f}", worst / stated, at_most=4)
+    heading("Two parameters, against quadrature on a grid filter: the worst error, in posterior sd")
+    for name, case in CASES.items():
+        for steps in 100, 2000:
+            mean, sd = errors(*case, steps, rng)
+            shown = f"mean {mean:.3f}, sd {sd:.3f}"
+            row(f"{name}, {steps:,} steps", shown, "grid filter", max(mean, sd), at_most=0.1)
 
 
 def speed(rng):
-    heading("Default fit of a local level, CPU time: ten times the steps")
-    seconds = []
+    heading("Local level with six parameters, CPU time: maximum likelihood against the posterior")
+    lp.fit_state_space(local_level_series(*NOISES, 50, rng), rng=rng)
     for steps in 500, 5000:
-        y, start = local_level_series(*NOISES, steps, rng), time.process_time()
-        lp.fit_state_space(y, rng=rng)
-        seconds.append(time.process_time() - start)
-    short, long = seconds
-    row("5,000 steps, against 500", duration(long), duration(short), long / short, at_most=13)
+        y, seconds = local_level_series(*NOISES, steps, rng), []
+        for method in "ml", "bayes":
+            start = time.process_time()
+            lp.fit_state_space(y, method=method, rng=rng)
+            seconds.append(time.process_time() - start)
+        row(f"{steps:,} steps", *map(duration, seconds), seconds[0] / seconds[1])
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import stats
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.interpolate import CubicSpline
-
-import lepage as lp
 
 
 def density(noise):
-    """The density of a ``Stable``, through a spline for speed, or of a normal law with this sd."""
+    """The density of a law, through a spline for speed, or of a normal law with this sd."""
     if np.isscalar(noise):
         return lambda x: np.exp(-((x / noise) ** 2) / 2) / (noise * np.sqrt(2 * np.pi))
     u = np.linspace(-30, 30, 3001)
@@ -71,7 +71,7 @@ def local_level_series(state_noise, observation_noise, n, seed, jumps=(), outlie
     """A series from the model, with jumps and outliers added as pairs (time, size)."""
     rng = np.random.default_rng(seed)
     moves, errors = (
-        noise.rvs(n, rng) if isinstance(noise, lp.Stable) else rng.normal(0, noise, n)
+        rng.normal(0, noise, n) if np.isscalar(noise) else noise.rvs(n, rng)
         for noise in (state_noise, observation_noise)
     )
     moves[0] = 0
@@ -79,3 +79,56 @@ def local_level_series(state_noise, observation_noise, n, seed, jumps=(), outlie
         for t, size in added:
             noise[t] += size
     return np.cumsum(moves) + errors
+
+
+def even_grid_loglik(y, state_noise, observation_noise, initial, spacing, step=0.0):
+    """The log-likelihood on an even grid round the data, by FFT: for long series of small range.
+
+    With a ``step``, an observation has the probability of its interval, over that step.
+    """
+    margin = 0.1 * np.ptp(y) + 100 * spacing
+    x = spacing * np.arange((y.min() - margin) // spacing, (y.max() + margin) // spacing)
+    size = next_fast_len(2 * len(x), real=True)
+    moves = spacing * np.fft.fftfreq(size, 1 / size)
+    move = rfft(spacing * density(state_noise)(moves))
+    error = density(observation_noise)
+    if step:
+        law = (
+            stats.norm(0, observation_noise)
+            if np.isscalar(observation_noise)
+            else observation_noise
+        )
+        u = np.linspace(-1, 1, 2001) * np.arcsinh(np.ptp(x) / step)
+        below, above = (step * (np.sinh(u) + half) for half in (-0.5, 0.5))
+        mass = np.where(u < 0, law.cdf(above) - law.cdf(below), law.sf(below) - law.sf(above))
+        spline = CubicSpline(u, mass / step)
+
+        def error(e):
+            return spline(np.arcsinh(e / step))
+
+    mass, loglik = density(initial[1])(x - initial[0]) * spacing, 0.0
+    for t, likelihood in enumerate(error(y[:, None] - x)):
+        mass = (irfft(move * rfft(mass, size), size)[: len(x)] if t else mass) * likelihood
+        loglik += np.log(mass.sum())
+        mass /= mass.sum()
+    return loglik
+
+
+def quadrature(log_density, draws, low, high, nodes=9):
+    """Posterior means and sds by the trapezoid rule, on a grid that a fit's draws only lay out.
+
+    A parameter is mapped to the whole line by the probit of its range, or else by its logarithm.
+    """
+    low, high = np.array(low, float), np.array(high, float)
+    boxed, width = np.isfinite(high), np.where(np.isfinite(high), high - low, 1)
+    values = np.reshape(list(draws.values()), (len(draws), -1)).T
+    u = np.where(boxed, stats.norm.ppf((values - low) / width), np.log(values - low))
+    axis = np.linspace(-5, 5, nodes)
+    white = np.reshape(np.meshgrid(*[axis] * len(draws)), (len(draws), -1)).T
+    white = white[np.linalg.norm(white, axis=1) < 5.5]
+    u = u.mean(axis=0) + white @ np.linalg.cholesky(np.atleast_2d(np.cov(u.T))).T
+    points = low + np.where(boxed, width * stats.norm.cdf(u), np.exp(u))
+    log = np.where(boxed, -(u**2) / 2, u).sum(axis=1) + [log_density(*point) for point in points]
+    weights = np.exp(log - log.max())
+    mean = np.average(points, 0, weights)
+    return mean, np.sqrt(np.average((points - mean) ** 2, 0, weights))

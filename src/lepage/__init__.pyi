@@ -34,10 +34,10 @@ from .models.species.fit import fit_species as fit_species
 from .models.species.results import SpeciesFit as SpeciesFit
 from .models.stable_fit.model import fit_stable as fit_stable
 from .models.stable_fit.result import StableFit as StableFit
-from .models.statespace.fit import StateSpaceFit as StateSpaceFit
 from .models.statespace.fit import fit_state_space as fit_state_space
 from .models.statespace.model import StateSpace as StateSpace
 from .models.statespace.online import OnlineFilter as OnlineFilter
+from .models.statespace.result import StateSpaceFit as StateSpaceFit
 from .models.statespace.states import States as States
 from .noise.skew_t import SkewT as SkewT
 from .noise.student_t import StudentT as StudentT

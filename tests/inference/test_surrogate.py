@@ -1,72 +1,89 @@
-"""The surrogate's posterior against exact ones, when the likelihood comes with noise."""
+"""The surrogate's posterior against exact ones, and the error that it reports."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 
+from lepage.inference.ascent import Ascent
 from lepage.inference.priors import Prior, tabulate
 from lepage.inference.results import Fit
-from lepage.inference.surrogate import sample_noisy
+from lepage.inference.surrogate import TOLERANCE, Posterior, sample_approximate
 
 
 class Draws(Fit):
     summary = _plots = None
 
 
-def sample(loglik, dimensions, noise, seed):
+def sample(loglik, dimensions, seed=0):
     """Draws (draw, parameter) under standard normal priors, and their stated error."""
-    errors = []
+    errors, box = [], np.full(dimensions, np.inf)
 
     def finish(values, error):
         errors.append(error)
         draws = dict(enumerate(np.moveaxis(values, 2, 0)))
         return Draws(n=0, params=pd.Series(), stderr=pd.Series(), draws=draws)
 
-    def noisy(x, rng):
-        return loglik(x) + noise * rng.standard_normal()
+    def objective(x):
+        return loglik(x, 0) - x @ x / 2
 
-    priors, rng = tabulate([Prior(precision=1)] * dimensions), np.random.default_rng(seed)
-    fit = sample_noisy(priors, noisy, np.zeros(dimensions), 1000, 4, rng, finish)
+    top = minimize(lambda x: -objective(x), np.zeros(dimensions))
+    ascent = Ascent(lambda x: np.array([objective(x)]), -box, box, np.ones(dimensions))
+    mode = ascent.climb(top.x, 0.5, central=True)[0]
+    posterior = Posterior(tabulate([Prior(precision=1)] * dimensions), loglik, cost=0.005)
+    fit = sample_approximate(posterior, mode, (4, 1000), np.random.default_rng(seed), finish)
     assert fit.converged
     return np.reshape(list(fit.draws.values()), (dimensions, -1)).T, errors[-1]
 
 
-@pytest.mark.parametrize("noise", [0, 2])
-def test_a_narrow_posterior_far_from_the_start(noise):
-    design = np.array([[300, 200, 0, 0], [0, 50, -40, 0], [0, 0, 10, 0.0]])
+def test_a_narrow_posterior_from_a_poor_guess_of_its_width():
+    design = np.array([[30, 20, 0, 0], [0, 5, -4, 0], [0, 0, 10, 0.0]])
     seen = design @ [2, -2, 1, 0]
     cov = np.linalg.inv(design.T @ design + np.eye(4))
-    draws, error = sample(lambda x: -np.sum((design @ x - seen) ** 2) / 2, 4, noise, 0)
-    sd, tolerance = np.sqrt(np.diag(cov)), 4 * np.hypot(error, 0.025)
-    assert error < 0.05 + 0.05 * noise
-    assert draws.mean(axis=0) / sd == pytest.approx(cov @ design.T @ seen / sd, abs=tolerance)
-    assert draws.std(axis=0) / sd == pytest.approx(1, abs=tolerance)
+    draws, error = sample(lambda x, _: -np.sum((design @ x - seen) ** 2) / 2, 4)
+    sd = np.sqrt(np.diag(cov))
+    assert error < TOLERANCE
+    assert draws.mean(axis=0) / sd == pytest.approx(cov @ design.T @ seen / sd, abs=0.1)
+    assert draws.std(axis=0) / sd == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_curved_ridge(seed):
-    """A process that overshoots beside the ridge must not lead the search away."""
-
-    def loglik(x):
+    def loglik(x, _):
         return -((x[1] - x[0] ** 2 / 3) ** 2) / (2 * 0.2**2)
 
     grid = np.array(np.meshgrid(*[np.linspace(-5, 5, 400)] * 2)).reshape(2, -1)
-    weights = np.exp(loglik(grid) - (grid**2).sum(axis=0) / 2)
+    weights = np.exp(loglik(grid, 0) - (grid**2).sum(axis=0) / 2)
     mean, sd = np.average(grid, 1, weights), np.sqrt(np.diag(np.cov(grid, aweights=weights)))
-    draws, error = sample(loglik, 2, 0.3, seed)
-    tolerance = 4 * np.hypot(error, 0.025)
-    assert error < 0.1
-    assert draws.mean(axis=0) / sd == pytest.approx(mean / sd, abs=tolerance)
-    assert draws.std(axis=0) / sd == pytest.approx(1, abs=tolerance)
+    draws, error = sample(loglik, 2, seed)
+    assert error < TOLERANCE
+    assert draws.mean(axis=0) / sd == pytest.approx(mean / sd, abs=0.1)
+    assert draws.std(axis=0) / sd == pytest.approx(1, abs=0.1)
 
 
-def test_a_flat_likelihood_does_not_lead_beyond_the_prior():
-    tried = []
+def test_a_flat_likelihood_leaves_the_prior():
+    draws, _ = sample(lambda x, _: -np.exp(4 * x[0]), 3)  # a cliff, and a plain
+    assert draws[:, 1:].std(axis=0) == pytest.approx(1, abs=0.1)
 
-    def loglik(x):
-        tried.append(np.abs(x).max())
-        return -np.exp(4 * x[0])  # a cliff on one side, and a plain on the other
 
-    draws, error = sample(loglik, 3, 0.1, 0)
-    assert max(tried) < 8
-    assert draws[:, 1:].std(axis=0) == pytest.approx(1, abs=4 * np.hypot(error, 0.025))
+def test_a_biased_filter_is_corrected_by_the_finer_one_and_reported():
+    draws, error = sample(lambda x, level: 0.0 if level else 0.6 * x[0], 2)
+    assert draws.mean(axis=0) == pytest.approx(0, abs=0.1)
+    assert 0.2 < error < 0.6
+
+
+def test_an_ascent_finds_a_maximum_and_its_errors_across_roughness():
+    y = np.random.default_rng(0).normal(3, 2, 400)
+
+    def terms(x):
+        return -x[1] - ((y - x[0]) / np.exp(x[1])) ** 2 / 2 + 0.02 / 400 * np.sin(1e4 * x.sum())
+
+    box = np.full(2, np.inf)
+    ascent = Ascent(terms, -box, box, np.full(2, 2.0))
+    top = ascent.measured(*ascent.climb(np.zeros(2), 0.05, central=True))
+    errors = np.array([y.std() / 20, 800**-0.5])
+    assert top.converged
+    assert (top.point - [y.mean(), np.log(y.std())]) / errors == pytest.approx(0, abs=0.1)
+    assert np.linalg.norm(top.root, axis=1) == pytest.approx(errors, rel=0.05)
+    held = Ascent(terms, -box, np.array([2.0, np.inf]), np.full(2, 2.0))
+    assert list(held.climb(np.zeros(2), 0.05, central=True)[0].pinned) == [True, False]

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from lepage.cli.model_options import Estimation
+from lepage.cli.model_options import Estimation, check_netcdf
 from lepage.cli.options import File, Options, SeriesOptions
 
 if TYPE_CHECKING:
     from lepage.inference.results import Result
 
-Kind = Literal["stable", "normal"]
+Kind = Literal["stable", "student-t", "skew-t", "normal"]
 
 
 def filter(
@@ -18,10 +18,18 @@ def filter(
     /,
     *,
     model: Literal["local-level", "local-trend", "langevin"] = "local-level",
+    method: Literal["bayes", "ml"] = "bayes",
     state_noise: Kind = "stable",
     observation_noise: Kind = "stable",
+    season: str = "auto",
+    exog: tuple[str, ...] = (),
+    exog_noise: Kind | None = None,
+    resolution: float | None = None,
+    burst: int | None = None,
+    time_unit: Literal["day", "hour", "minute", "second", "millisecond", "microsecond"]
+    | None = None,
     filtered: bool = False,
-    particles: int = 200,
+    particles: int = 500,
     estimation: Estimation = Estimation(),
     series: SeriesOptions = SeriesOptions(),
     options: Options = Options(),
@@ -32,28 +40,60 @@ def filter(
     ----------
     model
         A level, a level with a slope, or a position with a velocity at irregular times.
+    method
+        The posterior, or maximum likelihood for a quick answer.
     state_noise
         A normal state cannot jump. For a symmetric one, add --fixed state_beta=0.
     observation_noise
         A normal observation is never an outlier.
+    season
+        The steps in a cycle, or none. By default the calendar's, if the data show it.
+    exog
+        A column of regressors. May be repeated.
+    exog_noise
+        Let the regressors' coefficients drift by this noise.
+    resolution
+        The step to which the values are rounded, or 0. By default it is found.
+    burst
+        A level that returns within this many rows was a burst of outliers. By default 5 to 25.
+    time_unit
+        For the Langevin model: in which dates count. By default it suits their gaps.
     filtered
         Estimate each state from the rows up to its time, and not from all of them.
     particles
-        For each run of the filter while fitting. More make the Monte Carlo error smaller.
+        The most components that the filter keeps while fitting.
     """
     from lepage.cli.runner import run_series
 
+    check_netcdf(method, options)
+    if not (season.isdecimal() or season in ("auto", "none")):
+        raise ValueError(f"--season takes a number of steps, auto or none, not {season!r}")
     noises = {"state_noise": state_noise, "observation_noise": observation_noise}
-    keywords = {"model": model, "particles": particles} | noises | estimation.keywords()
+    keywords = (
+        noises
+        | estimation.keywords()
+        | {
+            "model": model,
+            "method": method,
+            "season": int(season) if season.isdecimal() else None if season == "none" else season,
+            "exog_noise": exog_noise,
+            "resolution": "auto" if resolution is None else resolution,
+            "burst": burst,
+            "time_unit": time_unit,
+            "particles": particles,
+        }
+    )
     spacing = "irregular" if model == "langevin" else "regular"
     job = partial(_track, keywords, filtered)
-    run_series(file, job, series, options, spacing=spacing, walk_hint=False)
+    run_series(file, job, series, options, exog=exog, spacing=spacing, walk_hint=False)
 
 
-def _track(keywords: dict[str, Any], filtered: bool, y: Any, rng: Any) -> "Result":
+def _track(
+    keywords: dict[str, Any], filtered: bool, y: Any, rng: Any, exog: Any = None
+) -> "Result":
     """The fit, with its states as the main table: smoothed, unless ``filtered``."""
     from lepage.cli.report import compose
     from lepage.models.statespace.fit import fit_state_space
 
-    fit = replace(fit_state_space(y, rng=rng, **keywords), _smoothed=not filtered)
+    fit = replace(fit_state_space(y, exog=exog, rng=rng, **keywords), _smoothed=not filtered)
     return compose(fit, table=lambda: fit.states.table())

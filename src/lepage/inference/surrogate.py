@@ -1,22 +1,26 @@
-"""Sampling from a posterior whose likelihood is dear and noisy, as a particle filter's is.
+"""Sampling from a posterior whose likelihood is dear and approximate, as a filter's is.
 
-A Gaussian process is fitted to a few hundred values of the log-posterior, which averages their
-noise away, and the chains run on the process. Particle MCMC needs thousands of values, each with
-less noise than 1, so its time grows with the square of a series' length. Here it is linear.
+The chains run on an emulator of the log-posterior, which is built in rounds. Each round draws new
+points from the emulator so far and runs the filter there. Reweighting those points from the
+emulator to the filter shows how far the emulator's means and sds are off. Once that is small, the
+same test compares the filter with a finer one, which corrects it if need be. The error that is
+reported was thus measured, on points that the emulator had not seen.
 """
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from lepage.inference.independence import IndependenceChains, Mixture, adapt
+from lepage.inference.emulator import Emulator
+from lepage.inference.independence import MAX_COMPONENTS, IndependenceChains, Mixture, adapt
+from lepage.inference.optimise import Maximum
 from lepage.inference.priors import constrain, constrained, log_prior
 from lepage.inference.results import Fit
-from lepage.inference.sample import BURN_IN, run_on
+from lepage.inference.sample import BURN_IN, chain_generators, run_on
 from lepage.inference.target import Target
 from lepage.numerics.compile import kernel
 from lepage.numerics.progress import progress
@@ -24,155 +28,25 @@ from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats
 
 F = TypeVar("F", bound=Fit)
-Loglik = Callable[[Floats, np.random.Generator], float]
+Loglik = Callable[[Floats, int], float]
+"""Of the parameters and a level of refinement: 0 for the working filter, more for finer ones."""
 
-GOAL = 0.05  # error of the posterior means, in standard deviations: that of 400 independent draws
-SEARCH_ROUNDS = 15  # most with a tempered likelihood
-LEAST_ROUNDS, USUAL_ROUNDS, MOST_ROUNDS = 7, 11, 24  # after those; the most if it is unsettled
-SETTLED = 0.25  # the most error, and movement in two rounds, that then ends the rounds
-WIDER = 1.3  # where no point has been tried, a surrogate errs on the wide side
-SPREAD = 0.6  # new points follow this power of the posterior, so that they reach its tails
-CHOICE = 5  # candidates for each new point
-POOL = 5000  # importance draws that stand for a surrogate
-PROBES = 500  # those of them that carry its error
-LENGTHS = (1.5, 3.0, 6.0, 12.0)  # of the kernel, in units of the normal law's typical radius
-SIGNALS = np.logspace(-2, 8, 41)  # the process's variance over the noise's
+TOLERANCE = 0.1  # of a posterior mean or sd, in sds: twice the error of 400 independent draws
+GOAL = 0.06  # is sought while that is cheap, since the chains add an error of their own
+CHANCE = 3.0  # about the largest square of a dozen standard normal draws
+MOST_POINTS = 1200  # in an emulator, whose fit takes their number cubed
+REMAINING = 0.7  # of the change from the finer filter: about what a still finer one would add
+LEAST_SECONDS = 1.0  # of filtering, about: short series have the oddest posteriors, and are cheap
+CHECKS = 30, 90  # points at which a finer filter is run: at a time, and at most
+POWER = 0.45  # new points follow this power of the posterior, so that they reach its tails
+POOL = 2000  # importance draws that stand for an emulator
 IMPOSSIBLE = -1e100  # stands for the logarithm of zero, so that differences stay numbers
-SURE = 2.0  # the standard error of the log-posterior up to which the chains trust it
-THIN = 4  # values of the process are cheap, so draws may as well be nearly independent
-
-
-def _squeeze(drop: Floats, knee: float) -> Floats:
-    """A drop below the peak, logarithmic past the knee: cliffs far out must not bend the body."""
-    return np.minimum(drop, knee) + knee * np.log(np.maximum(drop / knee, 1))
-
-
-def _cauchy(a: Floats, b: Floats, length: float) -> Floats:
-    """Cauchy's kernel, which is smooth and mixes many length scales."""
-    square = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    return 1 / (1 + square / (length**2 * a.shape[1]))
-
-
-class Surrogate:
-    """A log-posterior fitted to noisy ``logliks`` at ``points``: a normal law's, plus a process.
-
-    That law has this ``mean`` and covariance root @ root.T. The kernel's length, its variance and
-    the noise maximise the marginal likelihood.
-    """
-
-    cost = 1e-5  # seconds for a value
-    wary = False  # whether to shun the places that are little known, where a peak may be false
-
-    def __init__(
-        self, priors: Floats, points: Floats, logliks: Floats, mean: Floats, root: Floats
-    ) -> None:
-        values = _log_priors(priors, points) + logliks
-        self.priors, self.mean, self.root = priors, mean, root
-        self.headroom = logliks.max() - values.max()
-        # The knee lies past the body and past the noise, which shows in the spread of the best.
-        spread = values.max() - np.sort(values)[-_batch(len(mean)) // 2]
-        self.knee = 8 + len(mean) + min(3 * spread, 25)
-        drop = np.minimum(values.max() - values, 100 * self.knee)
-        self.nodes, base = self._whiten(points)
-        near = (drop < 3 * self.knee) | (base < 3 * self.knee)
-        self.nodes, base, drop = self.nodes[near], base[near], drop[near]
-        # Within the knee all count alike: weights that followed the noise would widen the body.
-        trust = 1 / (1 + 20 * np.clip(drop / self.knee - 1, 0, 2) ** 2)
-        residual = _squeeze(base, self.knee) - _squeeze(drop, self.knee)
-        self.level = np.average(residual, weights=trust**2)
-
-        best = math.inf
-        for length in LENGTHS:
-            gram = trust[:, None] * _cauchy(self.nodes, self.nodes, length) * trust
-            spectrum, vectors = np.linalg.eigh(gram)
-            rotated = trust * (residual - self.level) @ vectors
-            variances = 1 + np.outer(SIGNALS, np.maximum(spectrum, 0))
-            noises = np.mean(rotated**2 / variances, axis=1)
-            scores = np.log(noises) + np.log(variances).mean(axis=1)
-            scores += SIGNALS * noises < len(mean)  # loud noise must not make the base look right
-            if scores[k := scores.argmin()] < best:
-                best, self.length, self.var = scores[k], length, SIGNALS[k] * noises[k]
-                self.half = trust[:, None] * vectors * np.sqrt(SIGNALS[k] / variances[k])
-        self.weights = self.half @ ((residual - self.level) @ self.half)
-
-    def _whiten(self, points: Floats) -> tuple[Floats, Floats]:
-        """The points in the normal law's units, and how far its log-density has dropped there."""
-        white = (points - self.mean) @ np.linalg.inv(self.root).T
-        return white, (white**2).sum(axis=1) / 2
-
-    def values(self, points: Floats) -> Floats:
-        white, base = self._whiten(points)
-        drop = _squeeze(base, self.knee) - self.level
-        # Away from its nodes a process can overshoot. So it is walled in, and neither the
-        # posterior nor the likelihood may rise far above the best that has been seen.
-        d = len(self.mean)
-        least = np.maximum(-_log_priors(self.priors, points) - self.headroom, 0) - 1 - d / 2
-        for rows in blocks(len(points), 128):  # in the cache
-            likeness = _cauchy(white[rows], self.nodes, self.length)
-            nearest = (1 / likeness.max(axis=1) - 1) * self.length**2 * d  # the squared distance
-            wall = 2 * np.maximum(nearest - 1 - d / 2, 0)
-            drop[rows] = np.maximum(drop[rows] - likeness @ self.weights, least[rows]) + wall
-        if self.wary:
-            drop += 3 * np.maximum(self.doubt(points) - SURE, 0)
-        beyond = np.clip(drop / self.knee - 1, 0, 100)
-        return -np.minimum(drop, self.knee) - self.knee * np.expm1(beyond)
-
-    def doubt(self, points: Floats) -> Floats:
-        """The standard error of ``values``, where they are within the knee."""
-        learned = _cauchy(self._whiten(points)[0], self.nodes, self.length) @ self.half
-        return np.sqrt(self.var * np.maximum(1 - (learned**2).sum(axis=1), 0))
-
-    def error(self, draws: Floats, quantities: Floats) -> float:
-        """The largest standard error that the fit leaves in a quantity's mean, over its sd."""
-        white = self._whiten(draws)[0]
-        pull = (quantities - quantities.mean(axis=0)) / quantities.std(axis=0) / len(draws)
-        before = np.sum(pull * (_cauchy(white, white, self.length) @ pull), axis=0)
-        learned = (pull.T @ _cauchy(white, self.nodes, self.length) @ self.half) ** 2
-        return math.sqrt(self.var * max((before - learned.sum(axis=1)).max(), 0))
-
-
-def _batch(dimensions: int) -> int:
-    """The number of points in a round."""
-    return 10 + 5 * max(dimensions, 6)
-
-
-def _choose(points: Floats, log_weights: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """A weighted sample without replacement, by Gumbel's trick."""
-    return points[np.argsort(-log_weights - rng.gumbel(size=len(points)))[:size]]
-
-
-@dataclass(frozen=True)
-class _Guess:
-    """What is known of the posterior: a proposal, and draws with the log-densities of both."""
-
-    mixture: Mixture
-    pool: Floats
-    proposed: Floats
-    target: Floats
-
-    @classmethod
-    def of(cls, surrogate: Surrogate, rng: np.random.Generator) -> "_Guess":
-        start = Mixture(np.ones(1), surrogate.mean[None], surrogate.root[None])
-        mixture = adapt(cast(Target, surrogate), start, rng)[0]
-        wide = replace(mixture, roots=WIDER * mixture.roots)
-        pool = wide.draw(POOL, rng)
-        return cls(mixture, pool, wide.logpdf(pool), surrogate.values(pool))
-
-    def draw(self, size: int, power: float, rng: np.random.Generator) -> Floats:
-        """Different points that follow this power of the posterior."""
-        return _choose(self.pool, power * self.target - self.proposed, size, rng)
-
-    def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the covariance."""
-        log = self.target - self.proposed
-        weights = np.exp(np.minimum(log - np.sort(log)[-30], 0))  # never a mere handful
-        cov = np.atleast_2d(np.cov(self.pool.T, aweights=weights))
-        return np.average(self.pool, axis=0, weights=weights), cov
+THIN = 8  # the emulator is cheap, so draws may be nearly independent
 
 
 @kernel
-def _log_priors(priors: Floats, points: Floats) -> Floats:
-    """The log-density of the priors at each point, in the sampler's coordinates."""
+def log_priors(priors: Floats, points: Floats) -> Floats:
+    """The log-density of tabulated priors at each point, in the sampler's coordinates."""
     totals = np.zeros(len(points))
     for i in range(len(points)):
         for k in range(len(priors)):
@@ -182,74 +56,194 @@ def _log_priors(priors: Floats, points: Floats) -> Floats:
     return totals
 
 
-def _evaluate(priors: Floats, loglik: Loglik, points: Floats, rng: np.random.Generator) -> Floats:
-    """The log-likelihood at each point."""
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Tabulated priors and a likelihood, in the sampler's coordinates.
 
-    @np.errstate(all="ignore")  # the first rounds reach absurd parameters
-    def value(task: tuple[Floats, float, np.random.Generator]) -> float:
-        parameters, prior, rng = task
-        return loglik(parameters, rng) if prior > IMPOSSIBLE else IMPOSSIBLE
+    ``features`` maps the parameters (point, ·) to coordinates in which the log-likelihood is
+    nearly quadratic, right up to the ends of their ranges. Each level above 0 refines the filter
+    in one respect; ``remaining`` is the share of its change that more refinement would add.
+    """
 
-    tasks = constrained(priors, points), _log_priors(priors, points), rng.spawn(len(points))
-    return np.fmax(thread_map(value, zip(*tasks, strict=True)), IMPOSSIBLE)
+    priors: Floats
+    loglik: Loglik
+    features: Callable[[Floats], Floats] = np.asarray
+    cost: float = 1e-3  # roughly the seconds that a value takes
+    remaining: tuple[float, ...] = (REMAINING,)
+
+    def logliks(self, points: Floats, level: int = 0) -> Floats:
+        possible = log_priors(self.priors, points) > IMPOSSIBLE
+        found, values = np.full(len(points), IMPOSSIBLE), constrained(self.priors, points)
+        found[possible] = thread_map(lambda row: self.loglik(row, level), values[possible])
+        return np.fmax(found, IMPOSSIBLE)
+
+    def values(self, points: Floats) -> Floats:
+        return log_priors(self.priors, points) + self.logliks(points)
 
 
-def sample_noisy(
-    priors: Floats,
-    loglik: Loglik,
-    start: Floats,
-    draws: int,
-    count: int,
+def reweighting_error(values: Floats, log_weights: Floats, corrections: Floats) -> float:
+    """How far adding ``corrections`` to the log-density moves any mean or sd, in sds.
+
+    ``values`` (point, parameter) is a weighted sample. A move counts as its standard error, and
+    further as far as it exceeds what chance gives the largest of them.
+    """
+    before, after = (np.exp(log - log.max()) for log in (log_weights, log_weights + corrections))
+    before, after = before / before.sum(), after / after.sum()
+    centred = values - before @ values
+    z = centred / np.sqrt(before @ centred**2 + 1e-300)
+    moves = (after - before)[:, None] * np.hstack([z, (z**2 - 1) / 2])
+    square, variance = moves.sum(axis=0) ** 2, (moves**2).sum(axis=0)
+    return float(np.sqrt(np.maximum(square - CHANCE * variance, 0) + variance).max())
+
+
+@dataclass(frozen=True, eq=False)
+class _Surrogate:
+    """A ``power`` of the posterior, with an emulator in place of its likelihood."""
+
+    posterior: Posterior
+    emulator: Emulator
+    slope: Floats  # of a linear correction
+    power: float = POWER
+    cost = 1e-5
+
+    def values(self, points: Floats) -> Floats:
+        priors = self.posterior.priors
+        features = self.posterior.features(constrained(priors, points))
+        return self.power * (
+            log_priors(priors, points) + self.emulator(features) + points @ self.slope
+        )
+
+    def draw(self, mixture: Mixture, size: int, rng: np.random.Generator) -> tuple[Mixture, Floats]:
+        """Different points that follow it, and the proposal with a component where it was thin."""
+        for _ in range(2):
+            pool = mixture.draw(POOL, rng)
+            log = self.values(pool) - mixture.logpdf(pool)
+            weights = np.exp(np.minimum(log - np.sort(log)[-30], 0))  # never a mere handful
+            if len(mixture.weights) < MAX_COMPONENTS:
+                mixture = mixture.extended(pool[log.argmax()])
+            for _ in range(2):
+                mixture = mixture.refitted(pool, weights / weights.sum())
+        return mixture, pool[rng.permutation(np.argsort(-log - rng.gumbel(size=POOL))[:size])]
+
+
+class _Sample(NamedTuple):
+    """Points, their weights under the posterior, and the filter's log-likelihoods there."""
+
+    points: Floats
+    log_weights: Floats
+    logliks: Floats
+
+
+def _emulate(
+    posterior: Posterior, mixture: Mixture, rng: np.random.Generator
+) -> tuple[_Surrogate, Mixture, _Sample, float]:
+    """Run rounds until the emulator passes its test, starting from a rough proposal.
+
+    Also gives a proposal that is fitted to the surrogate, the last round, and the error it showed.
+    """
+    priors, size = posterior.priors, 20 + 8 * len(posterior.priors)
+    least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 8 * size)
+    new, expected = mixture.draw(size, rng), None
+    points, found = new[:0], np.empty(0)
+    with progress("Mapping the posterior", 1) as advance:
+        while True:
+            logliks = posterior.logliks(new)
+            if np.median(logliks) <= IMPOSSIBLE / 2:
+                raise ValueError("the model cannot explain the series with most of its parameters")
+            points, found = np.vstack([points, new]), np.append(found, logliks)
+            features = posterior.features(constrained(priors, points))
+            emulator = Emulator(features, found, found + log_priors(priors, points))
+            surrogate = _Surrogate(posterior, emulator, np.zeros(len(priors)))
+            advance(len(new) / len(points) * size / len(points))
+            if expected is not None and len(points) >= least:
+                last = _Sample(new, (1 - POWER) * expected, logliks)
+                misfit = logliks + log_priors(priors, new) - expected
+                error = reweighting_error(constrained(priors, new), last.log_weights, misfit)
+                goal = GOAL if len(points) < MOST_POINTS / 2 else TOLERANCE
+                if error < goal or len(points) > MOST_POINTS:
+                    return surrogate, mixture, last, error
+            mixture, new = surrogate.draw(mixture, max(size, len(points) // 3), rng)
+            expected = surrogate.values(new) / POWER
+
+
+def _refine(posterior: Posterior, sample: _Sample, level: int) -> tuple[Floats, float]:
+    """The slope that corrects the filter's log-likelihood to a finer one's, and the error left."""
+    differences = np.empty(0)
+    with progress("Checking against a finer filter", CHECKS[1]) as advance:
+        # Mere roughness averages away, so a filter that fails at a few points is tried at more.
+        for part in blocks(min(len(sample.points), CHECKS[1]), CHECKS[0]):
+            points, log_weights, logliks = (field[: part.stop] for field in sample)
+            finer = posterior.logliks(points[part], level)
+            differences = np.append(differences, np.clip(finer - logliks[part], -100, 100))
+            test = partial(reweighting_error, constrained(posterior.priors, points), log_weights)
+            advance(CHECKS[0])
+            if (error := test(differences)) < GOAL:
+                return np.zeros(points.shape[1]), error
+    root = np.exp((log_weights - log_weights.max()) / 2)
+    line = np.c_[points, np.ones(len(points))] * root[:, None]
+    slope = np.linalg.lstsq(line, differences * root)[0][:-1]
+    return slope, max(test(differences - points @ slope), posterior.remaining[level - 1] * error)
+
+
+def _normal(mode: Maximum, power: float) -> Mixture:
+    return Mixture(np.ones(1), mode.point[None], mode.root[None] / power**0.5)
+
+
+def _run(
+    target: Any,
+    mixture: Mixture,
+    thin: int,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    finish: Callable[[Floats], F],
+) -> F:
+    count, draws = shape
+    chains = IndependenceChains(target, mixture, mixture.means[0], chain_generators(rng, count))
+    thread_map(lambda chain: chains.run(chain, 1, BURN_IN, lambda _: None), range(count))
+    return run_on(chains, count, draws, finish, thin)[0]
+
+
+def sample_exact(
+    posterior: Posterior,
+    mode: Maximum,
+    shape: tuple[int, int],
     rng: np.random.Generator,
     finish: Callable[[Floats, float], F],
 ) -> F:
-    """Run ``count`` chains on the posterior of parameters with these tabulated ``priors``.
+    """As ``sample_approximate``, for a likelihood that is exact and cheap: there is no error."""
+    mixture = adapt(cast(Target, posterior), _normal(mode, 1.0), rng)[0]
+    priors = posterior.priors
+    return _run(posterior, mixture, 1, shape, rng, lambda u: finish(constrained(priors, u), 0.0))
 
-    ``loglik(parameters, rng)`` estimates the log-likelihood, and the search begins round ``start``,
-    in the sampler's coordinates. ``finish`` makes the fit from the parameters (chain, draw, ·) and
-    the error that the surrogate leaves in their means, in standard deviations.
+
+def sample_approximate(
+    posterior: Posterior,
+    mode: Maximum,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    finish: Callable[[Floats, float], F],
+) -> F:
+    """Run chains of this ``shape`` (chain, draw), from a ``mode`` that need only be rough.
+
+    ``finish`` makes the fit from the parameters (chain, draw, ·) and the measured error of their
+    means and sds, in sds. Where that is above ``TOLERANCE``, the draws are not the posterior's.
     """
-    d, size = len(start), _batch(len(start))
-    means, cov, mapped = [start], np.eye(d), 0
-    new, points, found = start + rng.standard_normal((size, d)), np.empty((0, d)), np.empty(0)
-    with progress("Mapping the posterior", SEARCH_ROUNDS // 2 + USUAL_ROUNDS) as advance:
-        for round_ in itertools.count():
-            points = np.vstack([points, new])
-            found = np.append(found, _evaluate(priors, loglik, new, rng))
-            if np.median(found) <= IMPOSSIBLE / 2:
-                raise ValueError("the model cannot explain the series with most of its parameters")
-            # Until the points have closed in, the likelihood is tempered to suit their spread.
-            ranked = np.sort(found[-size:])
-            heat = max((ranked[-2] - ranked[size // 2]) / (4 + 2 * d), 1)
-            if mapped or heat == 1 or round_ == SEARCH_ROUNDS:
-                mapped, heat = mapped + 1, 1
-            values = _log_priors(priors, points) + found / heat
-            if values[-size:].max() < values.max() - 4 - 2 * d:  # a false peak: back to the best
-                best = points[np.argsort(-values)[: size // 2]]
-                means[-1], cov = best.mean(axis=0), np.atleast_2d(np.cov(best.T))
-            root = WIDER * np.linalg.cholesky(cov)
-            surrogate = Surrogate(priors, points, found / heat, means[-1], root)
-            guess = _Guess.of(surrogate, rng)
-            mean, cov = guess.moments()
-            means.append(mean)
-            if mapped >= LEAST_ROUNDS:
-                probes = guess.draw(PROBES, 1, rng)
-                error = surrogate.error(probes, constrained(priors, probes))
-                moved = np.max(np.abs(mean - means[-3]) / np.sqrt(np.diag(cov)))
-                if moved < SETTLED and error < (GOAL if mapped < USUAL_ROUNDS else SETTLED):
-                    break
-                if mapped == MOST_ROUNDS:
-                    error = max(error, moved)
-                    break
-            new = guess.draw(CHOICE * size if mapped else size, SPREAD, rng)
-            if mapped:  # of these likely points, the least known are tried
-                new = _choose(new, 3 * np.log(surrogate.doubt(new) + 1e-300), size, rng)
-            if mapped > 1:  # a mean that moves is on a ridge: look ahead, and widen along it
-                shift = mean - means[-2]
-                new[::3] += 2 * shift
-                cov = cov + np.outer(shift, shift)
-            advance(1)
-    surrogate.wary = True
-    chains = IndependenceChains(cast(Target, surrogate), guess.mixture, probes[0], rng.spawn(count))
-    thread_map(lambda chain: chains.run(chain, 1, BURN_IN, lambda _: None), range(count))
-    return run_on(chains, count, draws, lambda u: finish(constrained(priors, u), error), THIN)[0]
+    surrogate, wide, last, emulator_error = _emulate(posterior, _normal(mode, POWER), rng)
+    levels = range(1, len(posterior.remaining) + 1)
+    slopes, errors = zip(*(_refine(posterior, last, level) for level in levels), strict=True)
+    surrogate = replace(surrogate, slope=np.sum(slopes, axis=0), power=1.0)
+    error = max(emulator_error, *errors)
+    close = surrogate.draw(replace(wide, roots=wide.roots * POWER**0.5), 0, rng)[0]
+    # The wide components carry the chains along any ridge that the close ones pass over.
+    shares = np.append(0.7 * close.weights, 0.3 * wide.weights)
+    mixture = Mixture(
+        shares, np.vstack([close.means, wide.means]), np.vstack([close.roots, wide.roots])
+    )
+    return _run(
+        surrogate,
+        mixture,
+        THIN,
+        shape,
+        rng,
+        lambda u: finish(constrained(posterior.priors, u), error),
+    )

@@ -1,16 +1,40 @@
 """The states of a state-space model through time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lepage.numerics.types import Floats
-from lepage.plots.figure import BLUE, GREY, ORANGE, Figure, new_figure, plain
+from lepage.numerics.types import Bools, Floats
+from lepage.plots.figure import BLUE, GREY, ORANGE, RED, Figure, new_figure, plain
 from lepage.plots.forecast import WIDE, time_axis
 
 MOST_STATES = 4
 MARGIN = 0.5  # how far the axis may reach past the bulk of the points, as a share of their range
+
+
+def _mark_events(ax: Any, x: Any, points: Floats, jumps: Bools, outliers: Bools) -> None:
+    """A line at each jump, and a dot on each outlier. A point beyond the axis is an arrow."""
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high)
+    if jumps.any():
+        style = {"color": RED, "linewidth": 0.6, "linestyle": ":", "zorder": 1}
+        ax.vlines(x[jumps], low, high, label="jump", **style)
+    sides = {".": (low <= points) & (points <= high), "^": points > high, "v": points < low}
+    for marker, there in sides.items():
+        for colour, chosen in (
+            (ORANGE, there & outliers),
+            (GREY, there & ~outliers & (marker != ".")),
+        ):
+            if not chosen.any():
+                continue
+            rows, columns = np.nonzero(chosen)
+            label = "outlier" if marker == "." else None
+            heights = np.clip(points[rows, columns], low, high)
+            ax.plot(
+                x[rows], heights, marker, color=colour, markersize=5, clip_on=False, label=label
+            )
 
 
 def plot_states(
@@ -19,11 +43,13 @@ def plot_states(
     bands: Sequence[Floats],
     level: float,
     chances: Sequence[Floats] | None,
+    jumps: Bools,
+    outliers: Bools,
 ) -> Figure:
     """A panel for each state, the first with the observations, and one for the ``chances``.
 
     ``bands`` are the median, low and high (time, state); ``chances`` are those of a jump and of an
-    outlier (time, ·).
+    outlier (time, ·). The times of ``jumps`` and the ``outliers`` (time, series) are marked.
     """
     names = names[:MOST_STATES]
     figure, axes = new_figure(len(names) + (chances is not None), panel=(WIDE[0], 2.6))
@@ -33,9 +59,6 @@ def plot_states(
         points = observed.to_numpy() if k == 0 else np.empty((len(x), 0))
         for label, column in zip(observed.columns, points.T, strict=False):
             ax.plot(x, column, ".", color=GREY, markersize=3, label=plain(label))
-        if chances is not None and k == 0 and points.shape[1] == chances[1].shape[1]:
-            rows, columns = np.nonzero(chances[1] > 0.5)
-            ax.plot(x[rows], points[rows, columns], ".", color=ORANGE, markersize=5)
         ax.fill_between(
             x, low, high, color=BLUE, alpha=0.25, linewidth=0, label=f"{100 * level:g}%"
         )
@@ -46,6 +69,8 @@ def plot_states(
         if (room := MARGIN * (ends[1] - ends[0])) > 0:
             ax.set_ylim(np.clip(ax.get_ylim(), ends[0] - room, ends[1] + room))
         ax.set_ylabel(plain(name))
+        if k == 0:
+            _mark_events(ax, x, points, jumps, outliers)
     if chances is not None:
         jump, outlier = (chance.max(axis=1) for chance in chances)
         for chance, colour, label in (outlier, ORANGE, "outlier"), (jump, BLUE, "jump"):

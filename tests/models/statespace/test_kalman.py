@@ -87,3 +87,18 @@ def test_an_unknown_first_state_gives_least_squares_far_from_zero():
     slope, level = np.polyfit(t, y - 1e8, 1)
     assert result.state_mean[:, 0] - 1e8 == pytest.approx(level + slope * t, abs=1e-5)
     assert result.state_sd[:, 1] == pytest.approx(np.sum((t - t.mean()) ** 2) ** -0.5)
+
+
+def test_a_regression_with_drifting_coefficients():
+    x = np.c_[np.ones(63), np.random.default_rng(6).normal(size=63)]
+    model = lp.StateSpace.regression(x, [0.2, 0.1], 0.5, (0, 2))
+    y = model.simulate(60, rng=7).y
+    cov = np.diag([0.04, 0.01])
+    expected = reference(y, np.eye(2), x[:60].T[None].copy(), cov, [0.5], [0, 0], 4 * np.eye(2))
+    check(model, y, expected)
+    last = expected.filtered_state[:, -1]
+    ahead = model.filter(y).forecast(3, rng=0).median()
+    assert ahead.to_numpy() == pytest.approx(x[60:] @ last, abs=0.03)
+    online = lp.StateSpace(np.eye(2), [1, 0], [0.2, 0.1], 0.5, (0, 2)).online()
+    updates = [online.update(value, observation=row) for value, row in zip(y, x, strict=False)]
+    assert updates[-1].state_mean == pytest.approx(last)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from grid_filter import grid_filter, local_level_series
+from grid_filter import even_grid_loglik, grid_filter, local_level_series
 from scipy.integrate import quad_vec
 
-from lepage import Stable, StateSpace
+from lepage import SkewT, Stable, StateSpace, StudentT
 from lepage.models.statespace.cells import stable_cells
 
 INITIAL = 0.0, 10.0
@@ -34,6 +34,7 @@ def test_cells_make_the_stable_density(alpha, beta):
         (Stable(1.4, -0.9), 1.0, JUMP, [], range(195, 205)),
         (1.0, Stable(1.3, 0.5), [], IN_A_ROW, [50]),
         (Stable(1.8), Stable(1.2, -0.5), JUMP, [(100, 3000)], []),
+        (StudentT(2), SkewT(2, 5), JUMP, [(100, -3000)], []),
     ],
 )
 def test_against_the_grid(state, observation, jumps, outliers, missing):
@@ -139,7 +140,9 @@ def test_langevin_steps_have_the_exact_marginal_law(noise, damping, time):
         result = model.filter([np.nan, x], 30_000, times=[0, time], rng=0)
         assert result.loglik == pytest.approx(law.logpdf(x), abs=0.1)
     start, gaps = np.zeros((20_000, 2)), np.array([float(time)])
-    drawn = model._system.simulate(start, gaps, np.random.default_rng(0))[0].ravel()
+    drawn = model._system.simulate(
+        start, gaps, model._system.design(0, 1), np.random.default_rng(0)
+    )[0].ravel()
     levels = np.array([0.05, 0.3, 0.5, 0.7, 0.95])
     assert law.cdf(np.quantile(drawn, levels)) == pytest.approx(levels, abs=0.015)
 
@@ -162,8 +165,23 @@ def test_a_move_lost_in_the_observation_noise_is_no_jump():
     assert result.jump_probability[1] == pytest.approx(2 * state.sf(1.0), rel=0.1)
 
 
-def test_a_shift_that_a_normal_state_cannot_make_is_reported():
-    y = local_level_series(1.0, Stable(1.5), 120, 0, jumps=[(60, 60)])
-    notes = StateSpace.local_level(1.0, Stable(1.5), INITIAL).filter(y, rng=0).summary().notes
-    assert "from 60" in notes[-1]
-    assert "log-likelihood is too low" in notes[-1]
+@pytest.mark.parametrize(
+    ("shift", "sd", "steps"), [(60, 1.0, 120), (-150, 1.0, 200), (40, 0.5, 150)]
+)
+def test_the_likelihood_of_a_shift_that_a_normal_state_cannot_make(shift, sd, steps):
+    y = local_level_series(sd, Stable(1.5), steps, 0, jumps=[(steps // 2, shift)])
+    result = StateSpace.local_level(sd, Stable(1.5), INITIAL).filter(y, 200, rng=0)
+    exact = grid_filter(y, sd, Stable(1.5), INITIAL, spacing=0.6 * sd).loglik
+    assert abs(result.loglik - exact) < 2 * result.loglik_stderr + 0.02 < 0.5
+    assert "a normal one cannot jump" in result.summary()
+    vague = StateSpace.local_level(sd, Stable(1.5)).filter(y, 200, rng=0)
+    assert vague.loglik == pytest.approx(exact - np.log(1e9), abs=0.2)
+
+
+def test_rounded_observations_have_the_probability_of_their_step():
+    noises = Stable(1.6, scale=0.5), StudentT(4, scale=0.8)
+    model = StateSpace.local_level(*noises, INITIAL, resolution=4.0)
+    y = model.simulate(100, rng=0).y
+    assert (y % 4 == 0).all()
+    exact = even_grid_loglik(y, *noises, INITIAL, 0.2, 4.0)
+    assert model.filter(y, rng=0).loglik == pytest.approx(exact, abs=0.3)

@@ -3,7 +3,7 @@
 Given its arrivals, the series is normal. Realisations of the arrivals are laid out once, evenly
 and with the first one reaching far into the tail. Those with nearly the same mean and variance are
 merged into a *cell* with their moments. A particle then draws a cell, which costs one look-up, and
-a proposal can be any law on the cells.
+a proposal can be any law on the cells. The cells of any other family are the terms of its mixture.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ import numpy as np
 
 from lepage.inference.particles import lattice
 from lepage.measures.weights import series_terms
+from lepage.models.statespace.noise import Source
+from lepage.noise.mixture import Normals
 from lepage.numerics.types import Floats, Ints
 
 CUTOFF = 16.0
@@ -45,15 +47,11 @@ class Cells(NamedTuple):
     start: Ints
 
 
-_ONE = np.ones(1)
-NORMAL = Cells(_ONE, 0 * _ONE, _ONE, _ONE, np.zeros(1, np.int64), _ONE, np.arange(2))
-
-
 @cache
-def _arrivals(size: int) -> tuple[Floats, Floats]:
+def _arrivals() -> tuple[Floats, Floats]:
     """Each realisation's probability, and the logarithms of its arrivals: inf past the cutoff."""
     tail = np.exp(-np.arange(6, -2 * np.log(1 / REACH), TAIL_WIDTH / 2))
-    edges = np.union1d(np.sin(np.linspace(0, np.pi / 2, size)[1:]) ** 3, tail)
+    edges = np.union1d(np.sin(np.linspace(0, np.pi / 2, REALISATIONS)[1:]) ** 3, tail)
     gaps = np.empty((ARRIVALS, len(edges) - 1))
     gaps[0] = -np.log1p(-(edges[1:] + edges[:-1]) / 2)
     gaps[1:] = -np.log(np.outer(lattice(ARRIVALS)[1:], np.arange(1, len(edges))) % 1)
@@ -62,14 +60,12 @@ def _arrivals(size: int) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=64)
-def stable_cells(
-    alpha: float, beta: float, size: int = REALISATIONS, reach: float = REACH
-) -> Cells:
-    """The cells of the standard S0 law up to ``reach``, from about ``size`` realisations."""
+def stable_cells(alpha: float, beta: float) -> Cells:
+    """The cells of the standard S0 law."""
     skew = min(max(beta, -MAX_SKEW), MAX_SKEW)
     weight_mean, weight_sd, centre, residual_var = series_terms(alpha, skew, CUTOFF)
-    probability, log_times = _arrivals(size)
-    first = np.searchsorted(log_times[0], -alpha * np.log(min(reach, REACH)))
+    probability, log_times = _arrivals()
+    first = np.searchsorted(log_times[0], -alpha * np.log(REACH))
     probability, terms = probability[first:], np.exp(log_times[:, first:] / -alpha)
     squares = np.einsum("jn,jn->n", terms, terms)
     mean = weight_mean * terms.sum(axis=0) + centre
@@ -88,11 +84,28 @@ def stable_cells(
     cell_mean = average(mean)
     cell_var = average(var + (mean - cell_mean[cell]) ** 2)
     energy = average(var + weight_mean**2 * squares)
-    octave = np.maximum(np.log2(cell_mean**2 + cell_var) / 2, 0).astype(np.int64)
+    return _cells(Normals(mass, cell_mean, cell_var), energy)
+
+
+def source_cells(source: Source) -> Cells:
+    """The cells of a source's draws, in its ``unit``."""
+    if source.heavy and source.stable:
+        cells = stable_cells(*source.stable)
+        if not source.step:
+            return cells
+        normals = source.in_units(Normals(*cells[:3]))
+    else:
+        normals = source.in_units(source.normals(REACH, 1.0))
+    return _cells(normals, normals.mean**2 + normals.var)
+
+
+def _cells(normals: Normals, energy: Floats) -> Cells:
+    mass, mean, var = normals
+    octave = np.clip(np.log2(mean**2 + var) / 2, 0, OCTAVES - 1).astype(np.int64)
     share = np.sqrt(mass)  # flatter than the prior, so that the light tail's rare cells are tried
     share /= np.bincount(octave, share)[octave]
     start = np.array([0, len(mass)])
-    return Cells(mass, cell_mean, cell_var, energy, octave, share, start)
+    return Cells(mass, mean, var, energy, octave, share, start)
 
 
 def join(sources: Sequence[Cells]) -> Cells:

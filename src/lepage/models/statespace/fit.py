@@ -1,150 +1,88 @@
-"""Learning the noises of a state-space model."""
+"""Learning the parameters of a state-space model."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
-from lepage.inference.results import Fit
+from lepage.data.observations import as_mapping
+from lepage.inference.priors import constrained, tabulate
 from lepage.inference.sample import MAX_CHAINS, check_draws_fit
-from lepage.inference.summary import Summary
-from lepage.inference.surrogate import sample_noisy
-from lepage.models.forecast import Forecast
-from lepage.models.statespace.cells import REALISATIONS
-from lepage.models.statespace.model import LEAST_PARTICLES, PARTICLES, StateSpace
-from lepage.models.statespace.observations import Observations, read_observations
-from lepage.models.statespace.prediction import predict
-from lepage.models.statespace.states import States
-from lepage.models.statespace.sweep import Sweep, Unexplained
-from lepage.models.statespace.system import System
-from lepage.models.statespace.unknowns import SOURCES, Unknowns, read_unknowns
-from lepage.numerics.checks import check_choice, check_count
+from lepage.inference.surrogate import Posterior, sample_approximate, sample_exact
+from lepage.models.statespace.events import read_burst
+from lepage.models.statespace.marginal import COMPONENTS, Marginal
+from lepage.models.statespace.model import LEAST_PARTICLES
+from lepage.models.statespace.observations import (
+    TIME_UNITS,
+    read_observations,
+    with_regressors,
+    without_fill_values,
+)
+from lepage.models.statespace.result import StateSpaceFit
+from lepage.models.statespace.rounding import Rounding, find_rounding
+from lepage.models.statespace.search import best_start, maximum_likelihood, posterior_mode
+from lepage.models.statespace.unknowns import SOURCES, read_unknowns
+from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-FIT_PARTICLES = 200
-LONG = 3000  # steps from which the finest cells cost little beside the filter
 MOST_STEPS = 200_000
-LARGE_ERROR = 0.25  # of the surrogate, in posterior standard deviations
-FORECAST_DRAWS, FORECAST_PATHS = 25, 50_000
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class StateSpaceFit(Fit):
-    """The posterior of a state-space model's parameters.
-
-    ``model`` is the ``StateSpace`` at their posterior mean. ``states`` and ``loglik`` are those of
-    that model, so they leave out the parameters' uncertainty; ``forecast`` includes it. A fixed
-    parameter has standard error 0.
-
-    The draws come from a smooth surrogate of the filter's noisy likelihood. ``surrogate_error`` is
-    the standard error that this leaves in the worst of ``params``, as a share of its ``stderr``.
-    """
-
-    model: StateSpace
-    surrogate_error: float
-    _data: Observations
-    _unknowns: Unknowns
-    _seed: int
-    _smoothed: bool = True
-
-    @cached_property
-    def states(self) -> States:
-        """The smoothed states, with the probability of a jump or an outlier at each time."""
-        return self.model._estimate(self._data, self._smoothed, rng=self._seed)
-
-    @property
-    def loglik(self) -> float:
-        """The log-likelihood at ``params``."""
-        return self.states.loglik
-
-    def forecast(self, steps: int, *, paths: int = FORECAST_PATHS, rng: Seed = None) -> Forecast:
-        """The next ``steps`` observations, over 25 draws of the parameters."""
-        if not self.draws:
-            return self.states.forecast(steps, paths=paths, rng=rng)
-        draws = np.reshape(list(self.draws.values()), (len(self.draws), -1)).T
-        chosen = draws[np.linspace(0, len(draws) - 1, FORECAST_DRAWS).astype(int)]
-
-        def end(values: Floats, rng: np.random.Generator) -> Sweep:
-            start = Sweep.start(self._unknowns.model(values)._system, PARTICLES)
-            return start.through(self._data.values, self._data.gaps, rng)
-
-        def ends(rng: np.random.Generator) -> list[Sweep]:
-            pairs = zip(chosen, rng.spawn(len(chosen)), strict=True)
-            return thread_map(lambda pair: end(*pair), pairs)
-
-        return predict(self, self._data, ends, steps, paths, 0, rng)
-
-    def summary(self) -> Summary:
-        states, table = self.states, Fit.table(self)
-        notes = [*self._convergence_notes(), *self._unknowns.notes, *states._notes()]
-        facts = states._facts()
-        if self.draws:
-            facts["error of the estimates"] = f"{self.surrogate_error:.2f} stderr (Monte Carlo)"
-        if self.surrogate_error > LARGE_ERROR:
-            notes.append("The estimates' Monte Carlo error is large: ask for more particles.")
-        for name, (low, high) in table.loc[list(self.draws), ["low", "high"]].iterrows():
-            source, _, field = name.rpartition("_")
-            if field == "alpha" and low > 1.6 and high > 1.98:
-                notes.append(f"The {source} noise may well be normal: its α reaches 2.")
-            if field == "scale" and high > 100 * low:
-                notes.append(f"The data say little about {name}: its prior shapes the estimate.")
-        title = f"State-space fit ({self._unknowns.kind}) of {self._data.frame.columns[0]}"
-        caption = "Posterior mean, sd and 95% interval" if self.draws else "Fixed parameters"
-        shown = table if self.draws else self.params.to_frame("value")
-        return Summary(title, facts, {caption: shown} | states._tables(), notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        return (
-            super().to_dict() | {"surrogate_error": self.surrogate_error} | self.states._entries()
-        )
-
-    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        from lepage.plots.draws import plot_posterior, plot_trace
-
-        plots = dict(self.states._plots())
-        if self.draws:
-            plots["posterior"] = lambda: plot_posterior(self.draws)
-            plots["trace"] = lambda: plot_trace(self.draws)
-        return plots
+SCENARIOS = 25  # draws of the parameters behind a forecast, and behind the coefficients' posterior
 
 
 def fit_state_space(
     y: Any,
     model: str = "local-level",
     *,
+    method: str = "bayes",
     state_noise: Any = "stable",
     observation_noise: Any = "stable",
+    season: int | str | None = "auto",
+    exog: Any = None,
+    exog_noise: Any = None,
+    resolution: float | str = "auto",
+    burst: int | None = None,
     times: ArrayLike | None = None,
+    time_unit: str | None = None,
     initial: Any = None,
     fixed: Mapping[str, float] | None = None,
-    priors: Mapping[str, Any] | None = None,
-    particles: int = FIT_PARTICLES,
+    priors: Mapping[Any, Any] | None = None,
+    particles: int = COMPONENTS,
     draws: int = 1000,
     chains: int = 4,
     rng: Seed = None,
 ) -> StateSpaceFit:
-    """Learn the noises of a ready-made ``StateSpace``: their posterior, in linear time.
+    """Track a series through jumps and outliers, and learn its noises, season and regressors.
 
     Parameters
     ----------
     y : array or Series
         NaN is missing. Rows with dates are put in order.
     model : {"local-level", "local-trend", "langevin"}
-    state_noise, observation_noise : {"stable", "normal"}, or a known law
+    method : {"bayes", "ml"}
+        The posterior, or maximum likelihood for a quick answer.
+    state_noise, observation_noise : {"stable", "student-t", "skew-t", "normal"}, or a known law
         A "stable" noise has unknown α, β and scale; ``fixed={"state_beta": 0}`` makes it symmetric.
         For the local trend, ``state_noise`` may be a pair: level, then slope.
+    season : int, "auto" or None
+        The period of a fixed pattern. By default those of the dates' calendar that the data show.
+    exog : array or DataFrame, optional
+        Regressors, with a row for each row of ``y``. Their coefficients go by their names.
+    exog_noise : as ``state_noise``, optional
+        Makes the coefficients states that drift by this noise.
+    resolution : float or "auto"
+        The step to which ``y`` is rounded, or 0. By default it is found, if it is coarse.
+    burst : int, optional
+        A level that returns within this many rows was a burst of outliers, and 0 sees none. By
+        default a twentieth of the series, from 5 to 25.
     times : array, optional
         For the Langevin model: numbers or dates, by default the index of ``y``.
+    time_unit : {"day", "hour", "minute", "second", "millisecond", "microsecond"}, optional
+        In which dates count. By default it suits their gaps, but is a day if you give the damping,
+        the state's scale or ``initial``.
     initial : (mean, sd), optional
         The first state. By default it is within ten ranges of the data from the first value.
     fixed, priors : mapping, optional
@@ -152,79 +90,164 @@ def fit_state_space(
         A prior is a frozen SciPy law or a normal (mean, sd). By default α is uniform on (0.5, 2),
         β is uniform, and a scale is log-normal over a wide range round the data's own.
     particles : int
-        For each run of the filter. More make the fit's ``surrogate_error`` smaller.
+        The most components that the filter keeps while fitting. More also make it finer.
     draws, chains : int
         Chains that have not converged run on, and are thinned to ``draws``.
     rng : seed or Generator, optional
     """
-    kind = check_choice("model", model, SOURCES)
-    draws, chains = check_count("draws", draws, 1), check_count("chains", chains, 1, MAX_CHAINS)
-    count = len(SOURCES[kind]) - 1
+    kind, method = (
+        check_choice("model", model, SOURCES),
+        check_choice("method", method, ("bayes", "ml")),
+    )
+    shape = check_count("chains", chains, 1, MAX_CHAINS), check_count("draws", draws, 1)
+    particles = check_count("particles", particles, LEAST_PARTICLES)
+    fixed, priors = as_mapping(fixed, "fixed"), as_mapping(priors, "priors")
+    if priors and method == "ml":
+        raise ValueError("`method='ml'` takes no priors; use `method='bayes'`, or `fixed=`")
+    count = len(SOURCES[kind])
     moves = list(state_noise) if isinstance(state_noise, tuple | list) else [state_noise] * count
     if len(moves) != count:
         raise ValueError(f"state_noise must name {count} for the {kind} model, not {len(moves)}")
-    data = read_observations(y, times, 1, kind == "langevin")
+    if exog_noise is not None and (exog is None or kind == "langevin"):
+        raise ValueError("`exog_noise=` needs `exog=`, and a local level or trend")
+    if time_unit is not None:
+        check_choice("time_unit", time_unit, TIME_UNITS)
+    elif {"damping", "state_scale"} & {*fixed, *priors} or initial or not isinstance(moves[0], str):
+        time_unit = "day"
+    data = read_observations(y, times, 1, kind == "langevin", time_unit)
+    data = with_regressors(without_fill_values(data), y, times, exog, season)
+    if isinstance(resolution, str) and resolution == "auto":
+        rounding = find_rounding(data.values[data.seen, 0])
+    else:
+        rounding = Rounding(check_number("resolution, unless 'auto',", resolution, 0, ends="[)"))
     noises = [*moves, observation_noise]
-    unknowns = read_unknowns(data, kind, noises, initial, fixed or {}, priors or {})
-    check_draws_fit(chains, draws, len(unknowns.priors))
-    particles = check_count("particles", particles, LEAST_PARTICLES)
-    generator = np.random.default_rng(rng)
-    finish = partial(_finish, unknowns, data, int(generator.integers(2**63)))
-    if not unknowns.priors:
-        return finish(np.empty((1, 1, 0)), 0.0)
-    if len(data.gaps) > MOST_STEPS:
+    unknowns = read_unknowns(data, kind, noises, exog_noise, initial, rounding, fixed, priors)
+    if len(data.gaps) > MOST_STEPS and unknowns.free:
         raise ValueError(
             f"the series has {len(data.gaps):,} steps, and a fit takes at most {MOST_STEPS:,}: fit "
             "a part of it, then smooth the whole with the parameters fixed"
         )
-    table = tabulate(list(unknowns.priors.values()))
-    centre = np.array([*map(_centre, unknowns.priors.values())])
-    template = unknowns.model(constrained(table, centre))._system
-    loglik = partial(_loglik, unknowns, template, data, particles)
-    return sample_noisy(table, loglik, centre, draws, chains, generator, finish)
+    check_draws_fit(*shape, len(unknowns.parameters.free))
+    check_memory(f"{particles:,} particles", 1e3 * particles * (5 + data.columns.shape[1]) ** 2)
+    generator = np.random.default_rng(rng)
+    common = {
+        "method": method,
+        "notes": (*data.notes, *rounding.notes),
+        "_unknowns": unknowns,
+        "n": data.n,
+    }
+    common |= {"_burst": read_burst(burst, len(data.gaps)), "_seed": int(generator.integers(2**63))}
+    marginal = Marginal.of(unknowns, data, particles)
+    if method == "ml" or not len(unknowns.parameters.free):
+        return _maximise(marginal, common, generator)
+    return _sample(marginal, shape, common, generator)
 
 
-def _finish(
-    unknowns: Unknowns, data: Observations, seed: int, values: Floats, error: float
+def _maximise(
+    marginal: Marginal, common: dict[str, Any], rng: np.random.Generator
 ) -> StateSpaceFit:
-    """The fit from draws (chain, draw, unknown)."""
-    names, mean = list(unknowns.priors), values.mean(axis=(0, 1))
-    params = pd.Series(unknowns.known | dict(zip(names, mean, strict=True)))[unknowns.shown]
-    return StateSpaceFit(
-        n=data.n,
-        params=params,
-        stderr=pd.Series(values.std(axis=(0, 1)), names).reindex(params.index, fill_value=0.0),
-        draws=dict(zip(names, np.moveaxis(values, 2, 0).copy(), strict=True)),
-        notes=(*data.notes, *unknowns.notes),
-        model=unknowns.model(mean),
-        surrogate_error=error,
-        _data=data,
-        _unknowns=unknowns,
-        _seed=seed,
+    values, errors, reached = np.empty(0), np.empty(0), True
+    if free := marginal.unknowns.free:
+        start = best_start(marginal)
+        marginal, top = maximum_likelihood(marginal.recentred(start), start)
+        logs, errors = np.array([one.logarithmic for one in free]), np.linalg.norm(top.root, axis=1)
+        values, reached = np.where(logs, np.exp(top.point), top.point), top.converged
+        errors = np.where(top.pinned, np.nan, np.where(logs, values * errors, errors))
+        for k, value in marginal.unknowns.idle(values).items():
+            values[k], errors[k] = value, np.nan
+    marginal = marginal.recentred(values)
+    mean, cov = marginal.coefficients(values)
+    drawn = _draw(mean, cov, SCENARIOS, rng) if cov.any() else [mean]
+    estimates = np.append(values, mean), np.append(errors, np.sqrt(np.diag(cov)))
+    scenarios = [(values, coefficients) for coefficients in drawn]
+    return _result(marginal, *estimates, scenarios, _reached=reached, surrogate_error=0.0, **common)
+
+
+def _sample(
+    marginal: Marginal, shape: tuple[int, int], common: dict[str, Any], rng: np.random.Generator
+) -> StateSpaceFit:
+    if not (free := marginal.unknowns.free):
+        return _from_draws(marginal.recentred(np.empty(0)), common, rng, np.empty((*shape, 0)), 0.0)
+    priors, start = tabulate([one.prior for one in free]), best_start(marginal)
+    mode = posterior_mode(marginal := marginal.recentred(start), start)
+    marginal = marginal.recentred(constrained(priors, mode.point))
+    cost = (3e-7 if marginal.exact else 6e-6) * len(marginal.data.gaps) + 6e-4
+    posterior = Posterior(
+        priors,
+        lambda values, level: marginal(values, level).terms.sum(),
+        marginal.unknowns.features,
+        cost,
+        marginal.remaining,
     )
+    sample = sample_exact if marginal.exact else sample_approximate
+    return sample(posterior, mode, shape, rng, partial(_from_draws, marginal, common, rng))
 
 
-def _centre(prior: Prior) -> float:
-    """Where the search starts, in the sampler's coordinate."""
-    if prior.high < math.inf:
-        return 0.0
-    return unconstrain(prior.low, prior.high, max(prior.loc, prior.low) + prior.scale)
-
-
-def _loglik(
-    unknowns: Unknowns,
-    template: System,
-    data: Observations,
-    particles: int,
-    values: Floats,
+def _from_draws(
+    marginal: Marginal,
+    common: dict[str, Any],
     rng: np.random.Generator,
-) -> float:
-    (*moves, error), damping = unknowns.noises(values)
-    system = replace(template, state_noise=(*moves,), observation_noise=(error,), damping=damping)
-    span = data.span if damping is None else math.inf  # a short gap hides a huge kick
-    size = REALISATIONS // (4 if len(data.gaps) < LONG else 1)
-    try:
-        start = Sweep.start(system, particles, size=size, span=span)
-        return start.through(data.values, data.gaps, rng).loglik
-    except Unexplained:
-        return -math.inf
+    values: Floats,
+    error: float,
+) -> StateSpaceFit:
+    """The fit from draws (chain, draw, unknown) of the noises' parameters.
+
+    Each draw gets coefficients from their posterior at the nearest of a few of the draws.
+    """
+    flat = values.reshape(values.shape[0] * values.shape[1], -1)
+    chosen = np.linspace(0, len(flat) - 1, SCENARIOS).astype(int)
+    ranks = np.argsort(np.argsort(flat, axis=0), axis=0).astype(float)
+    nearest = np.argmin([np.sum((ranks - ranks[k]) ** 2, axis=1) for k in chosen], axis=0)
+    drawn = np.empty((len(flat), marginal.data.columns.shape[1]))
+    means = np.empty_like(drawn)
+    used = np.unique(nearest)
+    for k, (mean, cov) in zip(
+        used, thread_map(marginal.coefficients, flat[chosen[used]]), strict=True
+    ):
+        means[nearest == k] = mean
+        drawn[nearest == k] = _draw(mean, cov, np.sum(nearest == k), rng)
+    whole = np.hstack([flat, drawn])
+    draws = dict(zip(_names(marginal), whole.T.reshape(-1, *values.shape[:2]), strict=False))
+    parameters = marginal.unknowns.parameters
+    draws = {parameters.names[k]: draws[parameters.names[k]] for k in parameters.free}
+    estimates = np.hstack([flat, means]).mean(axis=0), whole.std(axis=0)
+    scenarios = [(flat[k], drawn[k]) for k in chosen]
+    extra = {"draws": draws, "surrogate_error": error, "_reached": True}
+    return _result(marginal, *estimates, scenarios, **extra, **common)
+
+
+def _draw(mean: Floats, cov: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """From a normal law whose coordinates may differ greatly in size, or be constant."""
+    sd = np.sqrt(np.diag(cov))
+    values, vectors = np.linalg.eigh(
+        cov / np.where(sd > 0, sd, 1) / np.where(sd > 0, sd, 1)[:, None]
+    )
+    return mean + sd * (rng.standard_normal((size, len(sd))) * np.sqrt(np.abs(values)) @ vectors.T)
+
+
+def _names(marginal: Marginal) -> list[Any]:
+    """Of the values, and then of the coefficients that have names."""
+    return [*(one.name for one in marginal.unknowns.free), *marginal.data.regressors.names]
+
+
+def _result(
+    marginal: Marginal,
+    estimates: Floats,
+    errors: Floats,
+    scenarios: list[tuple[Floats, Floats]],
+    **fields: Any,
+) -> StateSpaceFit:
+    """``estimates`` and their ``errors`` are of the values and then of all the coefficients."""
+    unknowns, names = marginal.unknowns, _names(marginal)
+    values, coefficients = np.split(estimates, [len(unknowns.free)])
+    data, parameters = marginal.data.less(coefficients), unknowns.parameters
+    found = dict(zip(names, estimates, strict=False)) | dict(parameters.fixed)
+    spread = dict(zip(names, errors, strict=False)) | dict.fromkeys(parameters.fixed, 0.0)
+    return StateSpaceFit(
+        params=pd.Series(found, parameters.names, float),
+        stderr=pd.Series(spread, parameters.names, float),
+        model=unknowns.model(values, data),
+        _data=data,
+        _scenarios=tuple(scenarios),
+        **fields,
+    )

@@ -15,7 +15,7 @@ from lepage.models.statespace.kalman import (
     keep,
     predict,
 )
-from lepage.models.statespace.proposal import SCOUTS, classify, measure_surprise, propose
+from lepage.models.statespace.proposal import SAMPLED, classify, measure_surprise, propose
 from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp
@@ -31,7 +31,7 @@ def forward(
     clouds: Clouds,
     joint: Joint,
     classes: Classes,
-    alpha: float,
+    power: float,
     lattice: Floats,
     uniforms: Floats,
     loglik: Floats,
@@ -43,14 +43,14 @@ def forward(
     """
     sources, n = clouds.cell.shape[1:]
     rows = y.shape[1]
-    values, surprise = np.empty((rows, n)), np.empty((rows, min(SCOUTS, n // 4 + 1)))
+    values, surprise = np.empty((rows, n)), np.empty((rows, min(SAMPLED, n // 4 + 1)))
     mass, aim, picks = np.empty(len(cells.mean)), np.empty(OCTAVES), np.empty(n, np.int64)
-    stable = 0
+    drawn = 0
     for j in range(sources):
-        stable += cells.start[j + 1] - cells.start[j] > 1
+        drawn += cells.start[j + 1] - cells.start[j] > 1
     for t in range(len(y)):
         weight, parent, cell = clouds.weight[t + 1], clouds.parent[t + 1], clouds.cell[t + 1]
-        classify(classes, steps, clouds, t, alpha)
+        classify(classes, steps, clouds, t, power)
         resample(clouds.weight[t], classes, uniforms[t, sources], parent, weight)
         measure_surprise(surprise, y[t], steps, clouds, t, parent)
         for j in range(sources):
@@ -59,7 +59,7 @@ def forward(
                 for i in range(n):
                     cell[j, i] = first
                 continue
-            propose(mass[:size], aim, surprise, y[t], steps, cells, t, j, stable)
+            propose(mass[:size], aim, surprise, y[t], steps, cells, t, j, drawn)
             total = systematic(mass[:size], uniforms[t, sources + 1 + j], picks)
             for c in range(size):
                 mass[c] = total * cells.probability[first + c] / mass[c]
@@ -86,13 +86,13 @@ def forward(
         for i in range(n):
             weight[i] /= total
         loglik[t] = peak + math.log(total)
-        sound = True
+        valid = True
         for r in range(rows):
-            sound &= math.isnan(y[t, r]) or joint.pivot[r, 0] > 0
+            valid &= math.isnan(y[t, r]) or joint.pivot[r, 0] > 0
         for k in range(clouds.mean.shape[1]):
             for i in range(n):
-                sound &= clouds.var[t + 1, k, i] + clouds.mean[t + 1, k, i] ** 2 < LARGEST
-        if not (sound and math.isfinite(loglik[t])):
+                valid &= clouds.var[t + 1, k, i] + clouds.mean[t + 1, k, i] ** 2 < LARGEST
+        if not (valid and math.isfinite(loglik[t])):
             loglik[t] = math.nan
             return
         jump_probability(joint, steps, t, weight, jumps[t])

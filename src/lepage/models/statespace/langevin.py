@@ -8,7 +8,7 @@ Later observations can then adjust the time of a large jump, which no sampled ti
 
 import numpy as np
 
-from lepage.models.statespace.noise import Dynamics, Noise
+from lepage.models.statespace.noise import Dynamics, Source
 from lepage.numerics.types import Floats
 
 # Windows are equal, but end no later than this many damping times, within which f changes most.
@@ -32,21 +32,24 @@ def _window_moments(x: Floats) -> tuple[Floats, Floats]:
     return np.where(small, mean, (1 - decay) / high), decay * np.sqrt(ratio)
 
 
-def langevin_dynamics(damping: float, noise: Noise, gaps: Floats) -> Dynamics:
-    """The dynamics over each of ``gaps``, where ``noise`` is the kick over unit time."""
-    edges = np.outer(gaps, np.linspace(0, 1, WINDOWS + 1))
+def langevin_dynamics(damping: float, noise: Source, gaps: Floats, windows: int) -> Dynamics:
+    """The dynamics over each of ``gaps``, where ``noise`` is the kick over unit time.
+
+    The number of ``windows`` divides ``WINDOWS``.
+    """
+    edges = np.outer(gaps, np.linspace(0, 1, windows + 1))
     if damping > 0:
-        edges = np.minimum(edges, WINDOW_ENDS / damping)
+        edges = np.minimum(edges, WINDOW_ENDS[:: WINDOWS // windows] / damping)
     start, length = edges[:, :-1], np.diff(edges)
     left = np.exp(-damping * start)
     mean, sd = _window_moments(damping * length)
     position = start * _growth(-damping * start) + left * length * mean
     effect = np.stack([position, left * _growth(-damping * length)], axis=1)
-    doubt = (left * length * sd)[:, None] * np.array([[1.0], [-damping]])
+    timing = (left * length * sd)[:, None] * np.array([[1.0], [-damping]])
 
     # A kick over time ℓ has scale ℓ^(1/α), and skew moves its S0 location by
     # β·tan(πα/2)·(ℓ^(1/α) − ℓ), written here without the pole at α = 1.
-    alpha, beta, loc, scale = noise
+    (alpha, beta), loc, scale = noise.stable or (2.0, 0.0), noise.loc, noise.scale
     log_length = np.log(np.where(length > 0, length, 1))
     slope = 2 / np.pi * np.cos(np.pi / 2 * (1 - alpha)) / np.sinc((1 - alpha) / 2) / alpha
     drift = length * (
@@ -62,6 +65,6 @@ def langevin_dynamics(damping: float, noise: Noise, gaps: Floats) -> Dynamics:
     return Dynamics(
         transition,
         np.einsum("tkw,tw->tk", effect, drift),
-        np.concatenate([effect * size, doubt * size], axis=2),
+        np.concatenate([effect * size, timing * size], axis=2),
         parts ** (1 / alpha),
     )

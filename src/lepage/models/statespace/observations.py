@@ -1,20 +1,31 @@
 """A user's series, as the filter takes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import numbers
-from lepage.data.dates import DAY, in_time_order, is_timed, next_dates
+from lepage.data.columns import counted, numbers
+from lepage.data.dates import in_time_order, is_timed, next_dates
+from lepage.data.observations import check_same_rows
+from lepage.models.statespace.regressors import Regressors, find_changing, find_harmonics, read_exog
 from lepage.numerics.checks import as_floats, check_range
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Bools, Floats
+
+FARTHEST = 1e13  # typical changes from the median: a float there cannot hold such a change well
+TIME_UNITS = {
+    name: pd.Timedelta(1, name)
+    for name in ("day", "hour", "minute", "second", "millisecond", "microsecond")
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """A row for each time and a column for each series, with the ``gaps`` before the rows."""
+    """A row for each time and a column for each series, with the ``gaps`` before the rows.
+
+    ``values`` are those of ``frame``, less ``columns @ coefficients``: a season and regressors.
+    """
 
     frame: pd.DataFrame
     values: Floats
@@ -22,11 +33,43 @@ class Observations:
     continuous: bool
     labelled: bool  # the user gave pandas, and gets pandas back
     notes: tuple[str, ...]
+    columns: Floats
+    time_unit: str = "day"
+    regressors: Regressors = field(default_factory=Regressors)
+    coefficients: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def seen(self) -> Bools:
+        """The times at which something was observed."""
+        return ~np.isnan(self.values).all(axis=1)
+
+    @property
+    def exog(self) -> Floats:
+        return self.columns[:, : len(self.regressors.names)]
+
+    @property
+    def dated(self) -> bool:
+        return self.frame.index.dtype.kind in "mM"
+
+    def less(self, coefficients: Floats) -> "Observations":
+        """With the season and the regressors taken out by these coefficients."""
+        known = (self.columns @ (coefficients - self.coefficients))[:, None]
+        return replace(self, values=self.values - known, coefficients=coefficients)
+
+    def effects(self) -> dict[str, Floats]:
+        """What has been taken out, by name."""
+        count, parts = len(self.regressors.names), self.columns * self.coefficients
+        named = {"regression": parts[:, :count], "season": parts[:, count:]}
+        return {name: part.sum(axis=1) for name, part in named.items() if part.any()}
+
+    def later_columns(self, exog: Any, count: int) -> Floats:
+        """``columns`` for the next steps."""
+        waves = self.regressors.waves(len(self.gaps), count)
+        return np.hstack([self.regressors.read(exog, count), waves])
 
     @property
     def n(self) -> int:
-        """The number of times at which something was observed."""
-        return int((~np.isnan(self.values)).any(axis=1).sum())
+        return int(self.seen.sum())
 
     @property
     def span(self) -> float:
@@ -50,12 +93,12 @@ class Observations:
         index = self.frame.index
         if not self.continuous:
             return next_dates(index, steps)
-        gap = self.usual_gap * (DAY if isinstance(index, pd.DatetimeIndex) else 1)
+        gap = self.usual_gap * (TIME_UNITS[self.time_unit] if self.dated else 1)
         return pd.Index(index[-1] + gap * pd.RangeIndex(1, steps + 1), name=index.name)
 
 
-def read_gaps(times: Any, count: int) -> tuple[pd.Index, Floats]:
-    """Numbers or dates as an index, and the gap before each; dates count in days."""
+def read_gaps(times: Any, count: int, unit: str) -> tuple[pd.Index, Floats]:
+    """Numbers or dates as an index, and the gap before each; dates count in ``unit``."""
     index = pd.Index(times) if np.ndim(times) == 1 else None
     if index is None or len(index) != count:
         raise ValueError(
@@ -65,7 +108,7 @@ def read_gaps(times: Any, count: int) -> tuple[pd.Index, Floats]:
         index = index.to_timestamp()
     elif index.dtype.kind == "O":
         index = pd.DatetimeIndex(index)
-    elapsed = (index - index[0]) / DAY if index.dtype.kind in "mM" else index
+    elapsed = (index - index[0]) / TIME_UNITS[unit] if index.dtype.kind in "mM" else index
     gaps = np.diff(check_range("times", elapsed), prepend=elapsed[0])
     if (gaps < 0).any():
         raise ValueError(f"times must be in order, but {index[np.argmax(gaps < 0)]} comes too late")
@@ -92,8 +135,13 @@ def read_values(y: Any, series: int) -> Floats:
     return values
 
 
-def read_observations(y: Any, times: Any, series: int, continuous: bool) -> Observations:
-    """Check ``y``. A pandas index of times orders the rows, and serves as ``times`` if needed."""
+def read_observations(
+    y: Any, times: Any, series: int, continuous: bool, time_unit: str | None = "day"
+) -> Observations:
+    """Check ``y``. A pandas index of times orders the rows, and serves as ``times`` if needed.
+
+    Without a ``time_unit``, dates count in the longest that is not far above their usual gap.
+    """
     if times is not None and not continuous:
         raise ValueError(
             "times needs the Langevin model: any other takes one step a row, with NaN for a "
@@ -109,9 +157,58 @@ def read_observations(y: Any, times: Any, series: int, continuous: bool) -> Obse
         raise ValueError("y is too short: it holds no observation")
     index, gaps = y.index if labelled else None, np.minimum(np.arange(float(len(values))), 1)
     if continuous:
-        index, gaps = read_gaps(np.arange(len(values)) if times is None else times, len(values))
+        times = np.arange(len(values)) if times is None else times
+        index, gaps = read_gaps(times, len(values), time_unit or "day")
+        if time_unit is None and index.dtype.kind in "mM" and gaps.any():
+            usual = TIME_UNITS["day"] * np.median(gaps[gaps > 0])
+            suiting = (name for name, unit in TIME_UNITS.items() if unit < 2 * usual)
+            time_unit = next(suiting, "microsecond")
+            index, gaps = read_gaps(times, len(values), time_unit)
     names = [f"y{k}" for k in range(series)] if series > 1 else ["y"]
     if labelled and getattr(y, "name", "") is not None:
         names = list(pd.DataFrame(y).columns)
     frame = pd.DataFrame(values, index, names)
-    return Observations(frame, values, gaps, continuous, labelled, tuple(notes))
+    given = frame, values, gaps, continuous, labelled, tuple(notes), np.empty((len(values), 0))
+    return Observations(*given, time_unit or "day")
+
+
+def without_fill_values(data: Observations) -> Observations:
+    """With NaN for values so far out that they can only be codes, such as 9.97e36."""
+    y = data.values[data.seen, 0]
+    if not (changes := np.abs(np.diff(y))).any():
+        return data
+    far = np.abs(data.values - np.median(y)) > FARTHEST * np.median(changes[changes > 0])
+    if not far.any():
+        return data
+    count, first = counted(far.sum(), "value"), data.values[far][0]
+    note = f"Taken as missing: {count} too far out to be measured, such as {first:g}."
+    return replace(data, values=np.where(far, np.nan, data.values), notes=(*data.notes, note))
+
+
+def with_regressors(data: Observations, y: Any, times: Any, exog: Any, season: Any) -> Observations:
+    """Add the columns of a season and of ``exog``, which has a row for each row of ``y``."""
+    frame, values, notes = pd.DataFrame(index=range(len(data.gaps))), data.values, data.notes
+    if exog is not None:
+        frame = read_exog(exog)
+        check_same_rows(
+            y=y, exog=frame if isinstance(exog, pd.Series | pd.DataFrame) else frame.values
+        )
+        if data.labelled and times is None:  # the rows go where those of y went
+            frame = in_time_order(frame.set_axis(y.index), fill=not data.continuous)[0]
+        unusable = frame.isna().any(axis=1).to_numpy()
+        if lost := int((unusable & data.seen).sum()):
+            notes += (f"A regressor is missing in {counted(lost, 'row')}, left out of the fit.",)
+        values = np.where(unusable[:, None], np.nan, values)
+        if np.isnan(values).all():
+            raise ValueError("no row has both y and all its regressors")
+    if data.continuous and season not in (None, "auto"):
+        raise ValueError("a season needs regular steps, so the Langevin model has none")
+    harmonics = () if data.continuous else find_harmonics(season, values[:, 0], data.frame.index)
+    regressors = Regressors(
+        tuple(frame.columns),
+        harmonics,
+        find_changing(harmonics, values[:, 0]) if season == "auto" else (),
+    )
+    columns = np.hstack([np.nan_to_num(frame.to_numpy(float)), regressors.waves(0, len(values))])
+    added = {"regressors": regressors, "coefficients": np.zeros(columns.shape[1])}
+    return replace(data, values=values, notes=notes, columns=columns, **added)

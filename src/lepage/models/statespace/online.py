@@ -8,6 +8,7 @@ import numpy as np
 from lepage.models.statespace.describe import describe
 from lepage.models.statespace.observations import read_gaps, read_values
 from lepage.models.statespace.sweep import Sweep
+from lepage.models.statespace.system import read_matrix
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,26 @@ class OnlineFilter:
         """The log-likelihood of the observations so far."""
         return self._sweep.loglik
 
-    def update(self, y: Any, time: Any = None) -> Update:
+    def update(self, y: Any, time: Any = None, *, observation: Any = None) -> Update:
         """Take the next observation: a number, or one for each series. NaN or None is missing.
 
-        The Langevin model also needs its ``time``, a number or a date.
+        The Langevin model also needs its ``time``, a number or a date. ``observation`` is this
+        step's own matrix, such as the regressors' values under drifting coefficients.
         """
         sweep = self._sweep
-        series = len(sweep.system.observation)
+        series, states = sweep.system.series, len(sweep.system.mean)
         values = read_values(np.reshape([y] * (series if y is None else 1), (1, -1)), series)
         if (time is None) != (sweep.system.damping is None):
             raise ValueError("time must be given for the Langevin model, and for no other")
         gaps = np.array([float(sweep.n > 0)])
         if time is not None:
-            gaps = read_gaps([self._time if sweep.n else time, time], 2)[1][1:]
-        self._sweep, stretch = sweep.advance(values, gaps, sweep.uniforms(1, self._rng))
+            _, gaps = read_gaps([self._time if sweep.n else time, time], 2, sweep.system.time_unit)
+            gaps = gaps[1:]
+        if observation is not None:
+            why = f"{series} by {states} entries"
+            observation = read_matrix("observation", observation, series, states, why)[None]
+        uniforms = sweep.uniforms(1, self._rng)
+        self._sweep, stretch = sweep.advance(values, gaps, uniforms, observation)
         self._time = time
         figures = describe(stretch.clouds, stretch.jumps, self._level)
         row = (part.item() if part.size == 1 else part[0] for part in (*figures, stretch.loglik))

@@ -20,42 +20,45 @@ BLOCK = 1 << 18  # path-steps that are simulated at once
 EXPLOSIVE = 1.001  # a unit root that repeats is computed this far from 1
 
 
-def tail_powers(system: System, series: int) -> Floats:
-    """The powers of the lower and the upper tail of a series' forecasts."""
-    row, effects = system.observation[series], []
+def tail_powers(system: System, row: Floats, series: int) -> Floats:
+    """The powers of the lower and the upper tail of a series whose signal is ``row`` @ state."""
+    effects = []
     for _ in range(2 if system.damping is not None else 2 * len(row)):
         effects.append(row @ system.loading)
         row = row @ system.transition
-    noises = [*system.state_noise, system.observation_noise[series]]
-    powers = np.full(2, np.inf)
-    for noise, effect in zip(noises, [*np.transpose(effects), np.ones(1)], strict=True):
-        for side, sign in enumerate((-1, 1)):
-            if noise.alpha < 2 and (np.sign(effect[effect != 0]) * sign * noise.beta > -1).any():
-                powers[side] = min(powers[side], noise.alpha)
-    return powers
+    powers = [system.observation_noise[series].powers]
+    for noise, effect in zip(system.state_noise, np.transpose(effects), strict=True):
+        lower, upper = noise.powers
+        powers += [(lower, upper) if size > 0 else (upper, lower) for size in effect if size]
+    return np.min(powers, axis=0)
 
 
 def predict(
     source: Result,
     data: Observations,
-    ends: Callable[[np.random.Generator], Sequence[Sweep]],
+    ends: Callable[[np.random.Generator], Sequence[tuple[Sweep, Floats]]],
     steps: int,
     paths: int,
     series: Any,
     rng: Seed,
+    exog: Any = None,
 ) -> Forecast:
-    """Simulate onward from the filters that ``ends`` gives, one for each draw of the parameters."""
+    """Simulate onward. ``ends`` gives a filter and coefficients for each draw of the parameters."""
     steps, paths = check_count("steps", steps, 1), check_count("paths", paths, 100)
     check_memory(f"{paths:,} paths of {steps:,} steps", 24 * steps * paths)
     names = list(data.frame.columns)
     column = names.index(series) if series in names else series
     column = check_count("series, unless it is a column's name,", column, 0, len(names) - 1)
     generator, gaps = np.random.default_rng(rng), np.full(steps, data.usual_gap)
-    sweeps, runs = ends(generator), []
-    for sweep in sweeps:
+    later, runs, powers = data.later_columns(exog, steps), [], []
+    sweeps, coefficients = zip(*ends(generator), strict=True)
+    for sweep, known in zip(sweeps, coefficients @ later.T, strict=True):
+        design = sweep.system.design(sweep.n, steps)
+        powers.append(tail_powers(sweep.system, design[-1, column], column))
         start = sweep.draw(-(-paths // len(sweeps)), generator)[1].T
         for rows in blocks(len(start), max(BLOCK // steps, 1)):
-            runs.append(sweep.system.simulate(start[rows], gaps, generator)[0][..., column].copy())
+            y = sweep.system.simulate(start[rows], gaps, design, generator)[0]
+            runs.append(y[..., column] + known[:, None])
     notes = []
     if (radius := max(sweep.system.radius for sweep in sweeps)) > EXPLOSIVE:
         notes.append(
@@ -68,5 +71,5 @@ def predict(
         notes=tuple(notes),
         paths=pd.DataFrame(np.hstack(runs), data.future(steps), copy=False),
         history=data.frame.iloc[:, column],
-        tail_index=np.array([tail_powers(sweep.system, column) for sweep in sweeps]),
+        tail_index=np.array(powers),
     )

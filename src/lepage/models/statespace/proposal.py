@@ -11,23 +11,23 @@ from lepage.numerics.vectormath import exp, log
 
 # Proposals, for each one from the prior, shared among the sources: at the size of the surprise,
 # if every particle is surprised; at all sizes; and at all sizes for a source that is not yet seen.
-FOCUS, BLIND, UNSEEN = 2.0, 0.1, 0.5
+FOCUS, DEFENSIVE, UNSEEN = 2.0, 0.1, 0.5
 # The posterior of a jump's cell, by octave, from two octaves below the surprise.
 NEAR = (0.12, 0.33, 0.33, 0.16, 0.06)
-BLIND_OCTAVES = 14.0  # blind proposals are even up to this octave, and thin out beyond
+DEFENSIVE_OCTAVES = 14.0  # defensive proposals are even up to this octave, and thin out beyond
 MOST_GAIN = 650.0  # in logarithms: enough to make up for the least weight that a float holds
-SCOUTS = 64  # most particles whose surprise is measured
+SAMPLED = 64  # most particles whose surprise is measured
 WIDTHS, SIDE = 48, 24  # classes by variance, and by distance on each side of the centre
 LABELS = WIDTHS * 2 * SIDE
 
 
 @subroutine
-def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, alpha: float) -> None:
+def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, power: float) -> None:
     """Class the particles of cloud t by their width and by their distance from the best one.
 
     A particle that is w times as wide as the narrowest, and z of its own widths away, would spare
     the others a jump of z·w if the next observations fell on it. That gains it z^(1+α)·w^α, where
-    ``alpha`` is the least α of the state's noises; a normal state would pay about exp(z²w²/2).
+    α is the least tail ``power`` of the state's noises; a normal state would pay about exp(z²w²/2).
     """
     _, states, n = clouds.mean.shape
     skip = steps.lift.shape[1] - states
@@ -56,7 +56,8 @@ def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, alpha: floa
         ring = int(min(log_w / math.log(2), WIDTHS - 1))
         place = int(min(8 * z / (1 + z) + log_z, SIDE - 1))  # finest near the centre
         classes.label[i] = 2 * SIDE * ring + SIDE + (place if distance[i] > 0 else -1 - place)
-        spared = alpha * (log_z + log_w) if alpha < 2 else max(z * z, 1.0) * width[i] / 2 - 0.5
+        normal = max(z * z, 1.0) * width[i] / 2 - 0.5
+        spared = power * (log_z + log_w) if power < math.inf else normal
         width[i] = exp(min(log_z + spared, MOST_GAIN))
 
 
@@ -65,13 +66,13 @@ def measure_surprise(
     surprise: Floats, y: Floats, steps: Steps, clouds: Clouds, t: int, parent: Ints
 ) -> None:
     """log2 of the forecast error of evenly spaced parents, by row. NaN where it is ordinary."""
-    rows, scouts = surprise.shape
+    rows, sampled = surprise.shape
     for r in range(rows):
         noise = 0.0
         for c in range(steps.loading.shape[2]):
             noise += steps.loading[t, r, c] ** 2
-        for s in range(scouts):
-            i = parent[(2 * s + 1) * len(parent) // (2 * scouts)]
+        for s in range(sampled):
+            i = parent[(2 * s + 1) * len(parent) // (2 * sampled)]
             error, var = y[r] - steps.offset[t, r], noise
             for k in range(clouds.mean.shape[1]):
                 error -= steps.lift[t, r, k] * clouds.mean[t, k, i]
@@ -94,17 +95,17 @@ def propose(
     """The proposal ``mass`` of source j's cells: the prior, plus ``aim`` at each octave.
 
     Every source that could explain a surprise is tried at its size, so that each explanation has
-    particles. Blind proposals cover the jumps that only a later observation will reveal.
+    particles. Defensive proposals cover the jumps that only a later observation will reveal.
     """
-    rows, scouts = surprise.shape
+    rows, sampled = surprise.shape
     seen, lasting = 0, False
     for r in range(steps.loading.shape[1]):
         if steps.loading[t, r, j] != 0:
             seen += r < rows and not math.isnan(y[r])
             lasting |= r >= rows
-    blind = (BLIND if seen else UNSEEN * lasting) / (sources * BLIND_OCTAVES)
+    defensive = (DEFENSIVE if seen else UNSEEN * lasting) / (sources * DEFENSIVE_OCTAVES)
     for octave in range(OCTAVES):
-        aim[octave] = blind / (1 + (octave / BLIND_OCTAVES) ** 4)
+        aim[octave] = defensive / (1 + (octave / DEFENSIVE_OCTAVES) ** 4)
     for r in range(rows):
         loading = abs(steps.loading[t, r, j])
         if lasting and not seen:  # a jump may come with another of its size
@@ -112,8 +113,8 @@ def propose(
                 loading = max(loading, abs(steps.loading[t, r, c]))
         if loading == 0:
             continue
-        shift, each = math.log2(loading) + 2, FOCUS / (sources * scouts * (seen or 4 * rows))
-        for s in range(scouts):
+        shift, each = math.log2(loading) + 2, FOCUS / (sources * sampled * (seen or 4 * rows))
+        for s in range(sampled):
             if not math.isnan(surprise[r, s]):
                 low = math.floor(min(surprise[r, s] - shift, OCTAVES - len(NEAR)))
                 for k in range(len(NEAR)):

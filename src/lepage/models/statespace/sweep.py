@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.inference.particles import lattice, new_classes
-from lepage.models.statespace.cells import NORMAL, REACH, REALISATIONS, Cells, join, stable_cells
+from lepage.models.statespace.cells import REACH, Cells, join, source_cells
 from lepage.models.statespace.forward import forward
 from lepage.models.statespace.kalman import Clouds, Steps, new_clouds, new_joint
 from lepage.models.statespace.proposal import LABELS
@@ -17,10 +17,6 @@ from lepage.numerics.types import Floats, Ints
 
 MARGIN = 1e3  # cells this many spans wide add under 1e-3 of the density of a jump across the span
 STRETCH = 1 << 18  # numbers in the clouds of one call of a kernel: they stay in the cache
-
-
-class Unexplained(ValueError):
-    """The model gives an observation no density."""
 
 
 class Stretch(NamedTuple):
@@ -44,26 +40,10 @@ class Sweep:
     loglik: float = 0.0
 
     @classmethod
-    def start(
-        cls,
-        system: System,
-        particles: int,
-        threshold: float = np.inf,
-        size: int = REALISATIONS,
-        span: float = np.inf,
-    ) -> "Sweep":
-        """Before any observation.
-
-        ``size`` is the number of realisations behind the cells. A known ``span`` of the data spares
-        the cells of jumps that are far too large for it.
-        """
+    def start(cls, system: System, particles: int, threshold: float = np.inf) -> "Sweep":
+        """Before any observation."""
         sources = system.sources
-        cells = join(
-            [
-                stable_cells(a, b, size, MARGIN * (1 + span / scale)) if a < 2 else NORMAL
-                for a, b, _, scale in sources
-            ]
-        )
+        cells = join([source_cells(source) for source in sources])
         particles, states = 1 if system.normal else particles, len(system.mean)
         check_memory(f"{particles:,} particles", 64 * particles * (states + len(sources)) ** 2)
         cloud = new_clouds(1, states, len(sources), particles)
@@ -86,30 +66,34 @@ class Sweep:
         """All the randomness of this many steps."""
         return rng.random((length, 2 * self.cloud.cell.shape[1] + 1))
 
-    def advance(self, y: Floats, gaps: Floats, uniforms: Floats) -> tuple["Sweep", Stretch]:
-        """The filter after the observations ``y`` (time, series), and the steps on the way."""
+    def advance(
+        self, y: Floats, gaps: Floats, uniforms: Floats, design: Floats | None = None
+    ) -> tuple["Sweep", Stretch]:
+        """The filter after the observations ``y`` (time, series), and the steps on the way.
+
+        ``design`` replaces the model's own observation matrices.
+        """
         checkpoint()
-        least = min(
-            (noise.scale for noise in self.system.sources if noise.alpha < 2), default=np.inf
-        )
+        least = min((noise.scale for noise in self.system.sources if noise.heavy), default=np.inf)
         if (far := np.abs(y) / least > REACH / MARGIN).any():
-            raise Unexplained(
+            raise ValueError(
                 f"the value {y[far][0]:g} is too far out: the limit is {REACH / MARGIN:g} scales"
             )
-        steps, sources = self.system.steps(gaps, self.threshold), self.system.sources
+        design = self.system.design(self.n, len(y)) if design is None else design
+        steps, sources = self.system.steps(gaps, design, self.threshold), self.system.sources
         steps.limit[:, -y.shape[1] :][np.isnan(y)] = np.inf  # a missing value is no outlier
         clouds = new_clouds(len(y) + 1, len(self.system.mean), len(sources), self.particles)
         for part, first in zip(clouds, self.cloud, strict=True):
             part[0] = first[0]
-        stable = np.array([noise.alpha < 2 for noise in sources])
+        drawn = np.diff(self.cells.start) > 1
         strides = np.zeros(len(sources))
-        strides[stable] = lattice(stable.sum())
+        strides[drawn] = lattice(drawn.sum())
         loglik, jumps = np.zeros(len(y)), np.zeros((len(y), 1 + y.shape[1]))
         scratch = new_joint(steps, self.particles), new_classes(self.particles, LABELS)
-        alpha = min(noise.alpha for noise in self.system.state_noise)
-        forward(y, steps, self.cells, clouds, *scratch, alpha, strides, uniforms, loglik, jumps)
+        power = min(min(noise.powers) for noise in self.system.state_noise)
+        forward(y, steps, self.cells, clouds, *scratch, power, strides, uniforms, loglik, jumps)
         if not (finite := np.isfinite(loglik)).all():
-            raise Unexplained(
+            raise ValueError(
                 f"at observation {self.n + finite.argmin() + 1:,} the model's variance is zero or "
                 "has overflowed: an observation needs some noise, and an explosive state must be "
                 "observed"

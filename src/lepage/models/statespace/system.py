@@ -1,14 +1,14 @@
 """A model in checked form: its steps for the filter, and its simulation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lepage.models.statespace.kalman import Steps
 from lepage.models.statespace.langevin import WINDOWS, langevin_dynamics
-from lepage.models.statespace.noise import Dynamics, Noise
+from lepage.models.statespace.noise import Dynamics, Source
 from lepage.numerics.checks import as_floats, check_range
 from lepage.numerics.types import Floats
 
@@ -20,38 +20,67 @@ class System:
     """The matrices, noises and first state of a model. With ``damping``, it is Langevin's.
 
     The first state has covariance factor·diag(pivot)·factorᵀ. A *gap* is the time since the last
-    observation: 0 at the first, and then always 1 unless time is continuous.
+    observation: 0 at the first, and then always 1 unless time is continuous. ``observation``
+    is (series, state), or (time, series, state) if it changes with time.
     """
 
     transition: Floats
     observation: Floats
     loading: Floats
-    state_noise: tuple[Noise, ...]
-    observation_noise: tuple[Noise, ...]
+    state_noise: tuple[Source, ...]
+    observation_noise: tuple[Source, ...]
     mean: Floats
     factor: Floats
     pivot: Floats
     names: tuple[str, ...]
     damping: float | None = None
+    time_unit: str = "day"  # in which the gaps between dates count
+    windows: int = WINDOWS
 
     @property
     def normal(self) -> bool:
         """Whether one Kalman filter gives the exact answer."""
-        return all(noise.alpha == 2 for noise in self.sources)
+        return all(noise.normal for noise in self.sources)
 
     @property
-    def moves(self) -> tuple[Noise, ...]:
+    def series(self) -> int:
+        return len(self.observation_noise)
+
+    @property
+    def cov(self) -> Floats:
+        """Of the first state."""
+        return self.factor * self.pivot @ self.factor.T
+
+    @property
+    def moves(self) -> tuple[Source, ...]:
         """The sources that move the state in one step."""
-        return self.state_noise * (1 if self.damping is None else WINDOWS)
+        return self.state_noise * (1 if self.damping is None else self.windows)
 
     @property
-    def sources(self) -> tuple[Noise, ...]:
+    def sources(self) -> tuple[Source, ...]:
         return self.moves + self.observation_noise
+
+    def design(self, first: int, count: int) -> Floats:
+        """The observation matrices (time, series, state) of ``count`` steps from step ``first``."""
+        if self.observation.ndim == 2:
+            return np.tile(self.observation, (count, 1, 1))
+        if first + count > len(self.observation):
+            raise ValueError(
+                f"observation holds matrices for {len(self.observation):,} times, but "
+                f"{first + count:,} are needed; a forecast needs those of its own times too"
+            )
+        return self.observation[first : first + count]
+
+    def extended(self, exog: Floats) -> "System":
+        """With matrices for further times, whose last columns hold these regressors."""
+        rows = np.repeat(self.observation[-1:], len(exog), axis=0)
+        rows[:, 0, -exog.shape[1] :] = exog
+        return replace(self, observation=np.concatenate([self.observation, rows]))
 
     def dynamics(self, gaps: Floats) -> Dynamics:
         if self.damping is not None:
-            return langevin_dynamics(self.damping, self.state_noise[0], gaps)
-        *_, loc, scale = np.array(self.state_noise).T
+            return langevin_dynamics(self.damping, self.state_noise[0], gaps, self.windows)
+        loc, scale = np.array([(noise.loc, noise.scale) for noise in self.state_noise]).T
         moves = gaps[:, None] > 0
         return Dynamics(
             np.where(moves[:, None], self.transition, np.eye(len(self.mean))),
@@ -60,39 +89,43 @@ class System:
             np.where(moves, np.ones_like(scale), math.inf),
         )
 
-    def steps(self, gaps: Floats, threshold: float) -> Steps:
+    def steps(self, gaps: Floats, design: Floats, threshold: float) -> Steps:
         """The steps over these gaps, in which a draw past ``threshold`` scales is a jump."""
         transition, offset, loading, unit = self.dynamics(gaps)
-        sources, series = self.sources, len(self.observation)
-        *_, loc, scale = np.array(self.observation_noise).T
-        rows = np.vstack([self.observation, np.eye(len(self.mean))])
-        own = np.broadcast_to(np.eye(len(rows), series) * scale, (len(gaps), len(rows), series))
-        drawn, doubt = np.split(rows @ loading, [len(self.moves)], axis=2)
+        sources, series, states = self.sources, self.series, len(self.mean)
+        loc, scale, step = np.array([(v.loc, v.unit, v.step) for v in self.observation_noise]).T
+        rows = np.concatenate([design, np.tile(np.eye(states), (len(gaps), 1, 1))], axis=1)
+        own = np.tile(np.eye(series + states, series) * scale, (len(gaps), 1, 1))
+        drawn, timing = np.split(rows @ loading, [len(self.moves)], axis=2)
         limit = threshold * np.hstack([unit, np.ones((len(gaps), series))])
         if self.damping is None:  # a move that is lost in the observation's noise is no jump
-            effect = np.abs(self.observation @ self.loading) * [n.scale for n in self.state_noise]
-            lost = np.divide(scale[:, None], effect, np.full_like(effect, np.nan), where=effect > 0)
-            limit[:, :-series] = np.fmax(limit[:, :-series], np.fmin.reduce(lost))
-        limit[:, [noise.alpha == 2 for noise in sources]] = math.inf
+            effect = np.abs(design @ self.loading) * [noise.scale for noise in self.state_noise]
+            noise = np.maximum(scale, step)[:, None]
+            lost = np.divide(noise, effect, np.full_like(effect, np.nan), where=effect > 0)
+            limit[:, :-series] = np.fmax(limit[:, :-series], np.fmin.reduce(lost, axis=1))
+        limit[:, [not noise.heavy for noise in sources]] = math.inf
         steps = Steps(
             rows @ transition,
-            offset @ rows.T + np.append(loc, np.zeros_like(self.mean)),
-            np.concatenate([drawn, own, doubt], axis=2),
+            np.einsum("trk,tk->tr", rows, offset) + np.append(loc, np.zeros_like(self.mean)),
+            np.concatenate([drawn, own, timing], axis=2),
             limit,
-            np.append(np.arange(len(sources)), np.arange(doubt.shape[2])),
+            np.append(np.arange(len(sources)), np.arange(timing.shape[2])),
         )
         return Steps._make(map(np.ascontiguousarray, steps))
 
     def simulate(
-        self, start: Floats, gaps: Floats, rng: np.random.Generator
+        self, start: Floats, gaps: Floats, design: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Observations and states (time, path, index), from states ``start`` (path, index)."""
+        """Observations and states (time, path, index), from states ``start`` (path, index).
+
+        The observations are not rounded.
+        """
         (transition, offset, loading, _), moving = self.dynamics(gaps), self.moves
         size = len(gaps), len(start)
         kicks = np.stack([noise.draw(size, rng) for noise in moving], axis=2)
         if loading.shape[2] > len(moving):  # a kick's time is uniform in its window
             timed = kicks * rng.uniform(-(3**0.5), 3**0.5, kicks.shape)
-            normal = moving[0].alpha == 2
+            normal = moving[0].normal
             kicks = np.dstack([kicks, rng.standard_normal(kicks.shape) if normal else timed])
         states = kicks @ loading.mT + offset[:, None]
         errors = [
@@ -101,7 +134,7 @@ class System:
         with np.errstate(over="ignore", invalid="ignore"):
             for t in range(len(gaps)):
                 states[t] += (states[t - 1] if t else start) @ transition[t].T
-            y = states @ self.observation.T + np.stack(errors, axis=2)
+            y = states @ design.mT + np.stack(errors, axis=2)
         if not (finite := np.isfinite(y).all(axis=(1, 2))).all():
             raise ValueError(
                 f"the model is explosive: the state overflows after {finite.argmin():,} steps, "
@@ -126,6 +159,17 @@ def read_matrix(name: str, value: Any, rows: int | None, columns: int | None, wh
     if matrix.shape != wanted or not matrix.size:
         raise ValueError(f"{name} must have {why}, not the shape {np.shape(value)}")
     return matrix
+
+
+def read_design(value: Any, states: int) -> Floats:
+    """The observation matrix, or one for each time."""
+    why = f"a column for each of the {states} states"
+    design = np.array(check_range("observation", as_floats("observation", value)), order="C")
+    if design.ndim != 3:
+        return read_matrix("observation", value, None, states, why)
+    if design.shape[2] != states or not design.size:
+        raise ValueError(f"observation must have {why}, not the shape {design.shape}")
+    return design
 
 
 def read_initial(initial: Any, states: int, scale: float) -> tuple[Floats, Floats, Floats]:

@@ -2,144 +2,194 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from lepage.inference.priors import Prior, log_normal, read_prior
+from lepage.inference.parameters import Parameter, Parameters
+from lepage.inference.priors import Prior, log_normal
 from lepage.models.statespace.model import StateSpace
-from lepage.models.statespace.noise import Noise, read_noise
+from lepage.models.statespace.noise import Source, read_noise, shape_names
 from lepage.models.statespace.observations import Observations
-from lepage.numerics.checks import check_choice, check_number
+from lepage.models.statespace.rounding import Rounding
+from lepage.models.statespace.system import System
+from lepage.noise.families import FAMILIES
+from lepage.numerics.checks import check_choice
 from lepage.numerics.types import Floats
-from lepage.stable.law import Stable
 
-SOURCES = {
-    "local-level": ("state", "observation"),
-    "local-trend": ("level", "slope", "observation"),
-    "langevin": ("state", "observation"),
-}
-# The parameters that a kind of noise leaves open.
-KINDS = {"stable": ("alpha", "beta", "scale"), "normal": ("scale",)}
-RANGES = {"alpha": (0.5, 2.0), "beta": (-1.0, 1.0), "scale": (0.0, math.inf)}
+SOURCES = {"local-level": ("state",), "local-trend": ("level", "slope"), "langevin": ("state",)}
+LEAST_POWER = 0.5  # of a fitted tail
 LOG_SD = 2.0  # of the prior of a scale, or of the damping
-ROWS_EACH = 3  # observations needed for each unknown, beyond those that fix the first state
-# Past this share of unchanged values, the likelihood at α = 0.5 grows as the scales vanish.
+ROWS_EACH = 3  # observations needed for each unknown of the noises
+# Past this share of unchanged values, the likelihood at the least power grows as the scales vanish.
 MOST_TIES = 1 / 3
-COARSE = 4  # ties come from rounding if the usual move is at most this many of the smallest
-ROUNDING = 0.25  # about the scale of a rounding error, in steps of the rounding
+COARSE = 10  # ties come from rounding if the usual move is at most this many steps
 
 
 @dataclass(frozen=True, eq=False)
 class Unknowns:
-    """``priors`` of the parameters to learn, and the ``known`` values of the others, by name."""
+    """The ``parameters`` of the noises, then the regressors' coefficients unless they ``drift``.
+
+    ``sources`` holds a family's name or a known noise for each source, the observation's last.
+    *Values* are those of the ``free`` parameters.
+    """
 
     kind: str
-    priors: dict[str, Prior]
-    known: dict[str, float]
-    shown: list[str]  # the names that a fit reports
+    sources: Mapping[str, str | Source]
+    parameters: Parameters
+    free: tuple[Parameter, ...]  # of the noises, each with the prior that holds
+    drift: bool
     initial: Any
-    notes: tuple[str, ...]
+    step: float
 
-    def noises(self, values: Iterable[float]) -> tuple[list[Noise], float | None]:
-        """The sources of noise, and the damping, at these values of the unknowns."""
-        named = self.known | dict(zip(self.priors, values, strict=True))
-        noises = [
-            Noise(*(named[f"{source}_{field}"] for field in Noise._fields))
-            for source in SOURCES[self.kind]
-        ]
-        return noises, named.get("damping")
+    def named(self, values: Iterable[Any]) -> dict[str, Any]:
+        names = (parameter.name for parameter in self.free)
+        return {**self.parameters.fixed, **dict(zip(names, values, strict=True))}
 
-    def model(self, values: Iterable[float]) -> StateSpace:
-        noises, damping = self.noises(values)
-        *moves, error = (
-            Stable(a, b, loc, scale / (2**0.5 if a == 2 else 1)) if a < 2 or loc else scale
-            for a, b, loc, scale in noises
-        )
-        if damping is not None:
-            return StateSpace.langevin(moves[0], error, self.initial, damping=damping)
-        if self.kind == "local-trend":
-            return StateSpace.local_trend(moves, error, self.initial)
-        return StateSpace.local_level(moves[0], error, self.initial)
+    def noises(self, values: Iterable[float]) -> list[Source]:
+        named, noises = self.named(values), []
+        for prefix, source in self.sources.items():
+            if isinstance(source, str):
+                shapes = tuple(float(named[f"{prefix}_{name}"]) for name in shape_names(source))
+                source = Source.of(source, shapes, 0.0, float(named[f"{prefix}_scale"]))
+            noises.append(source)
+        return noises
+
+    def idle(self, values: Floats) -> dict[int, float]:
+        """The places of the values that mean nothing, as β at α = 2, with the value to show."""
+        named, places, found = self.named(values), [one.name for one in self.free], {}
+        for prefix, source in self.sources.items():
+            if isinstance(source, str):
+                shapes = {
+                    f"noise_{name}": named[f"{prefix}_{name}"] for name in shape_names(source)
+                }
+                idle = FAMILIES[source].idle(shapes)
+                found |= {prefix + name.removeprefix("noise"): idle[name] for name in idle}
+        return {places.index(name): found[name] for name in found if name in places}
+
+    def features(self, values: Floats) -> Floats:
+        """Values (point, ·) in coordinates that make the log-likelihood nearly quadratic.
+
+        Data see a faint noise through its rate of large draws, scale^power, whose root they fix
+        evenly down to 0. Degrees of freedom act through their inverse.
+        """
+        named = self.named(values.T)
+        features = {one.name: named[one.name] for one in self.free}
+        defaults = {one.name: one.prior for one in self.parameters.each}
+        for prefix, source in self.sources.items():
+            if not isinstance(source, str):
+                continue
+            power: Any = 2.0
+            for name, shape in zip(shape_names(source), FAMILIES[source].shapes, strict=True):
+                value = named[name := f"{prefix}_{name}"]
+                power = np.minimum(power, value) if shape.tail else power
+                features[name] = 1 / (1 + value) if shape.logarithmic else value
+            name = f"{prefix}_scale"
+            features[name] = (named[name] / (3 * defaults[name].scale)) ** (power / 2)
+        features["damping"] = np.sqrt(named.get("damping", 0.0))
+        return np.transpose([features[one.name] for one in self.free])
+
+    def system(self, template: System, values: Floats) -> System:
+        """The system of ``model(values)``, made quickly from that at any other values."""
+        *moves, error = self.noises(values)
+        errors, damping = (error._replace(step=self.step),), self.named(values).get("damping")
+        return replace(template, state_noise=(*moves,), observation_noise=errors, damping=damping)
+
+    def model(self, values: Iterable[float], data: Observations) -> StateSpace:
+        *moves, error = (noise.law() for noise in self.noises(values))
+        initial, rounding = self.initial or self._first_state(data), {"resolution": self.step}
+        if self.kind == "langevin":
+            time = {"damping": self.named(values)["damping"], "time_unit": data.time_unit}
+            return StateSpace.langevin(moves[0], error, initial, **time, **rounding)
+        if not self.drift and self.kind == "local-level":
+            return StateSpace.local_level(moves[0], error, initial, **rounding)
+        if not self.drift:
+            return StateSpace.local_trend(moves, error, initial, **rounding)
+        names = ["level", *map(str, list(self.sources)[1:-1])]
+        own, transition = len(SOURCES[self.kind]), np.eye(len(names))
+        transition[0, :own] = 1
+        rows = np.hstack([np.eye(1, own).repeat(len(data.gaps), axis=0), data.exog])[:, None]
+        return StateSpace(transition, rows, moves, error, initial, names=names, **rounding)
+
+    def _first_state(self, data: Observations) -> tuple[Any, Any]:
+        """Within ten ranges of the data from the first value."""
+        per = [1.0, data.usual_gap][: 1 if self.kind == "local-level" else 2]
+        sd = 10 * (data.span or 1.0) / np.array(per)
+        if self.drift:
+            sd = np.append(sd, sd[0] / _spreads(data))
+            sd[0] += sd[len(per) :] @ np.abs(data.exog[data.seen][0])
+        return np.eye(len(sd))[0] * data.values[data.seen][0, 0], sd
 
 
 def read_unknowns(
     data: Observations,
     kind: str,
     noises: Sequence[Any],
+    exog_noise: Any,
     initial: Any,
-    fixed: Mapping[str, float],
-    priors: Mapping[str, Any],
+    rounding: Rounding,
+    fixed: Any,
+    priors: Any,
 ) -> Unknowns:
-    """Check the user's choices. ``noises`` holds a kind or a known law for each source."""
-    known: dict[str, float] = {}
-    names = ["damping"] if kind == "langevin" else []
-    for source, noise in zip(SOURCES[kind], noises, strict=True):
-        if isinstance(noise, str):
-            opened = KINDS[check_choice(f"the {source} noise", noise, KINDS)]
-            names += [f"{source}_{field}" for field in opened]
-        law = read_noise(f"the {source} noise", 1.0 if isinstance(noise, str) else noise)
-        known |= {f"{source}_{field}": value for field, value in law._asdict().items()}
-    for name in (*fixed, *priors):
-        check_choice("a name in fixed or priors", name, names)
-    for name, value in fixed.items():
-        ends = "()" if name.endswith("scale") else "[)" if name == "damping" else "[]"
-        known[name] = check_number(name, value, *_range(name), ends)
-    shown, names = names, [name for name in names if name not in fixed]
+    """Check the user's choices. ``noises`` are those of the states and then of the observation."""
+    y, gap, drift = data.values[data.seen, 0], data.usual_gap, exog_noise is not None
+    unit, ties = _changes(y, 1 if kind == "local-level" else 2)
+    given = dict(zip(SOURCES[kind], noises, strict=False))
+    given |= dict.fromkeys(data.regressors.names if drift else (), exog_noise)
+    given["observation"] = noises[-1]
+    if len(given) < len(noises) + drift * len(data.regressors.names):
+        raise ValueError("a drifting regressor has the name of another noise; rename that column")
+    step = rounding.step
+    size = max(unit, step) or 1.0
+    # A position moves as gap^(1 + 1/α), which α leaves open by a power of about a half.
+    scales = {"state": log_normal(size / 3 / gap**1.7, LOG_SD + abs(math.log(gap)) / 2)}
+    scales["slope"] = log_normal(size / 30, LOG_SD)
+    scales["level"] = log_normal(size / 3, LOG_SD)
+    scales["observation"] = scales["level"]._replace(low=rounding.least_scale)
+    for name, spread in zip(data.regressors.names, _spreads(data), strict=True) if drift else ():
+        scales[name] = log_normal(size / 30 / spread, LOG_SD)
+    each = [Parameter("damping", log_normal(0.1 / gap, LOG_SD), closed=True, logarithmic=True)]
+    each = each if kind == "langevin" else []
+    sources: dict[str, str | Source] = {}
+    for prefix, noise in given.items():
+        if not isinstance(noise, str):
+            sources[prefix] = read_noise(f"the {prefix} noise", noise)
+            continue
+        sources[prefix] = check_choice(f"the {prefix} noise", noise, FAMILIES)
+        for name, shape in zip(shape_names(noise), FAMILIES[noise].shapes, strict=True):
+            shape = shape._replace(low=max(shape.low, LEAST_POWER)) if shape.tail else shape
+            each.append(Parameter.of_shape(shape, f"{prefix}_{name}"))
+        each.append(Parameter(f"{prefix}_scale", scales[prefix], logarithmic=True))
+    coefficients = [] if drift else [Parameter(name, Prior()) for name in data.regressors.names]
+    parameters = Parameters.read([*each, *coefficients], fixed, priors)
+    pairs = zip(each, parameters.priors, strict=False)
+    free = tuple(one._replace(prior=p) for one, p in pairs if one.name not in parameters.fixed)
 
-    y = data.values[~np.isnan(data.values)]
-    if len(y) < (least := ROWS_EACH * len(names) + 2):
+    if len(y) < (least := ROWS_EACH * len(free) + data.columns.shape[1] + 2):
         raise ValueError(
-            f"the series is too short: {len(y)} observations, where {len(names)} parameters need "
-            f"at least {least}"
+            f"the series is too short: {len(y)} observations, where "
+            f"{len(free) + data.columns.shape[1]} parameters need at least {least}"
         )
-    heavy = any(f"{s}_alpha" in names or known[f"{s}_alpha"] < 2 for s in SOURCES[kind])
-    free = "observation_scale" in names and "observation_scale" not in priors
-    unit, step = _unit(y, 1 if kind == "local-level" else 2, heavy, free) if names else (1.0, 0.0)
-    gap = data.usual_gap
-    defaults = {
-        "damping": log_normal(0.1 / gap, LOG_SD),
-        "slope_scale": log_normal(unit / 30, LOG_SD),
-        # A position moves as gap^(1 + 1/α), which α leaves open by a power of about a half.
-        "state_scale": log_normal(unit / 3 / gap**1.7, LOG_SD + abs(math.log(gap)) / 2),
-        "observation_scale": log_normal(unit / 3, LOG_SD)._replace(low=ROUNDING * step),
-    }
-    chosen = {}
-    for name in names:
-        low, high = _range(name)
-        usual = log_normal(unit / 3, LOG_SD) if high == math.inf else Prior(low, high)
-        own = read_prior(name, priors[name], low, high) if name in priors else None
-        chosen[name] = own or defaults.get(name, usual)
-    if initial is None:
-        sd = 10 * data.span
-        initial = y[0], sd if kind == "local-level" else [sd, sd / gap]
-    note = (
-        f"The values seem rounded to steps of {step:.3g}, and many repeat. So observation_scale is "
-        f"kept above {ROUNDING * step:.3g}, the size of a rounding error."
-    )
-    return Unknowns(kind, chosen, known, shown, initial, (note,) if step else ())
+    heavy = any(s != "normal" if isinstance(s, str) else s.heavy for s in sources.values())
+    if free and (not unit or (heavy and ties > MOST_TIES * len(y) and unit > COARSE * step)):
+        raise ValueError(
+            f"too many ties: {ties:,} of {len(y) - (1 if kind == 'local-level' else 2):,} "
+            f"{'values' if kind == 'local-level' else 'changes'} equal the one before, so the "
+            "likelihood grows without bound as the scales shrink. If a reading was carried "
+            "forward, make it missing; if the values are rounded, give `resolution=`"
+        )
+    return Unknowns(kind, sources, parameters, free, drift, initial, step)
 
 
-def _range(name: str) -> tuple[float, float]:
-    return RANGES.get(name.rpartition("_")[2], RANGES["scale"])
+def _spreads(data: Observations) -> Floats:
+    """Of the regressors: their sds, or the size of a constant one."""
+    exog = data.exog[data.seen]
+    return np.where(np.ptp(exog, axis=0) > 0, exog.std(axis=0), np.abs(exog[0]) + 1e-300)
 
 
-def _unit(y: Floats, order: int, heavy: bool, free: bool) -> tuple[float, float]:
-    """The typical size of the differences that the noises must explain, and a step of rounding.
-
-    The step is 0 unless ties are so many that the observation's scale, if ``free``, needs a floor.
-    """
+def _changes(y: Floats, order: int) -> tuple[float, int]:
+    """The typical size of the differences that are not zero, and the number that are."""
     sizes = np.abs(np.diff(y, order))
     moved = sizes[sizes > 4 * np.finfo(float).eps * np.abs(y[order:])]
-    if len(moved):
-        unit, step = float(np.median(moved)), float(moved.min())
-        if not heavy or len(moved) >= (1 - MOST_TIES) * len(sizes):
-            return unit, 0.0
-        if free and unit <= COARSE * step:
-            return unit, step
-    raise ValueError(
-        f"too many ties: {len(sizes) - len(moved):,} of {len(sizes):,} "
-        f"{'values' if order == 1 else 'changes'} equal the one before, so the likelihood grows "
-        "without bound as the scales shrink; if a reading was carried forward, make it missing"
-    )
+    return float(np.median(moved)) if len(moved) else 0.0, len(sizes) - len(moved)

@@ -1,0 +1,144 @@
+"""Maximise a sum of many terms that has no gradient and is slightly rough, as a filter's is.
+
+Differences over about a standard error step across the roughness. The same differences give each
+term's slope, and their outer product is the curvature of Berndt, Hall, Hall and Hausman (1974).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from lepage.inference.optimise import Maximum
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Bools, Floats
+
+MAX_STEPS = 40
+MAX_TRIALS = 5  # of one line search
+RESCALING = 0.1, 3.0  # how far one rough second difference may correct a curvature
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """``terms(point)`` add up to the objective, on the box from ``low`` to ``high``.
+
+    No step moves a coordinate by more than its ``reach``, which is also its standard error where
+    the objective is flat. Differences span ``spacing`` standard errors.
+    """
+
+    terms: Callable[[Floats], Floats]
+    low: Floats
+    high: Floats
+    reach: Floats
+    spacing: float = 1.0
+
+    def climb(
+        self, point: Floats, tolerance: float, central: bool, curvature: Floats | None = None
+    ) -> tuple[Maximum, Floats]:
+        """Climb until a step gains under ``tolerance``. Also gives the last curvature.
+
+        Differences that are not ``central`` cost half as much, and stop further from the top.
+        """
+        here, converged = self.terms(point), False
+        curvature = np.diag(100 / self.reach**2) if curvature is None else curvature
+        pinned = np.zeros(len(point), bool)
+        for _ in range(MAX_STEPS if np.isfinite(here.sum()) else 0):
+            slope, curvature = self._differences(point, here, curvature, central)
+            step, pinned = self._newton(point, slope, curvature)
+            before, expected = here.sum(), slope @ step / 2
+            point, here = self._search(point, here, step, expected)
+            if here.sum() - before < tolerance:
+                converged = bool(expected < 10 * tolerance)
+                break
+        return Maximum(point, here.sum(), _root(curvature, pinned), pinned, converged), curvature
+
+    def measured(self, top: Maximum, curvature: Floats) -> Maximum:
+        """With the curvature from second differences, which needs no well-specified model."""
+        free = np.flatnonzero(~top.pinned)
+        # Along the axes of the first curvature, the errors of the differences do not build up.
+        axes = top.root[:, free] * self.spacing
+        room = np.minimum(top.point - self.low, self.high - top.point)[:, None]
+        if not len(free) or (room[free, 0] < 0.1 * np.linalg.norm(axes[free], axis=1)).any():
+            return top
+        limit = np.minimum(room, self.reach[:, None])
+        axes /= np.maximum(np.abs(axes) / (limit / 2 + 1e-300), 1).max(axis=0, initial=1)
+        pairs = list(combinations(range(len(free)), 2))
+        moves = [*axes.T, *(axes[:, i] + axes[:, j] for i, j in pairs)]
+        sums = thread_map(lambda m: self.terms(top.point + m).sum(), [*moves, *-np.array(moves)])
+        drops = 2 * top.value - np.reshape(sums, (2, -1)).sum(axis=0)
+        found = np.diag(drops[: len(free)])
+        for (i, j), drop in zip(pairs, drops[len(free) :], strict=True):
+            found[i, j] = found[j, i] = (drop - drops[i] - drops[j]) / 2
+        if not np.isfinite(found).all():
+            return top
+        # Roughness can hide a slight curvature, so it is kept above a quarter of the first one.
+        lengths = np.sqrt(np.einsum("ai,ab,bi->i", axes, curvature, axes))
+        values, vectors = np.linalg.eigh(found / lengths / lengths[:, None])
+        root = np.zeros_like(top.root)
+        root[:, free] = axes / lengths @ vectors / np.sqrt(np.maximum(values, 0.25))
+        return Maximum(top.point, top.value, root, top.pinned, top.converged)
+
+    def _differences(
+        self, point: Floats, here: Floats, curvature: Floats, central: bool
+    ) -> tuple[Floats, Floats]:
+        """The slope and the curvature."""
+        steps = np.minimum(self.spacing / np.sqrt(np.diag(curvature)), self.reach / 2)
+        steps = np.where(self.high - point < point - self.low, -steps, steps)  # inward
+        ends = np.clip([point + steps, point - steps * central], self.low, self.high)
+
+        def moved(task: tuple[int, int]) -> Floats:
+            trial = np.where(np.arange(len(point)) == task[1], ends[task], point)
+            return here if (trial == point).all() else self.terms(trial)
+
+        inner, outer = np.split(np.array(thread_map(moved, np.ndindex(ends.shape))), 2)
+        with np.errstate(invalid="ignore"):
+            slopes = np.nan_to_num(
+                (inner - outer) / (ends[0] - ends[1])[:, None], posinf=0, neginf=0
+            )
+        centred = slopes - slopes.mean(axis=1, keepdims=True)
+        products = centred @ centred.T
+        if central:  # the outer product is the curvature only under a true model
+            both = (ends[0] == point + steps) & (ends[1] == point - steps)
+            second = (2 * here - inner - outer).sum(axis=1) / steps**2
+            ratio = np.where(both & np.isfinite(second), second / (np.diag(products) + 1e-300), 1)
+            products *= np.outer(*[np.sqrt(np.clip(ratio, *RESCALING))] * 2)
+        curvature = products + np.diag(self.reach**-2)
+        # A difference gives the slope at its middle, which need not be the point.
+        return slopes.sum(axis=1) + np.diag(curvature) * (ends.mean(axis=0) - point), curvature
+
+    def _newton(self, point: Floats, slope: Floats, curvature: Floats) -> tuple[Floats, Bools]:
+        """Newton's step, and the coordinates that it would push out of the box."""
+        pinned, push = np.zeros(len(point), bool), slope
+        for _ in range(2):
+            pinned |= ((point <= self.low) & (push < 0)) | ((point >= self.high) & (push > 0))
+            root = _root(curvature, pinned)
+            push = root @ (slope @ root)
+        return push, pinned
+
+    def _search(
+        self, point: Floats, here: Floats, step: Floats, expected: float
+    ) -> tuple[Floats, Floats]:
+        """Shorten the step until it gains, or lengthen it while it gains more than expected."""
+        longest = 1 / max(np.max(np.abs(step) / self.reach), 1e-9)
+        length, best = min(1.0, longest), (point, here)
+        for _ in range(MAX_TRIALS):
+            trial = np.clip(point + length * step, self.low, self.high)
+            terms = self.terms(trial)
+            if terms.sum() > best[1].sum():
+                best = trial, terms
+                if length >= longest or terms.sum() - here.sum() < 1.3 * length * expected:
+                    break
+                length = min(2.5 * length, longest)
+            elif best[0] is not point or length * expected < 0.1 * self.spacing**2:
+                break
+            else:
+                length /= 3
+        return best
+
+
+def _root(curvature: Floats, pinned: Bools) -> Floats:
+    """A root of the inverse curvature, with zeros for the pinned coordinates."""
+    root, free = np.zeros_like(curvature), np.ix_(~pinned, ~pinned)
+    root[free] = np.linalg.inv(np.linalg.cholesky(curvature[free])).T
+    return root

@@ -1,0 +1,207 @@
+"""The result of fitting a state-space model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.data.columns import listing, show_time
+from lepage.inference.results import Fit
+from lepage.inference.summary import Summary
+from lepage.inference.surrogate import TOLERANCE
+from lepage.models.forecast import Forecast
+from lepage.models.statespace.events import find_bursts
+from lepage.models.statespace.model import PARTICLES, StateSpace
+from lepage.models.statespace.observations import Observations
+from lepage.models.statespace.one_step import one_step_ahead
+from lepage.models.statespace.precise import precise_loglik
+from lepage.models.statespace.prediction import predict
+from lepage.models.statespace.states import States
+from lepage.models.statespace.sweep import Sweep
+from lepage.models.statespace.system import System
+from lepage.models.statespace.unknowns import Unknowns
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Floats, Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORECAST_PATHS = 50_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StateSpaceFit(Fit):
+    """The parameters of a state-space model: their posterior, or their maximum likelihood.
+
+    ``model`` is the ``StateSpace`` at ``params``, for the series less its season and regressors.
+    ``states`` and ``loglik`` are those of that model, so they leave out the parameters'
+    uncertainty; ``forecast``, ``logpdf`` and ``cdf`` include it. A fixed parameter has standard
+    error 0.
+
+    ``surrogate_error`` is how far the worst posterior mean or sd was measured to be off, as a share
+    of its ``stderr``, apart from the chains' own error. It is 0 with an exact likelihood, and for
+    maximum likelihood.
+    """
+
+    model: StateSpace
+    method: str
+    surrogate_error: float
+    _data: Observations
+    _unknowns: Unknowns
+    _scenarios: tuple[tuple[Floats, Floats], ...]  # a few draws of the values and coefficients
+    _reached: bool  # whether a search reached its maximum
+    _burst: int
+    _seed: int
+    _smoothed: bool = True
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains have converged and the filter has confirmed their draws to 0.1 sd.
+
+        For maximum likelihood, whether the search reached a maximum.
+        """
+        return self._reached and self.surrogate_error < TOLERANCE and super().converged
+
+    @cached_property
+    def states(self) -> States:
+        """The smoothed states, with the probability of a jump or an outlier at each time.
+
+        The rows of a burst count as outliers, and the state is smoothed without them.
+        """
+        data, system = self._data, self.model._system
+        states = self.model._estimate(data, self._smoothed, rng=self._seed)
+        figures = states._figures
+        if self._smoothed and (burst := find_bursts(system, data, figures, self._burst)).any():
+            rest = replace(data, values=np.where(burst[:, None], np.nan, data.values))
+            figures = self.model._estimate(rest, True, rng=self._seed)._figures
+            figures.outlier_probability[burst & data.seen] = 1.0
+        loglik, error = self._loglik
+        return replace(
+            states, loglik=loglik, _loglik_error=error, _figures=figures, _burst=self._burst
+        )
+
+    @cached_property
+    def _loglik(self) -> tuple[float, float]:
+        return precise_loglik(self.model._system, self._data)
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood at ``params``."""
+        return self._loglik[0]
+
+    @property
+    def season(self) -> Any:
+        """The season's effect at each time, or None if the fit has no season."""
+        effect = self._data.effects().get("season")
+        return None if effect is None else self._data.like_input(effect[:, None], [0], "season")
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        table = super().table(level)
+        for one in self._unknowns.free if self.method == "ml" else ():
+            value, error, *ends = table.loc[one.name]
+            if one.logarithmic and value > 0:  # the likelihood is nearer to normal in logarithms
+                reach = min(NormalDist().inv_cdf((1 + level) / 2) * error / value, 50)
+                ends = [value * np.exp(-reach), value * np.exp(reach)]
+            table.loc[one.name, ["low", "high"]] = np.clip(ends, *one.ends)
+        return table
+
+    def forecast(
+        self, steps: int, *, exog: Any = None, paths: int = FORECAST_PATHS, rng: Seed = None
+    ) -> Forecast:
+        """The next ``steps`` observations, over 25 draws of the parameters.
+
+        ``exog`` holds the regressors' values at those times.
+        """
+
+        def end(system: System, data: Observations, rng: np.random.Generator) -> Any:
+            if self._unknowns.drift:
+                system = system.extended(data.regressors.read(exog, steps))
+            sweep = Sweep.start(system, PARTICLES).through(data.values, data.gaps, rng)
+            return sweep, data.coefficients
+
+        def ends(rng: np.random.Generator) -> list[tuple[Sweep, Floats]]:
+            pairs = zip(self._cases(), rng.spawn(len(self._scenarios)), strict=True)
+            return thread_map(lambda pair: end(*pair[0], pair[1]), pairs)
+
+        return predict(self, self._data, ends, steps, paths, 0, rng, exog)
+
+    def logpdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
+        """The log-density of values that continue the series, each given all before it.
+
+        The parameters are not fitted again. ``exog`` and ``times`` are those of the new values.
+        """
+        return one_step_ahead(self._cases(), self._unknowns.drift, new, exog, times)[0]
+
+    def cdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
+        """As ``logpdf``, the probability of a lower value; a tie by rounding counts half."""
+        return one_step_ahead(self._cases(), self._unknowns.drift, new, exog, times)[1]
+
+    def _cases(self) -> list[tuple[System, Observations]]:
+        """The model and its data under each of a few draws of the parameters."""
+        datas = [self._data.less(coefficients) for _, coefficients in self._scenarios]
+        pairs = zip(self._scenarios, datas, strict=True)
+        return [(self._unknowns.model(values, data)._system, data) for (values, _), data in pairs]
+
+    def summary(self) -> Summary:
+        states, table = self.states, self.table()
+        facts = states._facts()
+        if periods := self._data.regressors.periods:
+            swing = np.ptp(self._data.effects().get("season", 0.0))
+            facts["season"] = (
+                f"{' and '.join(map(str, periods))} steps, with a range of {swing:.4g}"
+            )
+        if self.surrogate_error:
+            facts["error of the estimates"] = f"{self.surrogate_error:.2f} stderr (measured)"
+        notes = [*self._convergence_notes(), *self.notes, *states._notes(), *self._remarks(table)]
+        title = f"State-space fit ({self._unknowns.kind}) of {self._data.frame.columns[0]}"
+        if self.draws:
+            shown = {"Posterior mean, sd and 95% interval": table}
+        elif self.stderr.any():
+            shown = {"Maximum likelihood: estimate, standard error and 95% interval": table}
+        else:
+            shown = {"Fixed parameters": self.params.to_frame("value")}
+        return Summary(title, facts, shown | states._tables(), list(dict.fromkeys(notes)))
+
+    def _convergence_notes(self) -> list[str]:
+        start = "NOT CONVERGED: do not rely on these estimates."
+        if not self._reached:
+            return [f"{start} The search found no clear maximum; use `method='bayes'`."]
+        if not self.surrogate_error < TOLERANCE:
+            return [
+                f"{start} The filter does not confirm the draws: they are off by about "
+                f"{self.surrogate_error:.2g} of a stderr. Fix a parameter that the data say little "
+                "about, or raise `particles=`."
+            ]
+        return super()._convergence_notes()
+
+    def _remarks(self, table: pd.DataFrame) -> list[str]:
+        notes, names = [], [one.name for one in self._unknowns.free]
+        for name, (low, high) in table.loc[names, ["low", "high"]].iterrows():
+            source, _, field = name.rpartition("_")
+            if field == "alpha" and low > 1.6 and high > 1.98:
+                notes.append(f"The {source} noise may well be normal: its α reaches 2.")
+            if field == "scale" and high > 100 * low:
+                notes.append(f"The data say little about {name}, but that it is small.")
+        if pinned := [name for name in names if np.isnan(self.stderr[name])]:
+            notes.append(f"At a boundary, and so without a standard error: {listing(pinned)}.")
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        states = self.states
+        events = states.events().rename(index=show_time).rename_axis("time").reset_index()
+        own = {"method": self.method, "surrogate_error": self.surrogate_error}
+        own |= {"resolution": self._unknowns.step, "events": events.to_dict("records")}
+        return super().to_dict() | own | states._entries() | self._data.effects()
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        from lepage.plots.draws import plot_posterior, plot_trace
+
+        plots = dict(self.states._plots())
+        if self.draws:
+            plots["posterior"] = lambda: plot_posterior(self.draws)
+            plots["trace"] = lambda: plot_trace(self.draws)
+        return plots

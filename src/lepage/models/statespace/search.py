@@ -1,0 +1,89 @@
+"""The search for the best parameters: the posterior's mode, or the maximum of the likelihood."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from lepage.inference.ascent import Ascent
+from lepage.inference.optimise import Maximum
+from lepage.inference.priors import constrained, tabulate, unconstrain
+from lepage.inference.surrogate import log_priors
+from lepage.models.statespace.marginal import ROUGH, Marginal
+from lepage.models.statespace.noise import shape_names
+from lepage.noise.families import FAMILIES
+from lepage.numerics.threads import thread_map
+from lepage.numerics.types import Floats
+
+# The starts, as multiples of the priors' medians: from a state that outruns the noise to one that
+# moves only by jumps. Each has the tails' weight, from 0 for normal to 1 for Cauchy's.
+STATE_STARTS = ((1.5, 0.25), (0.4, 0.25), (0.05, 0.6), (0.003, 1.0))
+OBSERVATION_STARTS = ((1.5, 0.2), (0.3, 0.5))
+LONG = 400  # observations from which the slopes' products give the estimates' correlations
+VANISHING = 1e-6  # of its prior's median: a scale this small is at its boundary of 0
+
+
+def best_start(marginal: Marginal) -> Floats:
+    """The likeliest of a few sets of values."""
+    unknowns, starts = marginal.unknowns, []
+    for state, observation in product(STATE_STARTS, OBSERVATION_STARTS):
+        named = {one.name: _median(one.prior) for one in unknowns.free}
+        for prefix, source in unknowns.sources.items():
+            factor, heaviness = observation if prefix == "observation" else state
+            if isinstance(source, str):
+                names = [f"{prefix}_{name}" for name in shape_names(source)]
+                named |= dict(zip(names, FAMILIES[source].guess(heaviness), strict=True))
+                named[f"{prefix}_scale"] = factor * named.get(f"{prefix}_scale", 1.0)
+        starts.append([_inside(one.prior, named[one.name]) for one in unknowns.free])
+    distinct = np.unique(starts, axis=0)
+    sums = thread_map(lambda values: marginal(values, ROUGH).terms.sum(), distinct)
+    if not np.isfinite(max(sums)):
+        raise ValueError("the model cannot explain the series: an observation needs some noise")
+    return distinct[np.argmax(sums)]
+
+
+def _median(prior: tuple[float, ...]) -> float:
+    """Of a log-normal prior; for any other, a value of its size."""
+    return max(prior[2], 0.0) + prior[3]
+
+
+def _inside(prior: tuple[float, ...], value: float) -> float:
+    return constrained(tabulate([prior]), np.array([unconstrain(*prior[:2], value)]))[0]
+
+
+def posterior_mode(marginal: Marginal, start: Floats) -> Maximum:
+    """Roughly, in the sampler's coordinates."""
+    priors = tabulate([one.prior for one in marginal.unknowns.free])
+
+    def terms(point: Floats) -> Floats:
+        loglik = marginal(constrained(priors, point), ROUGH).terms
+        return np.append(loglik, log_priors(priors, point[None]))
+
+    point = np.array([unconstrain(*p[:2], value) for p, value in zip(priors, start, strict=True)])
+    # By default the priors' sds are 1 between two bounds, and 2 otherwise.
+    reach, box = np.where(priors[:, 1] < math.inf, 1.0, 2.0), np.full(len(point), math.inf)
+    return Ascent(terms, -box, box, reach).climb(point, 0.5, central=False)[0]
+
+
+def maximum_likelihood(marginal: Marginal, start: Floats) -> tuple[Marginal, Maximum]:
+    """The maximum, in the logarithms of scales and of degrees of freedom."""
+    free = marginal.unknowns.free
+    logs = np.array([one.logarithmic for one in free])
+    low = np.array([one.prior.low or VANISHING * one.prior.scale for one in free])
+    high = np.array([one.prior.high for one in free])
+    low, high, point = (np.log(part, np.array(part), where=logs) for part in (low, high, start))
+    reach = np.array([2 * one.reach if one.prior.high < math.inf else one.reach for one in free])
+
+    def ascent(level: int, spacing: float) -> Ascent:
+        def terms(point: Floats) -> Floats:
+            return marginal(np.where(logs, np.exp(point), point), level).terms
+
+        return Ascent(terms, low, high, reach, spacing)
+
+    rough, curvature = ascent(ROUGH, 1.0).climb(point, 0.5, central=False)
+    marginal = marginal.recentred(np.where(logs, np.exp(rough.point), rough.point))
+    # The gain is half the squared distance from the top, in standard errors.
+    fine, tolerance = (ascent(0, 0.02), 1e-7) if marginal.exact else (ascent(0, 1.0), 0.1)
+    top, curvature = fine.climb(rough.point, tolerance, True, curvature)
+    cheap = marginal.exact or marginal.data.n < LONG
+    return marginal, fine.measured(top, curvature) if cheap else top

@@ -1,0 +1,101 @@
+"""Where later observations will pull a state that cannot jump.
+
+If the level shifts by 60 scales under normal moves, the likely paths climb a ramp that starts well
+before the shift. Until the shift is seen they have odds of e⁻⁵⁰, and any filter loses them. So a
+robust smoother first finds the likeliest path. Its *tilt* at each time is the slope, in the state,
+of the log-likelihood of the later observations. A filter that weighs its components by
+exp(tilt @ state) while it merges them, and divides that out again, keeps the ones that will matter.
+"""
+
+import math
+
+import numpy as np
+
+from lepage.numerics.compile import kernel
+from lepage.numerics.types import Floats
+
+# Likely paths' ramps are a few rows longer or shorter than the likeliest one's, never far more.
+WIDER, SLACK = 1.3, 80.0
+
+
+@kernel
+def reweight(
+    y: Floats,
+    rows: Floats,
+    transition: Floats,
+    offset: Floats,
+    loading: Floats,
+    start: Floats,
+    start_cov: Floats,
+    noise: Floats,
+    var: Floats,
+    tilt: Floats,
+) -> float:
+    """One step of iteratively reweighted least squares. Gives the largest change in a log ``var``.
+
+    A disturbance smoother (Durbin and Koopman, 2012) with the observations' variances ``var`` fills
+    ``tilt``, whose last column is a ceiling on the variance of tilt @ state in a component. The
+    variances then become those of a Student-t law at the smoothed errors; a row of
+    ``noise`` holds a series' squared scale and its inverse degrees of freedom.
+    """
+    n, series, d = rows.shape
+    gain, score = np.empty((n, series, d)), np.empty((n, series))
+    predicted = np.empty((n, d, d))
+    mean, cov, vector, matrix = start.copy(), start_cov.copy(), np.empty(d), np.empty((d, d))
+    for t in range(n):
+        for a in range(d):
+            vector[a] = offset[t, a]
+            for b in range(d):
+                vector[a] += transition[t, a, b] * mean[b]
+                matrix[a, b] = 0.0
+                for c in range(d):
+                    matrix[a, b] += transition[t, a, c] * cov[c, b]
+        for a in range(d):
+            mean[a] = vector[a]
+            for b in range(d):
+                cov[a, b] = 0.0
+                for c in range(d):
+                    cov[a, b] += matrix[a, c] * transition[t, b, c]
+                for c in range(loading.shape[2]):
+                    cov[a, b] += loading[t, a, c] * loading[t, b, c]
+                predicted[t, a, b] = cov[a, b]
+        for s in range(series):
+            if math.isnan(y[t, s]):
+                continue
+            error, total = y[t, s], var[t, s]
+            for a in range(d):
+                error -= rows[t, s, a] * mean[a]
+                vector[a] = 0.0
+                for b in range(d):
+                    vector[a] += cov[a, b] * rows[t, s, b]
+                total += rows[t, s, a] * vector[a]
+            score[t, s] = error / total
+            for a in range(d):
+                gain[t, s, a] = vector[a] / total
+                mean[a] += gain[t, s, a] * error
+                for b in range(d):
+                    cov[a, b] -= gain[t, s, a] * vector[b]
+    most = 1.0
+    for a in range(d):
+        mean[a] = 0.0  # from here on, the slope
+    for t in range(n - 1, -1, -1):
+        tilt[t, d] = SLACK
+        for a in range(d):
+            tilt[t, a] = vector[a] = mean[a]
+            for b in range(d):
+                tilt[t, d] += WIDER * mean[a] * predicted[t, a, b] * mean[b]
+        for s in range(series - 1, -1, -1):
+            if math.isnan(y[t, s]):
+                continue
+            pull = score[t, s]
+            for a in range(d):
+                pull -= gain[t, s, a] * vector[a]
+            for a in range(d):
+                vector[a] += rows[t, s, a] * pull
+            new = (noise[s, 0] + noise[s, 1] * (pull * var[t, s]) ** 2) / (1 + noise[s, 1])
+            most, var[t, s] = max(most, new / var[t, s], var[t, s] / new), new
+        for a in range(d):
+            mean[a] = 0.0
+            for b in range(d):
+                mean[a] += transition[t, b, a] * vector[b]
+    return math.log(most)

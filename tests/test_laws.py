@@ -20,6 +20,14 @@ def stable(rng):
     return lp.Stable(alpha, beta, loc, scale, rng.choice(["S0", "S1"]))
 
 
+def student_t(rng):
+    return lp.StudentT(spread(rng, -0.7, 7), rng.normal(), spread(rng, -3, 3))
+
+
+def skew_t(rng):
+    return lp.SkewT(spread(rng, -0.7, 4), spread(rng, -0.7, 4), rng.normal(), spread(rng, -3, 3))
+
+
 def tempered_stable(rng):
     rate = rng.choice([0, spread(rng, -9, 9), spread(rng, -1, 1)])
     return lp.PositiveTemperedStable(unit(rng), spread(rng, -9, 9), rate)
@@ -93,6 +101,8 @@ def new_species(rng):
 
 CASES = {
     stable: 150,
+    student_t: 15,
+    skew_t: 25,
     tempered_stable: 30,
     mittag_leffler: 40,
     n_blocks: 40,

@@ -16,6 +16,7 @@ from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
 SLAB = 1 << 16  # numbers in a slab of rows: it stays in the cache for a whole batch of points
+SAMPLING_ERROR = 1e-7  # in a rare row's log-density: no number of draws could show it
 SHARE = 1 << 17  # rows that are worth a thread's start
 
 
@@ -44,9 +45,10 @@ class Density:
                     self.low[k], self.high[k] = np.log(ends) if one.logarithmic else ends
         (predictor, observed), given = problem.merged, problem.parameters
         free_intercept = predictor.has_intercept and self.free[0] == 0
+        noise = compiled_noise(problem.family, not problem.exact)
         self.data = Data(
             predictor.compiled(len(observed.y)),
-            compiled_noise(problem.family, not problem.exact),
+            noise._replace(tolerance=0.0 if priors is None else SAMPLING_ERROR),
             observed,
             given.theta,
             self.free,
@@ -120,6 +122,9 @@ class Density:
         theta = np.empty((*points.shape[:-1], len(self.data.theta)))
         theta[:] = self.data.theta
         theta[..., self.free] = constrained(self.data.priors, points)
+        for j, shape in enumerate(self.problem.family.shapes, self.problem.scale_index + 1):
+            if shape.logarithmic:  # the exponential of an end's logarithm may lie past that end
+                theta[..., j] = np.clip(theta[..., j], shape.low, shape.high)
         return self.unframed(theta)
 
     def point(self, theta: Floats) -> Floats:

@@ -11,16 +11,17 @@ import pandas as pd
 from lepage.data.columns import counted
 from lepage.inference.density import Density
 from lepage.inference.diagnostics import diagnose
-from lepage.inference.modes import Search
+from lepage.inference.modes import ROUGH, Search
 from lepage.inference.optimise import Maximum
 from lepage.inference.priors import Prior
-from lepage.inference.problem import Problem
+from lepage.inference.problem import Problem, TieError
 from lepage.inference.sample import check_draws_fit, sample
 from lepage.numerics.types import Floats, Seed
 
 DRAWS, CHAINS = 1000, 4
 STEP = 1e-3  # of the delta method's differences, in standard errors
 WANTS_LESS = 3.0  # standard errors by which the data must prefer a shape out of range
+NARROWER = 4.0  # times by which the likelihood may shrink the scale of a penalised estimate
 RIVAL = 3.0  # another maximum within this of the best is worth a note
 # The normal approximation of a likelihood is trusted from these rows, in all and a coefficient,
 # if every bounded parameter lies so many standard errors inside its range, and no logarithm is
@@ -138,8 +139,16 @@ def root_sum_of_squares(errors: Floats) -> Floats:
 def estimate(
     problem: Problem, method: str, draws: int = DRAWS, chains: int = CHAINS, rng: Seed = None
 ) -> Estimate:
-    """By ``"ml"`` or ``"bayes"``."""
-    return maximum_likelihood(problem) if method == "ml" else posterior(problem, draws, chains, rng)
+    """By ``"ml"`` or ``"bayes"``. Ties that spoil the fit show that a fine rounding matters."""
+    try:
+        if method == "ml":
+            return maximum_likelihood(problem)
+        return posterior(problem, draws, chains, rng)
+    except (TieError, SmallAlphaError):
+        if problem.lattice is None:
+            raise
+    rounded = replace(problem, lattice=None).recorded(problem.lattice, problem.limits)
+    return estimate(rounded, method, draws, chains, rng)
 
 
 def maximum_likelihood(problem: Problem) -> Estimate:
@@ -183,15 +192,18 @@ def _loglik(found: Estimate) -> float:
 
 
 def _penalised(likelihood: Search, penalised: Search) -> Estimate:
-    """The shapes at the mode of the noise's marginal posterior, and the best fit given those."""
+    """The tails at the mode of the noise's marginal posterior, and the best fit given those."""
     problem, top, priors = likelihood.problem, penalised.modes()[0][0], penalised.priors
     theta = penalised.theta(top)
     _check_range(penalised, theta)
-    held = likelihood.climb(theta, [shape.name for shape in problem.family.shapes])
-    count, narrowing = penalised.starts.count, problem.width(likelihood.theta(held))
-    bounded = count < problem.tail_power(theta) * (problem.n - count)
-    if held.converged and bounded and narrowing > problem.width(theta) / 3:
-        theta = likelihood.theta(held)
+    count, held = penalised.starts.count, [s.name for s in problem.family.shapes if s.tail]
+    if count < problem.tail_power(theta) * (problem.n - count):  # the likelihood is then bounded
+        best = likelihood.explore(likelihood.climb(theta, held), held)[0][0]
+        if (
+            best.converged
+            and problem.width(likelihood.theta(best)) > problem.width(theta) / NARROWER
+        ):
+            theta = likelihood.theta(best)
     note = (
         f"The likelihood has no reliable maximum, as {counted(count, 'coefficient')} can fit some "
         f"of the {counted(problem.n, 'row')} exactly or drift without end. So the estimate is "
@@ -223,7 +235,9 @@ def posterior(
     def finish(states: Floats, sampler: str) -> Estimate:
         return from_draws(density, density.theta(states), f"posterior, by {sampler}")
 
-    return sample(density, modes, jumps, draws, chains, np.random.default_rng(rng), finish)
+    rough = problem.tail_power(density.theta(modes[0].point)) < ROUGH
+    given = draws, chains, np.random.default_rng(rng), finish, problem.starts.count, rough
+    return sample(density, modes, jumps, *given)
 
 
 def from_draws(density: Density, thetas: Floats, method: str) -> Estimate:

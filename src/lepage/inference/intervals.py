@@ -52,14 +52,10 @@ _LOG_STRETCH = np.log(STEP * np.cosh(np.sinh(_V)) * np.cosh(_V))
 
 
 @inline
-def _exponential(log_a: float, log_b: float, a: float, b: float) -> tuple[float, float]:
-    """The mean of an exponential that runs from a to b, and its slope in log a."""
+def _exponential(log_a: float, log_b: float, a: float, b: float) -> float:
+    """The mean of an exponential that runs from a to b."""
     gap = log_a - log_b
-    if abs(gap) < 2e-3:
-        mean = (a + b) / 2 * (1 - gap * gap / 12)
-        return mean, mean * (0.5 + gap / 12)
-    mean = (a - b) / gap
-    return mean, (a - mean) / gap
+    return (a + b) / 2 * (1 - gap * gap / 12) if abs(gap) < 2e-3 else (a - b) / gap
 
 
 @kernel
@@ -68,15 +64,16 @@ def tabulate(noise: Noise, shapes: Floats, state: Floats, slopes: bool, table: F
     frame, size = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), len(_POINTS)
     call_address(noise.frame, 0.0, (shapes, frame))
     centre, log_width = frame[GRID_CENTRE, 0], frame[GRID_LOG_WIDTH, 0]
-    rows, width = np.empty((ROWS + 6, BLOCK)), math.exp(log_width)
+    rows, width = np.empty((ROWS + 5, BLOCK)), math.exp(log_width)
     table[0], table[1] = centre, 1 / width
     for i in range(size):
         rows[X, i] = centre + width * _POINTS[i]
     arguments = shapes, state, noise.starts, noise.pool, rows, size, slopes
     if math.isnan(call_address(noise.block, 0.0, arguments)):
         return math.nan
-    logs, density, pulls, mass = rows[VALUE], rows[X], rows[ROWS : ROWS + 3], rows[ROWS + 3]
-    tails, d_tails = rows[ROWS + 4], rows[ROWS + 5]  # below each node, then above each
+    logs, density, change = rows[VALUE], rows[X], rows[ROWS]
+    mass, d_mass = rows[ROWS + 1], rows[ROWS + 2]
+    tails, d_tails = rows[ROWS + 3], rows[ROWS + 4]  # below each node, then above each
     for i in range(size):
         here = logs[i] + log_width + _LOG_STRETCH[i]
         logs[i] = here if here > FLOOR else FLOOR
@@ -84,12 +81,10 @@ def tabulate(noise: Noise, shapes: Floats, state: Floats, slopes: bool, table: F
     # Richardson's extrapolation of a rule that is exact for exponentials, however steep.
     for j in range(NODES - 1):
         a, m, b = 2 * j, 2 * j + 1, 2 * j + 2
-        whole, whole_a = _exponential(logs[a], logs[b], density[a], density[b])
-        left, left_a = _exponential(logs[a], logs[m], density[a], density[m])
-        right, right_m = _exponential(logs[m], logs[b], density[m], density[b])
+        whole = _exponential(logs[a], logs[b], density[a], density[b])
+        left = _exponential(logs[a], logs[m], density[a], density[m])
+        right = _exponential(logs[m], logs[b], density[m], density[b])
         mass[j] = max((2 * (left + right) - whole) / 3, left / 4)
-        pulls[0, j], pulls[1, j] = (2 * left_a - whole_a) / 3, 2 * (left - left_a + right_m) / 3
-        pulls[2, j] = mass[j] - pulls[0, j] - pulls[1, j]
     # Past the ends, the density in sinh v falls exponentially.
     spacing, last = (math.sinh(REACH) - math.sinh(REACH - STEP / 2)) / math.cosh(REACH), size - 1
     tilt = math.log(math.cosh(REACH) / math.cosh(REACH - STEP / 2))
@@ -105,16 +100,20 @@ def tabulate(noise: Noise, shapes: Floats, state: Floats, slopes: bool, table: F
     for k in range(noise.shapes if slopes else 0):
         score, out = rows[D_SHAPE + k], table[2 + 2 * NODES * (k + 1) :]
         for i in range(size):
-            score[i] = score[i] if logs[i] > FLOOR and abs(score[i]) < 1e200 else 0.0
+            score[i] = score[i] if logs[i] > FLOOR and abs(score[i]) < math.inf else 0.0
+            change[i] = density[i] * score[i]
+        # A cell's mean score, by Simpson's rule. On the edge of a family, where a light tail is
+        # about to turn heavy, the score is enormous but its product with the density is smooth.
         for j in range(NODES - 1):
-            mass[j] = pulls[0, j] * score[2 * j] + pulls[1, j] * score[2 * j + 1]
-            mass[j] += pulls[2, j] * score[2 * j + 2]
+            a, m, b = 2 * j, 2 * j + 1, 2 * j + 2
+            share = mass[j] / (density[a] + 4 * density[m] + density[b])
+            d_mass[j] = share * (change[a] + 4 * change[m] + change[b])
         d_tails[0] = tails[0] * (score[0] - (score[1] - score[0]) / falls[0])
         end = score[last] - (score[last - 1] - score[last]) / falls[1]
         d_tails[2 * NODES - 1] = tails[2 * NODES - 1] * end
         for j in range(1, NODES):
-            d_tails[j] = d_tails[j - 1] + mass[j - 1]
-            d_tails[2 * NODES - 1 - j] = d_tails[2 * NODES - j] + mass[NODES - 1 - j]
+            d_tails[j] = d_tails[j - 1] + d_mass[j - 1]
+            d_tails[2 * NODES - 1 - j] = d_tails[2 * NODES - j] + d_mass[NODES - 1 - j]
         for j in range(NODES):
             lower, upper = d_tails[j] / tails[j], d_tails[NODES + j] / tails[NODES + j]
             out[2 * j] = lower - upper

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -16,6 +17,8 @@ from lepage.numerics.types import Floats
 COLLAPSE = 1e-4  # a scale this far below the residuals' spread is on its way to 0
 FEW_ROWS = 10  # for each coefficient: with fewer, heavy tails come from fitting rows exactly
 ROUGH = 0.8  # the power of a tail below which each row puts a bump in the likelihood
+BUMPY = 0.65  # and below which the bumps are so many that climbs from nearby points are tried
+HOPS, HOP_LENGTHS = 18, (0.3, 0.6, 1.0)  # fruitless ones in a row; in rough standard errors
 SMOOTH = 20_000  # rows from which the bumps average out
 STAGE = 0.8  # the factor by which the shapes shrink between climbs, on the way to a heavy tail
 MAX_MODES = 8
@@ -58,7 +61,10 @@ class Search:
                 basis[k] *= min(1, prior.scale / np.linalg.norm(basis[k]))  # a tight prior
         still = [name in held for name in self.place]
         low, high = np.where(still, point, self.low), np.where(still, point, density.high)
-        return maximise(density.gradient, point, basis, low, high, reach)
+        top = maximise(density.gradient, point, basis, low, high, reach)
+        if self.priors is not None and not held and top.pinned.any():  # it has mass there too
+            top = replace(top, root=top.root + basis * top.pinned)
+        return top
 
     def theta(self, top: Maximum) -> Floats:
         return self.density.theta(top.point)
@@ -141,11 +147,16 @@ class Search:
         first = self.first()
         if first is None or not self.problem.family.heavy:
             return [first] if first else [], np.empty((0, len(self.place)))
-        modes = [first]
-        for start in self.starts.rivals(self.theta(first)):
-            top = self.climb(start)
+        return self.explore(first)
+
+    def explore(self, first: Maximum, held: Collection[str] = ()) -> tuple[list[Maximum], Floats]:
+        """As ``modes``, given the first. The ``held`` parameters keep the values that it has."""
+        modes, theta = [first], self.theta(first)
+        still = np.isin(self.problem.names, list(held))
+        for start in self.starts.rivals(theta):
+            top = self.climb(start := np.where(still, theta, start), held)
             if top.value > modes[0].value - PROMISING and self.proper(top) and _is_new(top, modes):
-                self._add(self._improved(start, top), modes)
+                self._add(top if held else self._improved(start, top), modes)
         explored: list[Maximum] = []
         while modes[0] not in explored and len(explored) < MAX_MODES:
             explored.append(best := modes[0])
@@ -153,7 +164,9 @@ class Search:
             values = np.array([self.density.gradient(self.density.point(s))[0] for s in starts])
             for i in np.argsort(-values, kind="stable")[:MAX_MODES]:
                 if values[i] > best.value - PROMISING:
-                    self._add(self.climb(starts[i]), modes)
+                    self._add(self.climb(starts[i], held), modes)
+        if self.priors is None and self.problem.n < SMOOTH:
+            self._hop(modes, held)
         jumps = np.zeros((len(directions), len(self.place)))
         jumps[:, : directions.shape[1]] = directions
         sizes = np.array([[mode.value, mode.value] for mode in modes])
@@ -161,6 +174,18 @@ class Search:
             sizes[:, 1] = [mode.log_mass for mode in modes]
         kept = (sizes > sizes.max(axis=0) - NEGLIGIBLE).any(axis=1)
         return list(compress(modes, kept))[:MAX_MODES], jumps
+
+    def _hop(self, modes: list[Maximum], held: Collection[str]) -> None:
+        """Climb from points round the best mode, if the tails are heavy enough for many bumps."""
+        rng, failures, p = np.random.default_rng(1), 0, self.starts.count
+        for hop in range(4 * HOPS):
+            best, theta = modes[0], self.theta(modes[0])
+            if failures == HOPS or self.problem.tail_power(theta) >= BUMPY:
+                return
+            root = self.starts.root(theta, self.problem.width(theta))
+            theta[self.problem.free[:p]] += HOP_LENGTHS[hop % 3] * root @ rng.standard_normal(p)
+            self._add(self.climb(theta, held), modes)
+            failures = 0 if modes[0].value > best.value + APART else failures + 1
 
     def _add(self, top: Maximum, modes: list[Maximum]) -> None:
         """Keep a mode that is new, with the best first. One far above the rest need not be neat."""

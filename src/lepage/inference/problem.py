@@ -79,6 +79,7 @@ class Problem:
     recording: Recording = Recording()  # noqa: RUF009
     limits: tuple[Values, Values] = (-math.inf, math.inf)  # of these rows, in the user's units
     noise_loc: float | None = None  # the location of a known law, which ``y_centre`` includes
+    lattice: Recording | None = None  # a rounding that has been found, and seems not to matter
 
     @cached_property
     def starts(self) -> Starts:
@@ -190,6 +191,21 @@ class Problem:
         logs -= math.log(self.y_unit) * (observed.widths == 0)
         return logs
 
+    def recorded(
+        self, recording: Recording, limits: tuple[Values, Values], y: Floats | None = None
+    ) -> "Problem":
+        """With the rows rounded and censored. ``y`` is the response, if it is known to the bit."""
+        y, below, above = recording.intervals(self.response if y is None else y, limits)
+        observed = self.observed
+        if len(observed.below):  # rows that were censored stay so
+            below, above = np.where(np.isinf(observed[2:]), math.inf, [below, above])
+        if (below + above).any():
+            if np.isinf(below).all() or np.isinf(above).all():
+                raise ValueError(f"every value of {self.name!r} is censored at the same end")
+            y, below, above = (part / self.y_unit for part in (y - self.y_centre, below, above))
+            observed = Observed(y, observed.weights, below, above)
+        return replace(self, observed=observed, recording=recording, limits=limits)
+
     def take(self, rows: Any) -> "Problem":
         """The same model of these rows alone."""
         low, high = (limit[rows] if np.ndim(limit) else limit for limit in self.limits)
@@ -211,7 +227,9 @@ class Problem:
         table = pd.DataFrame(dict(enumerate([y, below, above, *columns])))
         kinds = table.groupby(list(table), sort=False).ngroup().to_numpy()
         rows, weights = np.unique(kinds, return_index=True)[1], self.observed.counts
-        observed = self.observed.take(rows)._replace(weights=np.bincount(kinds, weights) * 1.0)
+        observed = self.observed.take(rows)._replace(
+            weights=np.bincount(kinds, weights).astype(float)
+        )
         return self.predictor.take(rows), observed
 
     def under(self, family: Family) -> "Problem":

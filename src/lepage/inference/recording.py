@@ -129,6 +129,11 @@ class Recording:
                 f"Values of {name!r} count as {how}. The parameters describe the value before "
                 "rounding. `resolution=0` takes them as exact."
             )
+        if self.step and self.bounds[1] - self.bounds[0] < 1.5 * self.step:
+            notes.append(
+                "Two values cannot show a scale, so the coefficients' signs and ratios mean more "
+                "than their sizes. With `noise='normal'` they are changes in probability."
+            )
         return notes
 
 

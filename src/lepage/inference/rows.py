@@ -68,6 +68,7 @@ class Noise(NamedTuple):
     state_size: int
     starts: Ints
     pool: Floats
+    tolerance: float = 0.0  # the error that a row's log-density may have, beyond the family's own
 
 
 def address(function: Any, *arguments: Any) -> int:
@@ -143,6 +144,8 @@ def observe(
         for i in range(size):
             precision[i], z[i] = inverse, (y[i] - centre[i]) * inverse
     shapes, fresh = theta[1:], state[0] == 0
+    if fresh:
+        state[1] = noise.tolerance
     arguments = shapes, state, noise.starts, noise.pool, rows, size, slopes
     if math.isnan(call_address(noise.block, 0.0, arguments)):
         return math.nan

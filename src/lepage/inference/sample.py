@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
@@ -13,6 +14,8 @@ from lepage.inference.independence import MILD, ROUGH, IndependenceChains, Mixtu
 from lepage.inference.nuts import WINDOWS, NutsChains
 from lepage.inference.optimise import Maximum
 from lepage.inference.target import Target
+from lepage.inference.walk import WINDOWS as WALK_WINDOWS
+from lepage.inference.walk import WalkChains
 from lepage.numerics.checks import check_memory
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
@@ -34,7 +37,9 @@ class Sampled(Protocol):
 F = TypeVar("F", bound=Sampled)
 
 # Below this share of effective proposals the independence sampler sticks too long to be trusted.
-MIN_EFFICIENCY = 0.15
+MIN_EFFICIENCY = 0.21
+MOST_PROPOSALS = 16  # of that sampler for each kept draw; the others give as much for that work
+WALK_UP_TO = 12, 25  # dimensions in which the walk beats NUTS: on a smooth target, and a rough one
 MAX_CHAINS = 1000
 MAX_DOUBLINGS = 4  # chains run on to at most 16 times their first length
 MAX_DIVERGENT = 0.02  # share of trajectories past which the summary mentions them
@@ -76,17 +81,22 @@ def run_on(
         with progress(label, count * size) as advance:
             return np.array(thread_map(lambda c: chains.run(c, size, thin, advance), range(count)))
 
-    states = extend("Sampling", draws)
+    states, ran_on = extend("Sampling", draws), False
     # Even independent draws miss the usual thresholds if there are only a few of them.
-    ess, rhat = min(MIN_ESS, count * draws / 2), max(MAX_RHAT, 1 + 4 / draws)
+    ess, rhat = min(MIN_ESS, count * draws / 2), max(MAX_RHAT, 1 + 2.5 / draws)
     while True:
         fit = finish(states)
         settled = not ((fit.diagnostics["ess"] <= ess) | (fit.diagnostics["rhat"] >= rhat)).any()
-        if settled or not doublings:
+        hopeless = fit.diagnostics["ess"].min() * 2**doublings < ess / 2 and ran_on
+        if settled or hopeless or not doublings:
             return fit, settled
-        thin, doublings = 2 * thin, doublings - 1
+        thin, doublings, ran_on = 2 * thin, doublings - 1, True
         more = extend("Not converged yet: sampling on", (draws + 1) // 2)
         states = np.concatenate([states[:, 1::2], more], axis=1)
+
+
+def _finish_as(finish: Callable[[Floats, str], F], sampler: str, states: Floats) -> F:
+    return finish(states, sampler)
 
 
 def sample(
@@ -97,11 +107,14 @@ def sample(
     count: int,
     rng: np.random.Generator,
     finish: Callable[[Floats, str], F],
+    split: int = 0,
+    rough: bool = False,
 ) -> F:
     """Sample ``count`` chains from a target whose best mode comes first in ``modes``.
 
     ``jumps`` are directions in which the target has long tails. ``finish`` makes the fit from the
-    states and the sampler's name.
+    states and the sampler's name. The coordinates before ``split`` depend little on the others. A
+    ``rough`` target has ridges too sharp for gradients.
     """
     masses = np.array([mode.log_mass for mode in modes])
     masses = np.exp(masses - masses.max()) + 0.05
@@ -113,17 +126,24 @@ def sample(
     independent = IndependenceChains(target, mixture, means[0], rngs)
     thread_map(lambda chain: independent.run(chain, 1, BURN_IN, lambda _: None), range(count))
     if efficiency >= MIN_EFFICIENCY:
-        thin = min(math.ceil(0.7 / efficiency**2), 16)
-        fit, settled = run_on(
-            independent, count, draws, lambda s: finish(s, "independence Metropolis"), thin, 2
-        )
+        thin = math.ceil(0.7 / efficiency**2)
+        doublings = min(int(math.log2(MOST_PROPOSALS / thin)), 2)
+        named = partial(_finish_as, finish, "independence Metropolis")
+        fit, settled = run_on(independent, count, draws, named, thin, doublings)
         if settled:
             return fit
+    if (size := means.shape[1]) <= WALK_UP_TO[rough]:
+        tails = means[0] + np.repeat(jumps, 8, axis=0) * rng.standard_cauchy((8 * len(jumps), 1))
+        archive = rng.permutation(np.vstack([mixture.draw(1000, rng), tails]))
+        walk = WalkChains(target, independent.points, archive, split, modes, rngs)
+        with progress("Warming up", count * sum(WALK_WINDOWS)) as advance:
+            walk.warm_up(size, advance)
+        return run_on(walk, count, draws, partial(_finish_as, finish, "random walk"), 2 * size)[0]
     between = [a - b for i, a in enumerate(means) for b in means[:i]]
     nuts = NutsChains(target, independent.points, roots[0], np.vstack([jumps, *between]), rngs)
     with progress("Warming up", count * sum(WINDOWS)) as advance:
         nuts.warm_up(advance)
-    fit = run_on(nuts, count, draws, lambda states: finish(states, "NUTS"))[0]
+    fit = run_on(nuts, count, draws, partial(_finish_as, finish, "NUTS"))[0]
     if (share := nuts.divergences.sum() / nuts.transitions.sum()) > MAX_DIVERGENT:
         note = (
             f"{share:.0%} of the sampler's trajectories diverged: the posterior has sharp features "

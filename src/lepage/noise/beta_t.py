@@ -146,8 +146,7 @@ def _mean(a: Values, b: Values) -> Values:
 
 def _log_beta_cdf(a: Values, b: Values, logit: Values) -> Values:
     """log P(logit B ≤ this), from whichever of B and 1 − B is small, and so exact as a float."""
-    a, b, logit = np.broadcast_arrays(a, b, logit)
-    left: Any = logit < 0
+    left: Any = np.broadcast_arrays(a, b, logit)[2] < 0
     first, second, log_x = (
         np.where(left, a, b),
         np.where(left, b, a),

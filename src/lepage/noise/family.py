@@ -3,11 +3,12 @@
 ``block(shapes, state, starts, pool, rows, size, slopes)`` takes the first ``size`` points of
 ``rows[X]`` and fills ``rows[VALUE]`` with the standard law's log-density. With ``slopes`` it also
 fills ``rows[D_X]`` and, for shape k, ``rows[D_SHAPE + k]``. It may keep in ``state`` whatever
-depends on the shapes alone; ``state[0]`` is 0 when they are new. It returns 0, or NaN to ask for
-``supply()``. The engine integrates this density wherever it needs a cdf.
+depends on the shapes alone; ``state[0]`` is 0 when they are new, and ``state[1]`` is then the
+error that the caller can bear, or 0. It returns 0, or NaN to ask for ``supply()``.
+ The engine integrates this density wherever it needs a cdf.
 
-``frame(shapes, out)`` says where the law lies. ``out`` arrives as zeros, which suit a law of width
-about 1 round 0. Each of its rows takes a value, and then that value's slope in each shape.
+``frame(shapes, out)`` says where the law lies. ``out`` arrives as zeros.
+Each of its rows takes a value, and then that value's slope in each shape.
 """
 
 import math
@@ -31,6 +32,8 @@ scale, so searches and samplers move those. Flatness is 1 over the peak's height
 The cdf is tabulated finest at the grid's centre, within about its width; those two need no slopes.
 """
 
+WIDE_GRID = 1.0  # the log of a grid's width that suits a normal law, whose tails need even steps
+
 SCALE = "noise_scale"
 
 
@@ -51,6 +54,7 @@ class Shape(NamedTuple):
 @kernel
 def plain_frame(shapes: Floats, out: Floats) -> float:
     """The frame of a law whose shapes move neither its peak nor its width."""
+    out[GRID_LOG_WIDTH, 0] = WIDE_GRID
     return 0.0
 
 
@@ -62,7 +66,7 @@ class Family(ABC):
     shapes: ClassVar[tuple[Shape, ...]]
     block: ClassVar[Any]
     frame: ClassVar[Any] = staticmethod(plain_frame)
-    state_size: ClassVar[int] = 1
+    state_size: ClassVar[int] = 2
     starts: ClassVar[Ints] = np.zeros(0, np.int64)  # tables that ``block`` reads
     pool: ClassVar[Floats] = np.zeros(0)
     steady_location: ClassVar[bool] = True  # whether the location stays near the peak

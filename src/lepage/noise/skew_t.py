@@ -16,6 +16,7 @@ from lepage.noise.family import (
     LOG_WIDTH,
     SCALE,
     VALUE,
+    WIDE_GRID,
     Family,
     X,
     df_guess,
@@ -101,6 +102,7 @@ def _frame(shapes: Floats, out: Floats) -> float:
     for row in (LOG_WIDTH, LOG_FLATNESS, GRID_LOG_WIDTH):
         out[row, 0] = math.log((left + right) * (left + right) / (4 * left * right))
         out[row, 1], out[row, 2] = 2 / (left + right) - 1 / left, 2 / (left + right) - 1 / right
+    out[GRID_LOG_WIDTH, 0] += WIDE_GRID
     return 0.0
 
 

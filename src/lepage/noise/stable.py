@@ -22,7 +22,7 @@ from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.digamma import digamma
 from lepage.numerics.types import Floats, Ints, Values
 from lepage.stable.tiled import TABLE_SIZE, Tile, log_densities, open_tile
-from lepage.stable.tiles import CENTRED_BELOW, MIN_ALPHA, POOL, STARTS, supply_tiles
+from lepage.stable.tiles import CENTRED_BELOW, MIN_ALPHA, POOL, STARTS, TOLERANCE, supply_tiles
 
 ALPHA, BETA = "noise_alpha", "noise_beta"
 _HEAD = 1 + len(Tile._fields)  # of the state: whether the tile is open, and the tile
@@ -37,9 +37,10 @@ def _block(
         tile = open_tile(starts, pool, shapes[0], shapes[1], slopes, table)
         if tile.start < 0:
             return math.nan
-        state[0], state[1] = 1.0, tile.start
-        state[2], state[3], state[4], state[5], state[6], state[7], state[8] = tile[1:]
-    tile = Tile(int(state[1]), state[2], state[3], state[4], state[5], state[6], state[7], state[8])
+        state[0], state[1], state[9] = 1.0, tile.start, TOLERANCE / max(state[1], TOLERANCE)
+        state[2], state[3], state[4], state[5], state[6], state[7], state[8] = tile[1:8]
+    s = state
+    tile = Tile(int(s[1]), s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9])
     return 0.0 if log_densities(tile, starts, pool, table, rows, size, slopes) else math.nan
 
 

@@ -51,6 +51,7 @@ class Tile(NamedTuple):
     shift: float
     shift_d_alpha: float
     shift_d_beta: float
+    strictness: float  # the tiles' tolerance over the error that the reader accepts
 
 
 @subroutine
@@ -75,7 +76,8 @@ def open_tile(
     start = starts[FIRST_TILE[band] + strip]
     tan = math.tan(math.pi / 2 * alpha) if ALPHA_EDGES[band] < CENTRED_BELOW else 0.0
     turn = abs(beta) * math.pi / 2 * (1 + tan * tan) if tan else 0.0
-    tile = Tile(start, alpha, beta, sign, PEAK_WIDTHS[band], abs(beta) * tan, turn, sign * tan)
+    width, shift = PEAK_WIDTHS[band], abs(beta) * tan
+    tile = Tile(start, alpha, beta, sign, width, shift, turn, sign * tan, 1.0)
     if start < 0:
         starts[FIRST_TILE[band] + strip] = WANTED
         return tile
@@ -141,7 +143,7 @@ def log_densities(
     for i in range(size):
         piece = np.uint64(piece_of[cells[i]])
         value[i] = p = polynomial(table, np.int64(piece) * WIDTH, s[i] - limits[piece + piece])
-        if not p > limits[piece + piece + np.uint64(1)]:
+        if not p > tile.strictness * limits[piece + piece + np.uint64(1)]:
             value[i] = -1.0  # its logarithm is NaN, which marks the point
             doubtful += 1
     for i in range(size if slopes else 0):

@@ -146,7 +146,9 @@ class Margins:
         return cells, index if len(axes) > 1 else index.get_level_values(0)
 
     def _average(self, cell: Mapping[str, Any], divisor: Any = 1.0) -> Quantity:
-        frame = self.frame.assign(**cell)
+        frame = self.frame.copy()
+        for name, value in cell.items():
+            frame[name] = value
         rows = self.design.rows(frame)
         if (lost := self.complete & ~rows.complete).any():
             raise ValueError(

@@ -24,7 +24,7 @@ APART = 3.0  # standard deviations from the majority's line, within which no row
 PULLED = 0.85  # an outlier turns the fit if that leaves it at most this share of its residual
 EVIDENCE = 3.0  # log of the Bayes factor that the split needs
 DIFFERENT = 3.0  # standard errors by which the majority's line must move, and
-MOVED = 0.25  # standard deviations by which it must move a typical row
+MOVED = 0.15  # standard deviations by which it must move a typical row
 
 
 def find_minority(found: Estimate) -> Bools | None:
@@ -55,16 +55,18 @@ def find_minority(found: Estimate) -> Bools | None:
 
 
 def _turning(linear: Linear, line: Floats, sd: float, present: Floats) -> Bools:
-    """The outliers of a line that the present one comes nearer to, less a few stragglers."""
+    """The outliers of a line, less stragglers, and less a few that the present line ignores too."""
     own, theirs = (np.abs(linear.y - combine(each, linear.columns)) for each in (line, present))
-    rows = (own > APART * sd) & (theirs < PULLED * own)
+    rows = own > APART * sd
+    if 2 * np.sum(pulled := rows & (theirs < PULLED * own)) > rows.sum():
+        rows = pulled
     return rows & (own > np.median(own[rows]) / 3) if rows.any() else rows
 
 
 def _best_fit(problem: Problem, start: Floats) -> Floats:
-    """Each row's log-likelihood at the penalised mode near this start."""
+    """The penalised mode near this start."""
     search = Search(problem, problem.starts, posterior=True)
-    return problem.pointwise(search.theta(search.climb(start))[None])[0]
+    return search.theta(search.climb(start))
 
 
 def _evidence(linear: Linear, minority: Bools, ours: Floats, present: Floats) -> float:
@@ -87,7 +89,8 @@ def _evidence(linear: Linear, minority: Bools, ours: Floats, present: Floats) ->
         or np.max(np.abs(change[slopes]) / np.hypot.reduce(root, axis=1)) < 2
     ):
         return -math.inf
-    gain = counts[~out] @ rest.pointwise(theta[None])[0] - counts @ ours
+    gain = counts[~out] @ rest.pointwise(theta[None])[0] - counts @ problem.pointwise(ours[None])[0]
+    gain -= p * math.log(max(problem.width(ours) / rest.width(theta), 1))  # a finer line to choose
     group, least = linear.take(minority), rest.width(theta) / 2
     centres: list[Any] = [
         0.0,

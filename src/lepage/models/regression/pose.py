@@ -155,29 +155,25 @@ def _recorded(
     problem: Problem, y: Floats, design: Design, assumed: Assumptions, spread: Any
 ) -> Problem:
     """The problem with its rows rounded and censored as the user says, or else as they show."""
-    recording = assumed.recording or _find_recording(problem, y, design, assumed, spread)
-    if not (recording.rounded or recording.censored):
-        return problem
+    recording, lattice = assumed.recording, None
+    if recording is None:
+        recording, lattice = _find_recording(problem, y, design, assumed, spread)
     named = zip((recording.low, recording.high), LIMITS, strict=True)
     limits = recording.limits(
         {name: design.extra[key] for name, key in named if key in design.extra}
     )
     if np.any(limits[0] >= limits[1]):
         raise ValueError("in `censored=`, the lower limit must be below the upper one")
-    y, below, above = recording.intervals(y, limits)
-    if not (below + above).any():
-        return replace(problem, recording=recording, limits=limits)
-    if np.isinf(below).all() or np.isinf(above).all():
-        raise ValueError(f"every value of {problem.name!r} is censored at the same end")
-    standard = (y - problem.y_centre) / problem.y_unit, problem.observed.weights
-    observed = Observed(*standard, below / problem.y_unit, above / problem.y_unit)
-    return replace(problem, observed=observed, recording=recording, limits=limits)
+    return replace(problem, lattice=lattice).recorded(recording, limits, y)
 
 
 def _find_recording(
     problem: Problem, y: Floats, design: Design, assumed: Assumptions, spread: Any
-) -> Recording:
-    """Only heavy tails can take ties for a peak, so light ones leave rows exact unless asked."""
+) -> tuple[Recording, Recording | None]:
+    """The recording, and one with a rounding that seems too fine to matter, if there is such.
+
+    Only heavy tails can take ties for a peak, so light ones leave rows exact unless asked.
+    """
     ends: list[Any] = [-math.inf, math.inf]
     for side, (key, limit) in enumerate(zip(LIMITS, assumed.limits, strict=True)):
         if isinstance(limit, Real):
@@ -188,21 +184,19 @@ def _find_recording(
     if not _is_auto(step := assumed.resolution):
         step = check_number("resolution", step, 0, ends="[)")
     elif not heavy:
-        return recording
+        return recording, None
     tally = Tally(y, design.weights)
     if heavy and _is_auto(assumed.censored):
         recording = Recording(*tally.limits())
     if not _is_auto(step):
-        return tally.rounded(recording, step) if step else recording
-    low, high = (
-        -math.inf if isinstance(end, str) else end for end in (recording.low, recording.high)
-    )
-    high = math.inf if isinstance(recording.high, str) else high
+        return tally.rounded(recording, step) if step else recording, None
+    low, high = recording.limits({})
     if tally.width() and tally.matters(
         spread(problem) * problem.y_unit if spread else _spread(problem, (y > low) & (y < high))
     ):
-        return tally.rounded(recording)
-    return replace(recording, cells=tally.heap(low, high))
+        return tally.rounded(recording), None
+    fine = tally.rounded(recording) if tally.width() else None
+    return replace(recording, cells=tally.heap(low, high)), fine
 
 
 def _spread(problem: Problem, inside: Any) -> float:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import listing, row_name
+from lepage.data import oddities
+from lepage.data.columns import row_name
 from lepage.data.design import Design
 from lepage.inference.estimate import Estimate
 from lepage.inference.remarks import SAMPLE, rank_correlation
@@ -14,7 +15,6 @@ from lepage.numerics.types import Bools
 
 GROWS = 0.15, 4.0  # the least rank correlation of a residual's size with its centre, and in errors
 NAMED = 12  # rows that a note lists
-FILL_VALUES = [sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
 
 
 def minority(index: pd.Index, rows: Bools) -> str:
@@ -62,24 +62,12 @@ def growing_spread(found: Estimate, design: Design) -> str:
     )
 
 
-def fill_values(found: Estimate, design: Design) -> str:
+def fill_values(found: Estimate, design: Design) -> list[str]:
     """Whether a value such as −9999 stands far from all others in its column."""
-    columns = {found.problem.name: found.problem.response}
-    if design.variables is not None:
-        columns |= dict(design.variables.select_dtypes("number").items())
-    for name, column in columns.items():
-        values = np.asarray(column, float)
-        for end in (values.min(), values.max()):
-            if not np.isclose(end, FILL_VALUES, rtol=1e-9).any():
-                continue
-            rest = values[~np.isclose(values, end, rtol=1e-9)]
-            if len(rest) and np.abs(rest - end).min() > 2 * np.ptp(rest) > 0:
-                return (
-                    f"{listing([name])} is {end:.0f} in {len(values) - len(rest):,} of the rows, "
-                    "far from its other values. If that stands for a missing value, read the table "
-                    f"with `missing=['{end:.0f}']`."
-                )
-    return ""
+    problem = found.problem
+    response = pd.Series(problem.response.round(6), problem.index, name=problem.name)
+    others = [] if design.variables is None else oddities.fill_values(design.variables)
+    return [*oddities.fill_values(response.to_frame()), *others]
 
 
 def is_timed(design: Design) -> bool:

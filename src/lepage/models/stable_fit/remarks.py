@@ -40,7 +40,7 @@ def against(sample: Sample, fit: RegressionFit | None) -> list[str]:
         return [f"Maximum likelihood refuses this sample: {error}."]
     assert fit is not None
     advice = "to fit it, use regress with noise={!r}"
-    notes = [fill_values(fit.estimate, fit.design), *remarks.better_families(fit.estimate, advice)]
+    notes = [*fill_values(fit.estimate, fit.design), *remarks.better_families(fit.estimate, advice)]
     steps = np.diff(sample.values.to_numpy())
     if sample.weights is None and steps.min() < 0 < steps.max():  # they are not sorted
         notes.append(remarks.clustering(fit.estimate, is_timed(fit.design), "values"))

@@ -167,7 +167,10 @@ class StableFit(Fit):
         values = measure(self._laws, risks[:, None], tail)
         middle, low, high = np.quantile(values, [0.5, edge, 1 - edge], 1, method="inverted_cdf")
         estimate = middle if self.draws else measure(self.law, risks, tail)
-        low, high = np.minimum(low, estimate), np.maximum(high, estimate)
+        # A normal law lies on the edge of the family, where an interval with equal tails never
+        # reaches. So it is widened to hold the shortest interval too, and the estimate.
+        others = [*_shortest(values, level), estimate]
+        low, high = np.min([low, *others], axis=0), np.max([high, *others], axis=0)
         columns = {"estimate": estimate, "low": low, "high": high}
         return pd.DataFrame(columns, pd.Index(risks, name="p")), values
 
@@ -351,6 +354,15 @@ def fields_of(sample: Sample, found: Found) -> dict[str, Any]:
     params = pd.Series(values_of(law), list(NAMES))
     known = {"n": len(sample.values), "params": params, "draws": draws, "law": law}
     return known | {"sample": sample, "found": found}
+
+
+@np.errstate(invalid="ignore")
+def _shortest(values: Floats, level: float) -> Floats:
+    """The ends of the shortest interval that holds this share of each row."""
+    ordered, count = np.sort(values, axis=1), math.ceil(level * values.shape[1]) - 1
+    widths = ordered[:, count:] - ordered[:, : values.shape[1] - count]
+    first = np.argmin(np.nan_to_num(widths, nan=0.0, posinf=math.inf), axis=1)
+    return ordered[np.arange(len(values)), [first, first + count]]
 
 
 def _quantile(law: Stable, p: Floats, tail: str) -> Floats:

@@ -37,7 +37,7 @@ class Estimation:
     def keywords(self) -> dict[str, Any]:
         """The Python arguments of the same names."""
         return {
-            "fixed": {name: _number(name, text) for name, text in _pairs("fixed", self.fixed)},
+            "fixed": read_numbers("fixed", self.fixed),
             "priors": {name: _law(name, text) for name, text in _pairs("priors", self.priors)},
             "draws": self.draws,
             "chains": self.chains,
@@ -106,6 +106,11 @@ def check_netcdf(method: str, options: Options) -> None:
         raise ValueError(
             f"--method {method} has no posterior draws for --netcdf; use --method bayes"
         )
+
+
+def read_numbers(option: str, texts: tuple[str, ...]) -> dict[str, float]:
+    """The values of an option that takes NAME=VALUE."""
+    return {name: _number(name, text) for name, text in _pairs(option, texts)}
 
 
 def _pairs(option: str, texts: tuple[str, ...]) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, Literal
 
-from lepage.cli.model_options import Model, check_netcdf
+from lepage.cli.model_options import Model, Pairs, check_netcdf, read_numbers
 from lepage.cli.options import File, SavedOptions
 from lepage.cli.questions import Questions
 
@@ -13,6 +13,7 @@ def regress(
     formula: str,
     /,
     *,
+    start: Pairs = (),
     scale: str | None = None,
     weights: str | None = None,
     parameterization: Literal["S0", "S1"] = "S0",
@@ -26,6 +27,8 @@ def regress(
     ----------
     formula
         Such as "y ~ x1 + C(group)". Put a name with spaces between backticks.
+    start
+        NAME=VALUE makes the formula a curve in that parameter, which starts there. May be repeated.
     scale
         A formula such as "~ x1" for the logarithm of the noise's scale.
     weights
@@ -38,6 +41,7 @@ def regress(
     questions.check()
     check_netcdf(model.method, options)
     given: dict[str, Any] = {
+        "start": read_numbers("start", start) or None,
         "scale": scale,
         "weights": weights,
         "parameterization": parameterization,

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -131,11 +131,15 @@ class Curve:
                 else np.where(finite, slopes, central())
             )
 
-    def _values(self, points: Any) -> Any:
-        code, scope, _ = self._compiled
-        own = {f"parameter {i}": points[..., i, None] for i in range(len(self.parameters))}
+    def evaluate(self, parameters: Iterable[Any], inputs: Iterable[Any]) -> Any:
+        """The code's value for whatever stands for its parameters and its inputs."""
+        own = {f"parameter {i}": value for i, value in enumerate(parameters)}
+        own |= {f"input {i}": value for i, value in enumerate(inputs)}
         with np.errstate(all="ignore"):
-            values = eval(code, scope, own)
+            return eval(*self._compiled[:2], own)
+
+    def _values(self, points: Any) -> Any:
+        values = self.evaluate(np.moveaxis(points[..., None], -2, 0), self.inputs)
         shape = (*points.shape[:-1], self.inputs.shape[1])
         return values if values.shape == shape else values + np.zeros(shape)
 
@@ -143,13 +147,12 @@ class Curve:
     def _compiled(self) -> tuple[Any, dict[str, Any], bool]:
         tree, expression = self.mean.split()[0], self.mean.expression
         code = compile(ast.fix_missing_locations(ast.Expression(tree)), "formula", "eval")
-        inputs = {f"input {i}": values for i, values in enumerate(self.inputs)}
         called = [ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)]
         analytic = all(
             name not in expression.values and name.removeprefix("np.") in _ANALYTIC
             for name in called
         ) and not any(isinstance(node, ast.Mod | ast.FloorDiv) for node in ast.walk(tree))
-        return code, KNOWN | expression.values | inputs | {"__builtins__": {}}, analytic
+        return code, KNOWN | expression.values | {"__builtins__": {}}, analytic
 
     def __getstate__(self) -> dict[str, Any]:
         return {"mean": self.mean, "inputs": self.inputs}

@@ -221,12 +221,15 @@ class ModelFit(Fit):
     def _title(self) -> str:
         return self.problem.name
 
+    def _location_note(self) -> str:
+        values, problem = self.draws or self.params, self.problem
+        return problem.family.location_note(values, problem.predictor.has_intercept)
+
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates with intervals, ESS and R-hat, and what the data say against the model."""
         problem, notes = self.problem, [*self._convergence_notes(), *self.notes, *self._remarks]
         if problem.noise_loc is None:
-            values = self.draws or self.params
-            notes.append(problem.family.location_note(values, problem.predictor.has_intercept))
+            notes.append(self._location_note())
         return Summary(
             f"{self._title()}, with {problem.family.name} noise",
             self._facts(),

@@ -6,7 +6,7 @@ and must read files that lack them.
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from lepage.io.saved import engine, loaded
 from lepage.io.saved.archive import damaged, read_archive, write_archive
 from lepage.io.saved.engine import Record, floats
 from lepage.io.sources import Source, source_name
+from lepage.models.curves.fit import CurveFit
+from lepage.models.curves.predictor import CurvePredictor
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.pose import Assumptions
 from lepage.models.regression.predictor import LinearPredictor
@@ -105,11 +107,15 @@ def _store_regression(fit: RegressionFit) -> dict[str, Any]:
 def _load_design(record: Record) -> Design:
     """The names come from the formula, so that they match the columns of any new rows."""
     encoder: Any = load_encoder(record["formula"])
+    curve = None
     if isinstance(encoder, ArrayEncoder):
         names, scale_names = [INTERCEPT, *encoder.names], []
     else:
         names = [name for _, name in encoder.centre.kept()]
         scale_names = [name for _, name in encoder.scale.kept()[1:]]
+        if encoder.mean is not None:
+            names = encoder.mean.parameters
+            curve = encoder.mean.on([NOTHING] * len(encoder.mean.inputs()), 0)
     return Design(
         record["title"],
         record["problem"]["response"],
@@ -122,6 +128,7 @@ def _load_design(record: Record) -> Design:
         0,
         encoder,
         terms=record["terms"],
+        curve=curve,
     )
 
 
@@ -142,6 +149,9 @@ def _load_linear(record: Record, design: Design, more: int = 0) -> LinearPredict
 
 def _fields(record: Record, design: Design, predictor: LinearPredictor) -> dict[str, Any]:
     problem = engine.load_problem(record["problem"], predictor, predictor.scale_index)
+    if design.curve is not None:  # its program is compiled again, and never read from the file
+        given = design.curve, problem.parameters.each, problem.y_unit
+        problem = replace(problem, predictor=CurvePredictor.of(predictor, *given))
     found = engine.load_estimate(record["estimate"], problem)
     return {"params": found.params, "draws": found.draws, "estimate": found, "design": design}
 
@@ -183,5 +193,6 @@ def _load_stable(record: Record) -> dict[str, Any]:
 
 KINDS = {
     "regression": Kind(RegressionFit, loaded.LoadedRegression, _store_regression, _load_regression),
+    "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_regression, _load_regression),
     "stable": Kind(StableFit, loaded.LoadedStableFit, _store_stable, _load_stable),
 }

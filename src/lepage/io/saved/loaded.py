@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
 from lepage.io.saved.engine import no_rows
+from lepage.models.curves.fit import CurveFit
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.stable_fit.estimate import Sample
 from lepage.models.stable_fit.result import StableFit
@@ -65,6 +66,11 @@ class LoadedRegression(Loaded, RegressionFit):  # type: ignore[misc]
     @property
     def minority(self) -> pd.Index:
         return pd.Index(self.record.get("majority", {}).get("left_out", []))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LoadedCurveFit(LoadedRegression, CurveFit):  # type: ignore[misc]
+    pass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

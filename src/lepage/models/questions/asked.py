@@ -34,6 +34,10 @@ class Questions(ModelFit):
     def _new_rows(self, new: Any) -> NewRows:
         raise NotImplementedError
 
+    def _point(self, at_estimate: Floats, draws: Floats) -> Floats:
+        """The estimate of some centres, from their values at ``params`` and in rows of draws."""
+        return at_estimate
+
     @cached_property
     def cov(self) -> pd.DataFrame:
         """The covariance of ``params``, whose diagonal holds the squares of ``stderr``."""
@@ -133,7 +137,7 @@ class Questions(ModelFit):
     def _tabulated(
         self, quantity: Quantity, index: pd.Index, of: str, level: float
     ) -> pd.DataFrame:
-        table = tabulate(self.estimate, quantity, index, level)
+        table = tabulate(self.estimate, quantity, index, level, self._point)
         return table if of == "centre" else table.assign(p_no_mean=self._with_mean[1])
 
     def _margins(self, data: Any, of: str) -> Margins:
@@ -204,7 +208,8 @@ class Questions(ModelFit):
 
         def means(law: Predictive, _: slice) -> Floats:
             values = law.centres + law.scales * shifts
-            return np.vstack([values[0], np.quantile(values[1:], [tail, 1 - tail], axis=0)])
+            ends = np.quantile(values[1:], [tail, 1 - tail], axis=0)
+            return np.vstack([self._point(values[0], values[1:]), ends])
 
         parts = self._predictive(rows, thetas, means)
         table = pd.DataFrame(parts.T, rows.labels, ["mean", "mean_low", "mean_high"])

@@ -17,8 +17,8 @@ DEPENDENT = 1e-7  # a direction in which standardised hypotheses vary less repea
 LEAST_DF = 3.0  # below this a t law has no variance to match
 
 
-def tabulate(found: Estimate, quantity: Quantity, index: pd.Index, level: float) -> pd.DataFrame:
-    """The quantity at the estimate, with the columns of a fit's own table.
+def tabulate(found: Estimate, quantity: Quantity, index: pd.Index, level: float, point: Callable[[Floats, Floats], Floats] | None = None) -> pd.DataFrame:
+    """The quantity at the estimate, or else ``point`` of that and its draws, as a fit's table.
 
     Draws in which it has no value are passed over: the caller says whether that is allowed.
     """
@@ -27,6 +27,8 @@ def tabulate(found: Estimate, quantity: Quantity, index: pd.Index, level: float)
         return normal_table(estimate, root_sum_of_squares(found.errors(quantity)), level)
     draws = quantity(thetas.reshape(-1, thetas.shape[2]))
     valued = np.isfinite(draws).all(axis=1)
+    if point is not None:
+        estimate = pd.Series(point(estimate.to_numpy(), draws[valued]), index)
     if valued.all() and found.backing:
         stderr = root_sum_of_squares(found.errors(quantity))
     else:

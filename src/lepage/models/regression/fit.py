@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import find_column, fold, numbers
-from lepage.data.design import new_frame
+from lepage.data.design import Rows, new_frame
 from lepage.data.observations import as_series
 from lepage.inference import remarks as shared
 from lepage.inference.estimate import CHAINS, DRAWS, estimate
@@ -67,10 +67,13 @@ class RegressionFit(Questions):
         found = estimate(self.problem.take(kept), "bayes" if self.draws else "ml", draws, chains, 0)
         return self._refitted(found, design=self.design.take(kept), series=None, splits=False)
 
+    def _read(self, new: Any) -> Rows:
+        return self.design.rows(new)
+
     def _new_rows(self, new: Any) -> NewRows:
         if new is None:
             return self._own_rows()
-        problem, rows = self.problem, self.design.rows(new)
+        problem, rows = self.problem, self._read(new)
         named = [
             end for end in (problem.recording.low, problem.recording.high) if isinstance(end, str)
         ]
@@ -99,7 +102,8 @@ class RegressionFit(Questions):
 
         def centres(law: Predictive, _: slice) -> Floats:
             ends = np.sort(law.centres[1:].T)[:, ranks].T
-            values = np.vstack([law.centres[0], ends]) - (self.problem.noise_loc or 0.0)
+            values = np.vstack([self._point(law.centres[0], law.centres[1:]), ends])
+            values -= self.problem.noise_loc or 0.0
             return law.recording.clip(values, law.limits)
 
         def values(law: Predictive, _: slice) -> Floats:

@@ -72,12 +72,14 @@ def pose(
     assumed: Assumptions,
     more: Sequence[Parameter] | Callable[[float], Sequence[Parameter]] = (),
     spread: Callable[[Problem], float] | None = None,
+    coefficients: Callable[[float], list[Parameter]] | None = None,
 ) -> Problem:
     """The linear problem, with ``more`` parameters after its own. The design is rescaled in place.
 
     Nothing is centred where the user has fixed the intercept or the scale, or given it a prior.
     ``more`` may be a function of the response's unit. ``spread`` gives the typical residual in
     standard units, if a line leaves more than that.
+    ``coefficients(y_unit)`` gives the centre's parameters, if their units are not the columns'.
     """
     fixed, priors = as_mapping(assumed.fixed, "fixed"), as_mapping(assumed.priors, "priors")
     family, known, noise_loc = choose_noise(assumed.noise, assumed.parameterization)
@@ -89,19 +91,24 @@ def pose(
         check_number("the sum of the weights", design.weights.sum(), 0, MOST_WEIGHT, "(]")
     given, p, raw = {*fixed, *known, *names_in(priors)}, len(design.names), design.y.copy()
     centred = design.has_intercept and INTERCEPT not in given
-    net = raw if design.offset is None else raw - design.offset
+    net = raw if design.offset is None or coefficients else raw - design.offset
     y_centre, y_unit = place_of(net, design.response, centred, noise_loc or 0.0)
     columns = [*design.columns, *design.scale_columns]
     labels = [*design.names, *design.scale_names]
     centres, units = np.empty((2, len(columns)))
+    own = coefficients(y_unit) if coefficients else []
     for j, (column, label) in enumerate(zip(columns, labels, strict=True)):
         own_centre = (centred and j > 0) if j < p else "noise_scale" not in given
-        centres[j], units[j] = place_of(column, label, own_centre)
+        if j < len(own):
+            centres[j], units[j] = 0.0, y_unit / own[j].factor
+        else:
+            centres[j], units[j] = place_of(column, label, own_centre)
         _rescale(column, centres[j], units[j])
-    own = [
+    own = own or [
         Parameter(name, COEFFICIENT_PRIOR, 0.0, y_unit / unit)
         for name, unit in zip(design.names, units, strict=False)
-    ] + [
+    ]
+    own += [
         Parameter(f"scale_{name}", SCALE_COEFFICIENT_PRIOR, 0.0, 1 / unit)
         for name, unit in zip(design.scale_names, units[p:], strict=True)
     ]

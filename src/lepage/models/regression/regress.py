@@ -1,5 +1,6 @@
 """``regress``: from the user's arguments to a fit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import wrong_cell
+from lepage.data.columns import fold, wrong_cell
 from lepage.data.design import Design, from_arrays
+from lepage.data.observations import as_mapping
 from lepage.inference.estimate import CHAINS, DRAWS, Estimate, estimate
 from lepage.inference.problem import Problem
 from lepage.inference.sample import MAX_CHAINS
@@ -19,6 +21,7 @@ from lepage.numerics.types import Seed
 
 METHODS = "bayes", "ml", "series"
 MAX_DUMMIES = 49  # levels; a larger factor is fitted from its codes
+FOR_CURVES = "If it is a curve, `start=` names its parameters, with any method but the series."
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ def regress(
     *,
     method: str = "bayes",
     noise: Any = "stable",
+    start: Mapping[str, float] | None = None,
     scale: str | None = None,
     effects: Any = "normal",
     weights: Any = None,
@@ -96,6 +100,9 @@ def regress(
     noise
         ``"stable"`` (0.3 ≤ α ≤ 2), ``"skew-t"``, ``"student-t"``, ``"normal"``, or a ``Stable``,
         ``SkewT`` or ``StudentT`` if the law is known.
+    start
+        Makes the right-hand side a curve in these parameters, and gives their first values:
+        ``regress("y ~ top * x / (half + x)", table, start={"top": 200, "half": 0.1})``.
     scale
         A formula such as ``"~ x1"`` for the logarithm of the noise's scale.
     effects
@@ -128,6 +135,9 @@ def regress(
         sweep is kept; and ``conditionals=True`` for each row's conditional mean and variance.
         ``fit.series`` holds these, with the cutoff, its error and each row's acceptance.
     """
+    if method == "series" and start is not None:  # there it is where the chains start
+        start, options = None, options | {"start": start}
+    start = as_mapping(start, "start")
     how = Method(method, draws, chains, rng, options)
     assumed = Assumptions(noise, parameterization, fixed, priors, censored, resolution)
     extra = assumed.columns | {"weights": weights}
@@ -135,13 +145,17 @@ def regress(
         from lepage.data.formula import caller_namespace, from_formula
 
         most = None if method == "series" else MAX_DUMMIES
-        design = from_formula(
-            formula, data, scale, namespace=caller_namespace(), extra=extra, max_dummies=most
-        )
-    elif scale is None:
+        given: dict[str, Any] = {"namespace": caller_namespace(), "extra": extra, "parameters": list(start)}
+        try:
+            design = from_formula(formula, data, scale, **given, max_dummies=most)
+        except ValueError as error:
+            if not start and _looks_like_curve(formula, data):
+                error.args = (f"{str(error).rstrip('.')}. {FOR_CURVES}",)
+            raise
+    elif scale is None and not start:
         design = from_arrays(formula, data, extra)
     else:
-        raise ValueError("`scale=` needs a formula and a table, not arrays")
+        raise ValueError("`scale=` and `start=` need a formula and a table, not arrays")
     if not design.groups and not (isinstance(effects, str) and effects == "normal"):
         raise ValueError("`effects=` is the law of group terms such as (1 | g), and there is none")
     if design.groups or design.factors:
@@ -149,8 +163,20 @@ def regress(
 
         return fit_groups(weighted(design), assumed, how, effects)
     if design.curve:
-        raise ValueError("group terms cannot be fitted")
+        from lepage.models.curves.fit import CurveFit
+        from lepage.models.curves.pose import pose_curve
+
+        found = how.run(pose_curve(design := weighted(design), assumed, start))[0]
+        return CurveFit._of(found, design.notes, dropped=design.dropped, design=design)
     return fit_design(weighted(design), assumed, how)
+
+
+def _looks_like_curve(formula: str, data: Any) -> bool:
+    """Whether names that are no columns, and are not called, stand in arithmetic."""
+    right = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", formula.partition("~")[2])
+    names = re.findall(r"(?<![\w.])([^\W\d]\w*)(?![\w.]|\s*[(=])", right)
+    columns = set(map(fold, getattr(data, "columns", data if isinstance(data, Mapping) else ())))
+    return bool(re.search(r"[/^]|\*\*|exp\(", right) and set(map(fold, names)) - columns)
 
 
 def weighted(design: Design) -> Design:

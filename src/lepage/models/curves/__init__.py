@@ -1,0 +1,1 @@
+"""Regression on a curve: ``program`` compiles its formula, and ``model`` fits it."""

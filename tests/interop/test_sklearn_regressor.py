@@ -53,3 +53,16 @@ def test_without_noise_it_fits_the_median():
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         StableRegressor(**options).fit(X, Y)
+
+
+def test_weights_are_repeats_and_sparse_input_is_dense_input():
+    from sklearn.preprocessing import OneHotEncoder
+
+    rng = np.random.default_rng(0)
+    levels, weights = rng.integers(4, size=(200, 1)), rng.integers(4, size=200)
+    y, sparse = levels[:, 0] + rng.standard_t(2, 200), OneHotEncoder().fit_transform(levels)
+    plain = StableRegressor().fit(sparse.toarray().repeat(weights, axis=0), y.repeat(weights))
+    for scaled in (weights, weights / weights.sum()):
+        model = StableRegressor().fit(sparse, y, sample_weight=scaled)
+        np.testing.assert_allclose(model.predict(sparse), plain.predict(sparse), atol=1e-4)
+        assert model.noise_.alpha == pytest.approx(plain.noise_.alpha, abs=1e-4)

@@ -44,6 +44,7 @@ def reloaded(fit, folder):
         ("count ~ x", 600, {"method": "ml", "censored": (0, None), "resolution": 1}),
         ("y ~ x - 1", 120, {"parameterization": "S1", "fixed": {"noise_alpha": 1.6}}),
         ("y ~ x + w", 120, {"priors": {("x", "w"): ([1, 0], np.eye(2)), "Intercept": (0, 3)}}),
+        ("y ~ a + b * x^c", 120, {"start": {"a": 1, "b": 1, "c": 1}, "scale": "~ g"}),
         ("y ~ x", 120, {"noise": lp.StudentT(3, 1, 2), "method": "ml"}),
     ],
 )
@@ -55,8 +56,9 @@ def test_a_loaded_regression_answers_as_the_fit_did(tmp_path, formula, n, option
         assert_frame_equal(getattr(loaded, question)(new), getattr(fit, question)(new), rtol=1e-12)
     assert_series_equal(loaded.logpdf(new), fit.logpdf(new), check_exact=True)
     assert_series_equal(loaded.cdf(new), fit.cdf(new), check_exact=True)
-    assert_frame_equal(loaded.contrast("x / noise_scale"), fit.contrast("x / noise_scale"))
-    assert_series_equal(loaded.test("x"), fit.test("x"))
+    text = f"{fit.params.index[0]} / noise_scale"
+    assert_frame_equal(loaded.contrast(text), fit.contrast(text))
+    assert_series_equal(loaded.test(text), fit.test(text))
     assert_frame_equal(loaded.slopes("x", data=new), fit.slopes("x", data=new))
     assert "80% intervals" in loaded.summary(0.8)
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from lepage.data.design import check_size
 from lepage.inference.sample import MAX_CHAINS
@@ -26,6 +27,7 @@ from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin  # noqa: E4
 from sklearn.exceptions import ConvergenceWarning  # noqa: E402
 from sklearn.linear_model import QuantileRegressor  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
+    _check_sample_weight,
     check_is_fitted,
     check_random_state,
     validate_data,
@@ -200,19 +202,39 @@ class StableRegressor(RegressorMixin, BaseEstimator):
             "rng": _generator(self.random_state),
         }
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Fit the plane and the noise's law together."""
-        options = self._options()
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the plane and the noise's law together. A sparse X is made dense.
+
+        A row of weight k counts as k rows. Weights that average less than 1, such as shares of 1,
+        are first scaled up to that.
+        """
+        options, weights = self._options(), None
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+        if sample_weight is not None:
+            weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+            if not weights.any():
+                raise ValueError("every sample_weight is zero, so no row is left to fit")
+            X, y, weights = (values[weights > 0] for values in (X, y, weights))
+            weights = weights / min(weights.mean(), 1)
+        if issparse(X):
+            check_size(*X.shape)
+            X = X.toarray()
         kept = _independent_columns(X)
         check_size(len(X), 1 + len(kept))
         self.coef_, self.noise_, self.result_ = np.zeros(self.n_features_in_), None, None
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
         try:
-            fit = regress(y, pd.DataFrame(X[:, kept], columns=names[kept]), **options)
+            fit = regress(
+                y, pd.DataFrame(X[:, kept], columns=names[kept]), weights=weights, **options
+            )
         except ValueError as error:
             warnings.warn(f"The median was fitted, as {error}", ConvergenceWarning, stacklevel=2)
-            median = QuantileRegressor(alpha=0).fit(X, y)
+            median = QuantileRegressor(alpha=0).fit(X, y, weights)
             self.intercept_, self.coef_ = median.intercept_, median.coef_
             return self
         self.intercept_, self.coef_[kept] = fit.params.iloc[0], fit.params.iloc[1 : 1 + len(kept)]
@@ -225,7 +247,8 @@ class StableRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """The centre of the response. Add ``noise_.ppf(p)`` for its p-quantile."""
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_ + self.intercept_
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        return X @ self.coef_ + self.intercept_
 
 
 def _independent_columns(X: Floats) -> Ints:

@@ -38,7 +38,9 @@ def test_weights_equal_repeated_rows_by_maximum_likelihood(noise, formula, optio
     plain = lp.regress(formula, repeated(data), **options)
     assert weighted.loglik == pytest.approx(plain.loglik, abs=1e-5)
     assert_frame_equal(weighted.table(), plain.table(), rtol=1e-3, atol=1e-4)
-    assert_frame_equal(weighted.predict(data[:3]), plain.predict(data[:3]), rtol=0.01, atol=0.02)
+    ours, theirs = weighted.predict(data[:3]), plain.predict(data[:3])
+    errors = (theirs["centre_high"] - theirs["centre_low"]) / 4
+    assert ((ours - theirs).abs().max(axis=1) < 0.25 * errors).all()  # intervals come from draws
     assert_frame_equal(weighted.means(at={"x": 1}), plain.means(at={"x": 1}), rtol=1e-3)
 
 
@@ -90,7 +92,9 @@ def test_offsets_move_and_stretch_the_response(noise):
     fit = lp.regress("y ~ 0 + big + big:x", stretched, scale="~ offset(log(big))", **options)
     np.testing.assert_allclose(fit.params, plain.params, rtol=1e-3, atol=1e-4)
     assert fit.loglik == pytest.approx(plain.loglik - np.log(data.big).sum())
-    assert_series_equal(fit.logpdf(stretched), plain.logpdf(data) - np.log(data.big), atol=0.03, check_names=False)
+    assert_series_equal(
+        fit.logpdf(stretched), plain.logpdf(data) - np.log(data.big), atol=0.03, check_names=False
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ and must read files that lack them.
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
+from lepage.data.curves import Curve
 from lepage.data.design import INTERCEPT, ArrayEncoder, Design
 from lepage.data.storage import load_encoder, store_encoder
 from lepage.inference.predictor import Inputs
@@ -22,6 +23,7 @@ from lepage.io.saved import engine, loaded
 from lepage.io.saved.archive import damaged, read_archive, write_archive
 from lepage.io.saved.engine import Record, floats
 from lepage.io.sources import Source, source_name
+from lepage.models.curves.anchors import Anchors
 from lepage.models.curves.fit import CurveFit
 from lepage.models.curves.predictor import CurvePredictor
 from lepage.models.regression.fit import RegressionFit
@@ -149,9 +151,6 @@ def _load_linear(record: Record, design: Design, more: int = 0) -> LinearPredict
 
 def _fields(record: Record, design: Design, predictor: LinearPredictor) -> dict[str, Any]:
     problem = engine.load_problem(record["problem"], predictor, predictor.scale_index)
-    if design.curve is not None:  # its program is compiled again, and never read from the file
-        given = design.curve, problem.parameters.each, problem.y_unit
-        problem = replace(problem, predictor=CurvePredictor.of(predictor, *given))
     found = engine.load_estimate(record["estimate"], problem)
     return {"params": found.params, "draws": found.draws, "estimate": found, "design": design}
 
@@ -159,6 +158,22 @@ def _fields(record: Record, design: Design, predictor: LinearPredictor) -> dict[
 def _load_regression(record: Record) -> dict[str, Any]:
     design = _load_design(record)
     return _fields(record, design, _load_linear(record, design))
+
+
+def _store_curve(fit: CurveFit) -> dict[str, Any]:
+    anchors = cast(CurvePredictor, fit.problem.predictor).anchors
+    own = {"anchors": anchors.curve.inputs, "linear": anchors.places, "pilot": anchors.pilot}
+    return _store_regression(fit) | own
+
+
+def _load_curve(record: Record) -> dict[str, Any]:
+    """The program is compiled again from the formula, and never read from the file."""
+    design, places = _load_design(record), record["linear"]
+    curve = cast(Curve, design.curve)
+    rows = Curve(curve.mean, floats(record["anchors"], len(curve.inputs), len(places)))
+    anchors = Anchors(rows, places, floats(record["pilot"], len(design.names)))
+    given = curve, anchors, record["problem"]["y_unit"]
+    return _fields(record, design, CurvePredictor.of(_load_linear(record, design), *given))
 
 
 def _store_stable(fit: StableFit) -> dict[str, Any]:
@@ -193,6 +208,6 @@ def _load_stable(record: Record) -> dict[str, Any]:
 
 KINDS = {
     "regression": Kind(RegressionFit, loaded.LoadedRegression, _store_regression, _load_regression),
-    "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_regression, _load_regression),
+    "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_curve, _load_curve),
     "stable": Kind(StableFit, loaded.LoadedStableFit, _store_stable, _load_stable),
 }

@@ -1,8 +1,8 @@
 """A curve's program, run on a block of rows: forwards for the centres, backwards for the slopes.
 
 ``Inputs.integers`` holds the numbers of steps, of parameters and of rows, and then for each step
-its operation, three operands, and whether its value is the same in every row. ``Inputs.numbers``
-holds two numbers for each step, and then the curve's inputs, one after another.
+its operation, three operands, and how its values are laid out. ``Inputs.numbers`` holds
+two numbers for each step, and then the curve's inputs, one after another.
 """
 
 import math
@@ -16,6 +16,7 @@ from lepage.numerics.vectormath import exp, expm1, log, log1p
 
 CONSTANT, INPUT, PARAMETER, LESS, SELECT, ADD, SUBTRACT, MULTIPLY, DIVIDE = range(9)
 EXP, EXPM1, LOG, LOG1P, SQRT, SIN, COS, ATAN, TANH, ERFC = range(9, 19)
+BY_ROW, SINGLE, SPREAD = range(3)  # a value for each row; one for all; that one in every row
 HEAD, WIDTH = 3, 5  # integers before the steps, and in each
 FAR = 1e100  # the centre of a row in which the curve has no value, as NaN would ask for a table
 
@@ -111,7 +112,7 @@ def curve_kernel(
                 a, b, c = values[step[1]], values[step[2]], values[step[3]]
                 _forward(step[0], a, b, c, out, 1 if step[4] else size)
             shared = out[0]
-            for i in range(size if step[4] else 0):
+            for i in range(size if step[4] == SPREAD else 0):
                 out[i] = shared
         for i in range(size):
             work[CENTRE, i] = values[last, i] if abs(values[last, i]) < FAR else FAR
@@ -122,17 +123,24 @@ def curve_kernel(
     for j in range(len(scale_columns)):
         gradient[p + j] += dot(work[D_LOG_SCALE], scale_columns[j][first:], size)
     for k in range(count):
-        for i in range(size):
-            adjoints[k, i] = work[D_CENTRE, i] if k == last and work[CENTRE, i] != FAR else 0.0
+        for i in range(1 if code[HEAD + WIDTH * k + 4] == SINGLE else size):
+            adjoints[k, i] = 0.0
+    for i in range(size):
+        adjoints[last, i] = work[D_CENTRE, i] if work[CENTRE, i] != FAR else 0.0
     for k in range(last, -1, -1):
         step, adjoint, value = code[HEAD + WIDTH * k :], adjoints[k], values[k]
         op = step[0]
-        if step[4]:
+        if step[4] == SPREAD:
             adjoint[0] = dot(adjoint, y[:0], size)
         if op == PARAMETER:
             gradient[step[1]] += adjoint[0] * numbers[2 * k + 1]
         for side in range(0 if op <= LESS else 2 if op <= DIVIDE else 1):
-            a, b, c, out = values[step[1]], values[step[2]], values[step[3]], adjoints[step[1 + side]]
+            a, b, c, out = (
+                values[step[1]],
+                values[step[2]],
+                values[step[3]],
+                adjoints[step[1 + side]],
+            )
             if code[HEAD + WIDTH * step[1 + side]] < PARAMETER:
                 continue
             for i in range(1 if step[4] else size):

@@ -41,7 +41,9 @@ class Pilot:
         curve, names = design.curve, design.curve.parameters
         point = np.array([check_number(f"the start of {n}", fixed.get(n, start[n])) for n in names])
         free = np.array([name not in fixed for name in names])
-        own = [read_prior(n, priors[n]) if n in priors else Prior() for n in names if n not in fixed]
+        own = [
+            read_prior(n, priors[n]) if n in priors else Prior() for n in names if n not in fixed
+        ]
         point[free] = np.clip(point[free], [p.low for p in own], [p.high for p in own])
         if (lost := ~np.isfinite(curve(point))).any():
             raise ValueError(

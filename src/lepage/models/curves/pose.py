@@ -7,9 +7,10 @@ import numpy as np
 
 from lepage.data.design import Design
 from lepage.data.observations import as_mapping
-from lepage.inference.parameters import Parameter, Parameters
+from lepage.inference.parameters import Parameter, Parameters, names_in
 from lepage.inference.priors import Prior
 from lepage.inference.problem import Problem, check_enough_rows
+from lepage.models.curves.anchors import find_anchors
 from lepage.models.curves.pilot import Pilot
 from lepage.models.curves.predictor import CurvePredictor
 from lepage.models.regression.pose import Assumptions, pose
@@ -73,8 +74,13 @@ def pose_curve(design: Design, assumed: Assumptions, start: Mapping[str, float])
         rows = zip(curve.parameters, widths / y_unit, point, y_unit / sizes, strict=True)
         return [Parameter(name, Prior(scale=sd, precision=1.0), *unit) for name, sd, *unit in rows]
 
-    tangent = replace(design, names=curve.parameters, columns=slopes, offset=centres)
+    stated = {*given[0], *names_in(given[1])}
+    open_ = np.array([name not in stated for name in curve.parameters])
+    anchors = find_anchors(pilot.curve, point, open_, pilot.precisions)
+    tangent = replace(
+        design, names=curve.parameters, columns=anchors.slopes(slopes), offset=centres
+    )
     problem = pose(tangent, assumed, coefficients=coefficients)
     assert isinstance(problem.predictor, LinearPredictor)
-    predictor = CurvePredictor.of(problem.predictor, curve, problem.parameters.each, problem.y_unit)
+    predictor = CurvePredictor.of(problem.predictor, curve, anchors, problem.y_unit)
     return replace(problem, predictor=predictor, make_starts=CurveStarts)

@@ -6,15 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from lepage.data.curves import Curve
-from lepage.inference.parameters import Parameter
-from lepage.models.curves.kernel import curve_kernel
+from lepage.models.curves.anchors import Anchors
+from lepage.models.curves.kernel import SINGLE, curve_kernel
 from lepage.models.curves.program import Program, compile_curve
 from lepage.models.regression.predictor import LinearPredictor
+from lepage.numerics.types import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class CurvePredictor(LinearPredictor):
-    """θ starts with the curve's parameters. The log-scale is that of a linear predictor.
+    """θ starts with the coordinates of ``anchors``. The log-scale is a linear predictor's.
 
     The kernel ignores the columns and the centre's offset. They hold the curve's tangent plane at
     θ = 0, so that whatever suggests starts for a line, or measures leverage, serves here too.
@@ -24,15 +25,13 @@ class CurvePredictor(LinearPredictor):
 
     program: Program
     curve: Curve
+    anchors: Anchors
 
     @classmethod
-    def of(
-        cls, tangent: LinearPredictor, curve: Curve, each: tuple[Parameter, ...], y_unit: float
-    ) -> Self:
-        """From the predictor of the tangent plane, whose parameters are the first of ``each``."""
-        shifts, factors = np.array([(one.shift, one.factor) for one in each[: tangent.p]]).T
-        program = compile_curve(curve, shifts, factors, y_unit)
-        return cls(**vars(tangent), program=program, curve=curve)._reading(curve)
+    def of(cls, tangent: LinearPredictor, curve: Curve, anchors: Anchors, y_unit: float) -> Self:
+        """From the predictor of the tangent plane."""
+        program = compile_curve(anchors, y_unit / tangent.units[: tangent.p], y_unit)
+        return cls(**vars(tangent), program=program, curve=curve, anchors=anchors)._reading(curve)
 
     @property
     def scratch(self) -> int:  # type: ignore[override]
@@ -40,7 +39,7 @@ class CurvePredictor(LinearPredictor):
 
     @property
     def cost(self) -> float:
-        return super().cost + 5e-10 * len(self.program.steps)
+        return super().cost + 5e-10 * np.count_nonzero(self.program.steps[:, -1] != SINGLE)
 
     def _reading(self, curve: Curve) -> Self:
         steps, numbers = self.program
@@ -60,3 +59,11 @@ class CurvePredictor(LinearPredictor):
         """These have no tangent plane."""
         flat = replace(rows, columns=np.zeros((self.p, rows.curve.inputs.shape[1])))
         return super().on(flat, y_unit)._reading(rows.curve)
+
+    def uncentre(self, values: Floats) -> None:
+        super().uncentre(values)
+        pilot = self.anchors.pilot
+        with np.errstate(all="ignore"):
+            found = self.anchors.parameters(list(np.moveaxis(values[..., : self.p] + pilot, -1, 0)))
+        for j in self.anchors.places:
+            values[..., j] = found[j] - pilot[j]

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from lepage.data.curves import Curve
 from lepage.models.curves import kernel as ops
+from lepage.models.curves.anchors import Anchors
 from lepage.numerics.types import Floats, Ints
 
 MAX_POWER = 16  # of whole powers that are multiplied out, so that a negative base has one
-MAX_STEPS = 2000
+MAX_STEPS = 5000
 
 
 class Program(NamedTuple):
@@ -90,12 +90,10 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.exp(exponent * np.log(base))
 
 
+_SAME_NAME = "add subtract multiply divide less exp expm1 log log1p sqrt sin cos tanh"
 _select = _operation(ops.SELECT)
 _RULES: dict[str, Callable[..., Any]] = {
-    **{
-        name: _operation(getattr(ops, name.upper()))
-        for name in "add subtract multiply divide less exp expm1 log log1p sqrt sin cos tanh".split()  # noqa: SIM905
-    },
+    **{name: _operation(getattr(ops, name.upper())) for name in _SAME_NAME.split()},
     "arctan": _operation(ops.ATAN),
     "erfc": _operation(ops.ERFC),
     "where": lambda condition, a, b: _select(a, b, condition),
@@ -143,18 +141,21 @@ def _arcsinh(x: Any) -> Any:
     return np.log1p(x + x * x / (1 + np.sqrt(1 + x * x)))
 
 
-def compile_curve(curve: Curve, shifts: Floats, factors: Floats, y_unit: float) -> Program:
-    """The curve over ``y_unit``, where each parameter is its shift plus its factor times θ."""
-    tape = _Tape()
-    pairs = enumerate(zip(shifts.tolist(), factors.tolist(), strict=True))
+def compile_curve(anchors: Anchors, factors: Floats, y_unit: float) -> Program:
+    """The curve over ``y_unit``, where a coordinate is the pilot's plus its factor times θ."""
+    tape, curve = _Tape(), anchors.curve
+    pairs = enumerate(zip(anchors.pilot.tolist(), factors.tolist(), strict=True))
     parameters = [tape.add((ops.PARAMETER, j, 0, 0, True), pair) for j, pair in pairs]
     inputs = [tape.add((ops.INPUT, j, 0, 0, False)) for j in range(len(curve.inputs))]
     try:
-        value = curve.evaluate(parameters, inputs)
+        value = curve.evaluate(anchors.parameters(parameters), inputs)
     except (TypeError, AttributeError) as error:
         raise ValueError(
             f"a curve's parameters cannot enter {error}; they may enter arithmetic, comparisons, "
             "ifelse(), and NumPy's powers, logarithms and circular functions"
         ) from None
     tape.steps.append((ops.DIVIDE, tape.place(value), tape.place(y_unit), 0, False))
-    return Program(np.array(tape.steps, np.int64), np.array([*tape.numbers, (0.0, 0.0)]))
+    steps = np.array(tape.steps, np.int64)
+    read_by_rows = steps[(steps[:, -1] == ops.BY_ROW) & (steps[:, 0] > ops.PARAMETER), 1:4]
+    steps[read_by_rows, -1] *= ops.SPREAD
+    return Program(steps, np.array([*tape.numbers, (0.0, 0.0)]))

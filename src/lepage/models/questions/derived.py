@@ -17,7 +17,13 @@ DEPENDENT = 1e-7  # a direction in which standardised hypotheses vary less repea
 LEAST_DF = 3.0  # below this a t law has no variance to match
 
 
-def tabulate(found: Estimate, quantity: Quantity, index: pd.Index, level: float, point: Callable[[Floats, Floats], Floats] | None = None) -> pd.DataFrame:
+def tabulate(
+    found: Estimate,
+    quantity: Quantity,
+    index: pd.Index,
+    level: float,
+    point: Callable[[Floats, Floats], Floats] | None = None,
+) -> pd.DataFrame:
     """The quantity at the estimate, or else ``point`` of that and its draws, as a fit's table.
 
     Draws in which it has no value are passed over: the caller says whether that is allowed.

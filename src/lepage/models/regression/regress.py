@@ -145,7 +145,11 @@ def regress(
         from lepage.data.formula import caller_namespace, from_formula
 
         most = None if method == "series" else MAX_DUMMIES
-        given: dict[str, Any] = {"namespace": caller_namespace(), "extra": extra, "parameters": list(start)}
+        given: dict[str, Any] = {
+            "namespace": caller_namespace(),
+            "extra": extra,
+            "parameters": list(start),
+        }
         try:
             design = from_formula(formula, data, scale, **given, max_dummies=most)
         except ValueError as error:

@@ -39,8 +39,8 @@ def test_weights_equal_repeated_rows_by_maximum_likelihood(noise, formula, optio
     assert weighted.loglik == pytest.approx(plain.loglik, abs=1e-5)
     assert_frame_equal(weighted.table(), plain.table(), rtol=1e-3, atol=1e-4)
     ours, theirs = weighted.predict(data[:3]), plain.predict(data[:3])
-    errors = (theirs["centre_high"] - theirs["centre_low"]) / 4
-    assert ((ours - theirs).abs().max(axis=1) < 0.25 * errors).all()  # intervals come from draws
+    error = (theirs["centre_high"] - theirs["centre_low"]).max() / 4
+    assert_frame_equal(ours, theirs, atol=0.1 * error)  # the intervals come from draws
     assert_frame_equal(weighted.means(at={"x": 1}), plain.means(at={"x": 1}), rtol=1e-3)
 
 
@@ -52,6 +52,13 @@ def test_weights_equal_repeated_rows_in_the_posterior(noise):
     error = plain["stderr"] * np.sqrt(1 / plain["ess"] + 1 / weighted["ess"])
     assert (abs(weighted["estimate"] - plain["estimate"]) < 4 * error).all()
     assert_series_equal(weighted["stderr"], plain["stderr"], rtol=0.15)
+
+
+def test_copies_of_whole_rows_are_not_taken_for_rounding():
+    data, options = table(15, 30), {"noise": "student-t", "fixed": {"noise_df": 5}, "method": "ml"}
+    weighted = lp.regress("y ~ x + z", data, weights="w", **options)
+    plain = lp.regress("y ~ x + z", repeated(data), **options)
+    assert_series_equal(weighted.params, plain.params, rtol=1e-3)
 
 
 def test_known_precisions_are_weighted_least_squares():

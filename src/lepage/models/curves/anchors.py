@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lepage.data.curves import Curve
+from lepage.models.curves.pilot import Pilot
 from lepage.numerics.types import Bools, Floats
 
 MOST = 8  # linear parameters; solving for them takes the cube of this in steps
@@ -76,19 +77,23 @@ class Anchors:
         return slopes - pulls @ slopes[self.places]
 
 
-def find_anchors(curve: Curve, pilot: Floats, open_: Bools, precisions: Floats) -> Anchors:
+def find_anchors(first: Pilot, pilot: Floats, open_: Bools) -> Anchors:
     """For those of the ``open_`` parameters in which the curve is jointly linear."""
     from scipy.linalg import qr
 
+    curve, counts = first.curve, first.counts
     places: list[int] = []
     for j in np.flatnonzero(open_).tolist():
         if _is_linear(curve, pilot, [*places, j]):
             places.append(j)
     if not 0 < len(places) <= MOST or len(places) == len(pilot) or not len(curve.inputs):
         return Anchors(curve.take([]), [], pilot)
-    white = np.linalg.qr((curve.jacobian(pilot)[places] * precisions).T)[0].T
+    white = np.linalg.qr((curve.jacobian(pilot)[places] * first.precisions).T)[0].T / np.sqrt(
+        counts
+    )
     sizes = np.hypot.reduce(white, axis=0) + 1e-300
-    usual = np.quantile(sizes[sizes > 1e-8 * sizes.max()], USUAL)
+    telling = counts * (sizes > 1e-8 * sizes.max())
+    usual = np.quantile(sizes, USUAL, weights=telling, method="inverted_cdf")
     order = qr(white * np.minimum(usual / sizes, 1) ** 1.5, mode="r", pivoting=True)[1]
     return Anchors(curve.take(order[: len(places)]), places, pilot)
 

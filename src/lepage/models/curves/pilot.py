@@ -29,7 +29,8 @@ class Pilot:
 
     curve: Curve
     y: Floats
-    precisions: Floats  # of the rows, as factors of their residuals
+    counts: Floats
+    precisions: Floats  # factors of the residuals, from the counts and any known scales
     start: Floats
     free: Bools
     priors: list[Prior]  # the user's, of the free parameters
@@ -57,7 +58,8 @@ class Pilot:
         if not rows.all():
             for slopes in curve.jacobian(point):
                 rows[np.flatnonzero(slopes)[: SAMPLE // 100]] = True
-        return cls(curve.take(rows), design.y[rows], precisions[rows], point, free, own)
+        known = design.y[rows], design.counts[rows], precisions[rows]
+        return cls(curve.take(rows), *known, point, free, own)
 
     def residuals(self, point: Floats) -> Floats:
         return (self.curve(point) - self.y) * self.precisions

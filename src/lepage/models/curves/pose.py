@@ -76,7 +76,7 @@ def pose_curve(design: Design, assumed: Assumptions, start: Mapping[str, float])
 
     stated = {*given[0], *names_in(given[1])}
     open_ = np.array([name not in stated for name in curve.parameters])
-    anchors = find_anchors(pilot.curve, point, open_, pilot.precisions)
+    anchors = find_anchors(pilot, point, open_)
     tangent = replace(
         design, names=curve.parameters, columns=anchors.slopes(slopes), offset=centres
     )

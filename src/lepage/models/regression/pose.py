@@ -192,7 +192,7 @@ def _find_recording(
         step = check_number("resolution", step, 0, ends="[)")
     elif not heavy:
         return recording, None
-    tally = Tally(y, design.weights)
+    tally = _tally(y, design)
     if heavy and _is_auto(assumed.censored):
         recording = Recording(*tally.limits())
     if not _is_auto(step):
@@ -204,6 +204,18 @@ def _find_recording(
         return tally.rounded(recording), None
     fine = tally.rounded(recording) if tally.width() else None
     return replace(recording, cells=tally.heap(low, high)), fine
+
+
+def _tally(y: Floats, design: Design) -> Tally:
+    """Where the only ties are copies of whole rows they are weights, and no sign of rounding."""
+    tally = Tally(y, design.weights)
+    if not tally.cells().size:
+        return tally
+    values, first, places = np.unique(y, return_index=True, return_inverse=True)
+    varied = np.unique(design.columns[:, first], axis=1).shape[1] > max(len(values) / 2, 2)
+    if varied and all(np.array_equal(column, column[first][places]) for column in design.columns):
+        return Tally(values, np.bincount(places, design.counts).astype(float))
+    return tally
 
 
 def _spread(problem: Problem, inside: Any) -> float:

@@ -12,7 +12,6 @@ from .measures.mittag_leffler import GeneralizedMittagLeffler as GeneralizedMitt
 from .measures.random_measures import RandomMeasure as RandomMeasure
 from .measures.series import PoissonSeries as PoissonSeries
 from .measures.tempered import PositiveTemperedStable as PositiveTemperedStable
-from .models.autoregression.backtest import Backtest as Backtest
 from .models.autoregression.fit import AutoregressionFit as AutoregressionFit
 from .models.autoregression.model import autoregress as autoregress
 from .models.diversity.diversity import compare_species as compare_species
@@ -21,12 +20,15 @@ from .models.diversity.results import Diversity as Diversity
 from .models.diversity.shared import SharedSpecies as SharedSpecies
 from .models.diversity.shared import shared_species as shared_species
 from .models.forecast import Forecast as Forecast
+from .models.forecasting.verdict import Backtest as Backtest
 from .models.growth.averaging import cv_curve as cv_curve
 from .models.growth.model import GrowthModel as GrowthModel
 from .models.many import fit_many as fit_many
 from .models.mixture.base import NormalInverseWishart as NormalInverseWishart
 from .models.mixture.fit import fit_mixture as fit_mixture
 from .models.mixture.result import MixtureFit as MixtureFit
+from .models.portfolio import PortfolioRisk as PortfolioRisk
+from .models.portfolio import portfolio_risk as portfolio_risk
 from .models.questions.side_by_side import side_by_side as side_by_side
 from .models.regression.fit import RegressionFit as RegressionFit
 from .models.regression.regress import regress as regress

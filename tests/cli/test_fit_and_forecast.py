@@ -81,3 +81,34 @@ def test_netcdf_without_draws_is_refused_before_the_file_is_read(command, capsys
     with pytest.raises(SystemExit):
         main([command[0], "absent.csv", *command[1:], "--method", "ml", "--netcdf", "draws.nc"])
     assert "no posterior draws" in capsys.readouterr().err
+
+
+def test_forecast_takes_a_structure_and_saves_it(prices, tmp_path, capsys):
+    given = ["--order", "1,5", "--volatility", "garch", "--noise", "normal", "--method", "ml"]
+    saved = tmp_path / "fit"
+    found = record(capsys, "forecast", prices, "--returns", *given, "--total", "--save", saved)
+    assert found["lags"] == [1, 5] and found["volatility"] == "garch"
+    assert [row["steps"] for row in found["total"]] == list(range(1, 11))
+    days = pd.bdate_range(DAYS[-1], periods=4)[1:]
+    pd.DataFrame({"Date": days, "r": [1.0, -2.0, 0.5]}).to_csv(tmp_path / "new.csv", index=False)
+    scored = record(capsys, "predict", saved, tmp_path / "new.csv")
+    assert scored["mean_logpdf"] == pytest.approx(lp.load(saved).logpdf([1.0, -2.0, 0.5]).mean())
+
+
+def test_fit_points_to_forecast_on_dated_returns(prices, capsys):
+    assert "lepage forecast" in " ".join(record(capsys, "fit", prices, "--returns")["notes"])
+
+
+def test_portfolio_equals_python(tmp_path, capsys):
+    changes = np.random.default_rng(0).standard_t(5, (301, 3))
+    table = pd.DataFrame(100 * np.cumprod(1 + changes / 100, axis=0), DAYS, [*"abc"])
+    table[::-1].to_csv(tmp_path / "p.csv", index_label="Date")
+    arguments = "portfolio", tmp_path / "p.csv", "--method", "ml"
+    found = record(capsys, *arguments, "--prices", "--weights", "c=0.7,a=-0.3")
+    returns = pd.DataFrame(changes[1:], columns=[*"abc"])
+    risk = lp.portfolio_risk(returns, {"c": 0.7, "a": -0.3}, method="ml")
+    assert found["expected_shortfall"] == pytest.approx(risk.expected_shortfall, rel=0.01)
+    assert [row["holding"] for row in found["contributions"]] == ["c", "a"]
+    with pytest.raises(SystemExit, match="2"):
+        record(capsys, *arguments)
+    assert "--prices" in capsys.readouterr().err

@@ -9,6 +9,11 @@ from lepage.cli.options import File, SavedOptions, SeriesOptions
 if TYPE_CHECKING:
     from lepage.inference.results import Result
 
+AVERAGES = (
+    "The value at risk and the shortfall are averages over all days, calm and turbulent alike. For "
+    "tomorrow's, which follow the recent volatility, use `lepage forecast`."
+)
+
 
 def fit(
     file: File,
@@ -64,10 +69,11 @@ def _fit(
     from lepage.models.risk import SIGNIFICANT
     from lepage.models.stable_fit.model import fit_stable
 
-    result = fit_stable(x, weights=exog, rng=rng, **keywords)
+    fitted = fit_stable(x, weights=exog, rng=rng, **keywords)
+    result = compose(fitted, [AVERAGES] if x.attrs["dated"] else [])
     if repeats is None:
         return result
-    test = result.goodness_of_fit(repeats=repeats, rng=rng)
+    test = fitted.goodness_of_fit(repeats=repeats, rng=rng)
     verdict = "rejects" if test.pvalue <= SIGNIFICANT else "is no strong evidence against"
     note = (
         f"Goodness of fit: p = {test.pvalue:.3g} from {len(test.null_distribution):,} simulated "

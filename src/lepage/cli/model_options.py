@@ -75,7 +75,7 @@ class Model:
     Parameters
     ----------
     noise
-        The family of the noise: stable, skew-t, student-t or normal.
+        The family of the noise: stable, skew-t, student-t or normal; in forecast, also auto.
     method
         The exact posterior, maximum likelihood, or the Gibbs sampler on the Poisson series.
     cutoff

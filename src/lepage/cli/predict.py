@@ -41,7 +41,7 @@ def predict(
         loaded = load(fit)
         if file is None:
             return questions.answered(loaded)
-        if hasattr(loaded, "design"):
+        if hasattr(loaded, "design") and not hasattr(loaded, "history"):
             return _predicted(loaded, file, reading, questions)
         return _scored(loaded, file, reading, series, questions)
 
@@ -87,7 +87,7 @@ def _predicted(fit: Any, file: str, reading: Reading, questions: Questions) -> "
 def _scored(
     fit: Any, file: str, reading: Reading, series: SeriesOptions, questions: Questions
 ) -> "Result":
-    """The predictive law of a stable fit, at each value of a column."""
+    """The predictive law at each value of a column, which may continue a fitted series."""
     from lepage.cli.report import compose
     from lepage.io.series import take_series
     from lepage.io.tables import read_table
@@ -95,11 +95,14 @@ def _scored(
     frame = read_table(file, **asdict(reading))
     notes, how = frame.attrs.pop("notes"), asdict(series)
     del how["all_columns"]
-    if series.column is None and fit.sample.values.name in frame:
-        how["column"] = fit.sample.values.name
-    taken = take_series(frame, **how, spacing="none")
-    values = taken.values
-    table = values.to_frame("value").assign(logpdf=fit.logpdf(values), cdf=fit.cdf(values))
+    history = getattr(fit, "history", None)
+    name = fit.sample.values.name if history is None else history.series.name
+    if series.column is None and name in frame:
+        how["column"] = name
+    how |= {"spacing": "none"} if history is None else {"others": list(history.exog)}
+    taken = take_series(frame, **how, walk_hint=history is None)
+    given = (taken.values, taken.others) if taken.others.shape[1] else (taken.values,)
+    table = taken.values.to_frame("value").assign(logpdf=fit.logpdf(*given), cdf=fit.cdf(*given))
     facts = {"mean_logpdf": table["logpdf"].mean()}
     report = _with_rows(questions.answered(fit), table, [*notes, *taken.notes], **facts)
     return compose(report, table=lambda: table)

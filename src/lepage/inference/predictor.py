@@ -49,6 +49,7 @@ class Predictor(ABC):
     kernel: ClassVar[Any]
     serial: ClassVar[bool] = False
     scratch: ClassVar[int] = 0  # more rows of ``work``, kept from the one call to the other
+    batch: ClassVar[int] = 1  # values of θ that ``locate`` takes faster together than apart
     inputs: Inputs
 
     @property

@@ -143,6 +143,7 @@ def take_series(
             "the one before. For its returns, add `returns=True`.",
         )
     values = table[name].rename(f"{name} returns" if returns else name)
+    values.attrs["dated"] = bool(time)  # even where the dates have not been read
     return TakenSeries(values, table[kept], facts, notes)
 
 

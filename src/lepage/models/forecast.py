@@ -1,7 +1,7 @@
 """A forecast of one series, as simulated paths: its quantiles, its risk and its fan chart."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 FAN = (0.5, 0.8, 0.95)
 RISK = 0.01  # the tail probability that the table reports
+TAILS = "lower", "upper"
+COLUMNS = ["median", "low", "high", "value_at_risk", "expected_shortfall"]
+BATCHES = 10  # whose spread gives a Monte Carlo error, to about a quarter of itself
 SHOWN = 12  # steps that a summary lists
 EXTREME = 0.002  # the share of the paths, in each tail, that the tail's power law stands in for
 
@@ -37,25 +40,71 @@ class Forecast(Result):
     shortfalls : callable, optional
         ``shortfalls(p, tail)`` gives the expected shortfall (draw, step), for a model that knows
         it better than the paths do.
+    summed : bool
+        Whether each row is the sum of the steps so far, as ``total`` makes it.
     """
 
     paths: pd.DataFrame
     history: pd.Series
     tail_index: Floats
     shortfalls: Callable[[float, str], Floats] | None = None
+    summed: bool = False
+
+    @property
+    def times(self) -> pd.Index:
+        """The labels of the steps."""
+        return self.paths.index
+
+    @property
+    def _count(self) -> int:
+        """Of the paths."""
+        return self.paths.shape[1]
+
+    def _check_rarest(self, p: float) -> None:
+        if p * self._count < 0.999:
+            raise ValueError(
+                f"{self._count:,} paths cannot show a probability of {p:.3g}: ask for "
+                f"`paths={10 / p:.0f}` or more"
+            )
+
+    def _quantiles(self, levels: Floats) -> Floats:
+        """By (step, level)."""
+        return np.quantile(self.paths.to_numpy(), levels, axis=1).T
+
+    def _shortfalls(self, p: float, tail: str) -> Floats:
+        """By (draw, step)."""
+        if self.shortfalls is not None:
+            return self.shortfalls(p, tail)
+        sign, powers = -1 if _is_upper(tail) else 1, self.tail_index[:, int(_is_upper(tail))]
+        runs = np.array_split(sign * self.paths.to_numpy(), len(powers), axis=1)
+        return sign * np.array([*map(_lower_shortfall, runs, powers, [p] * len(runs))])
+
+    def _batches(self) -> Sequence["Forecast"]:
+        """Forecasts that each rest on a share of the simulation."""
+        count = min(BATCHES, self._count // len(self.tail_index))
+        return [replace(self, paths=self.paths.iloc[:, k::count]) for k in range(count)]
+
+    def _summed(self) -> "Forecast":
+        return replace(self, paths=self.paths.cumsum(), shortfalls=None, summed=True)
+
+    def total(self) -> "Forecast":
+        """The forecast of the running sums: its last row is the total over all the steps.
+
+        Its ``table`` also has the number of ``steps`` in each sum, and the Monte Carlo standard
+        error of each figure.
+        """
+        if self.summed:
+            raise ValueError("this forecast is of the running sums already")
+        return self._summed()
 
     def quantile(self, q: float | Sequence[float]) -> Any:
         """The quantile at each future time: a Series, or a DataFrame with a column for each q."""
         levels = check_range("q", q, 0, 1)
-        if (rarest := np.min([levels, 1 - levels])) * self.paths.shape[1] < 0.999:
-            raise ValueError(
-                f"{self.paths.shape[1]:,} paths cannot show a probability of {rarest:.3g}: ask "
-                f"for paths={10 / rarest:.0f} or more"
-            )
-        values = np.quantile(self.paths.to_numpy(), levels, axis=1)
+        self._check_rarest(np.min([levels, 1 - levels]))
+        values = self._quantiles(np.ravel(levels))
         if np.ndim(levels):
-            return pd.DataFrame(values.T, self.paths.index, levels)
-        return pd.Series(values, self.paths.index, name=levels)
+            return pd.DataFrame(values, self.times, levels)
+        return pd.Series(values[:, 0], self.times, name=levels)
 
     def median(self) -> pd.Series:
         """The point forecast. With heavy tails the mean is unsteady, or does not exist."""
@@ -83,23 +132,32 @@ class Forecast(Result):
         self, p: float = RISK, tail: str = "lower", level: float = 0.95
     ) -> pd.DataFrame:
         """Quantiles of the expected shortfall over the draws, and the share that are infinite."""
-        p, upper = check_number("p", p, 0, 1), _is_upper(tail)
-        if self.shortfalls is not None:
-            values = self.shortfalls(p, tail)
-        else:
-            sign = -1 if upper else 1
-            runs = np.split(sign * self.paths.to_numpy(), len(self.tail_index), axis=1)
-            powers = self.tail_index[:, int(upper)]
-            values = sign * np.array([*map(_lower_shortfall, runs, powers, [p] * len(runs))])
+        values = self._shortfalls(check_number("p", p, 0, 1), check_choice("tail", tail, TAILS))
         edge = (1 - check_number("level", level, 0, 1)) / 2
-        quantiles = np.quantile(values, [0.5, edge, 1 - edge], axis=0, method="inverted_cdf")
-        table = pd.DataFrame(quantiles.T, self.paths.index, ["median", "low", "high"])
+        table = pd.DataFrame(_over_draws(values, [0.5, edge, 1 - edge]).T, self.times)
+        table.columns = ["median", "low", "high"]
         return table.assign(p_infinite=np.isinf(values).mean(axis=0))
 
     def table(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> pd.DataFrame:
-        """The median, the interval, and one tail's value at risk and expected shortfall."""
-        parts = self.median(), self.interval(level), self.value_at_risk(p, tail)
-        return pd.concat([*parts, self.expected_shortfall(p, tail)], axis=1)
+        """The median, the interval, and one tail's value at risk and expected shortfall.
+
+        Each row is of a single step. ``total().table()`` is of the sums.
+        """
+        edge, p = (1 - check_number("level", level, 0, 1)) / 2, check_number("p", p, 0, 1)
+        levels = np.array([0.5, edge, 1 - edge, 1 - p if _is_upper(tail) else p])
+        self._check_rarest(min(edge, p, 1 - p))
+
+        def figures(one: Forecast) -> Floats:
+            return np.c_[one._quantiles(levels), _over_draws(one._shortfalls(p, tail), 0.5)]
+
+        table = pd.DataFrame(figures(self), self.times, COLUMNS)
+        if not self.summed:
+            return table
+        batches = np.array([*map(figures, self._batches())])
+        with np.errstate(invalid="ignore", over="ignore"):  # an infinite figure has no error
+            errors = batches.std(axis=0) / np.sqrt(len(batches) - 1)
+        table.insert(0, "steps", np.arange(1, len(table) + 1))
+        return table.assign(**{f"{name}_error": errors[:, j] for j, name in enumerate(COLUMNS)})
 
     def summary(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> Summary:
         table, notes = self.table(level, p, tail), list(self.notes)
@@ -112,11 +170,16 @@ class Forecast(Result):
                 "the expected shortfall is infinite."
             )
         title = "Forecast" if self.history.name is None else f"Forecast of {self.history.name}"
-        facts = {"observations": self.n, "steps": len(self.paths), "paths": self.paths.shape[1]}
+        facts = {"observations": self.n, "steps": len(self.times), "paths": self._count}
         caption = (
-            f"Forecast: median, {100 * level:g}% interval, and risk in the {tail} {100 * p:g}%"
+            f"Forecast of {'the running sum' if self.summed else 'each single step'}: median, "
+            f"{100 * level:g}% interval, and risk in the {tail} {100 * p:g}%"
         )
-        return Summary(title, facts, {caption: table.set_axis(table.index.astype(str))}, notes)
+        if self.summed:
+            caption += ", with Monte Carlo errors"
+            table = table.drop(columns=[f"{name}_error" for name in COLUMNS[:3]])
+        times = table.index.map("{:.8g}".format) if table.index.dtype.kind == "f" else table.index
+        return Summary(title, facts, {caption: table.set_axis(times.astype(str))}, notes)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"forecast": self.table().reset_index().to_dict("records")}
@@ -125,14 +188,27 @@ class Forecast(Result):
         from lepage.plots.forecast import plot_fan
 
         def fan(levels: Sequence[float] = FAN) -> "Figure":
-            bands = {level: self.interval(level) for level in levels}
-            return plot_fan(self.history, self.median(), bands)
+            edges = (1 - check_range("levels", levels, 0, 1)) / 2
+            table = self.quantile([0.5, *edges, *(1 - edges)])
+            bands = {
+                level: table.iloc[:, k :: len(edges)].set_axis(["low", "high"], axis=1)
+                for k, level in enumerate(levels, 1)
+            }
+            history = self.history
+            if self.summed:  # it runs up to 0, where the sums start
+                history = (history.cumsum() - history.sum()).rename(f"sum of {history.name}")
+            return plot_fan(history, table.iloc[:, 0], bands)
 
         return {"fan": fan}
 
 
 def _is_upper(tail: str) -> bool:
-    return check_choice("tail", tail, ("lower", "upper")) == "upper"
+    return check_choice("tail", tail, TAILS) == "upper"
+
+
+def _over_draws(values: Floats, levels: Any) -> Floats:
+    """Quantiles that do not interpolate, since a value may be infinite."""
+    return np.quantile(values, levels, axis=0, method="inverted_cdf")
 
 
 def _lower_shortfall(paths: Floats, power: float, p: float) -> Floats:

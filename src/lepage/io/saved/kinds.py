@@ -19,10 +19,11 @@ from lepage.inference.predictor import Inputs
 from lepage.inference.results import Fit
 from lepage.inference.rows import NOTHING
 from lepage.inference.summary import Summary
-from lepage.io.saved import engine, loaded
+from lepage.io.saved import engine, loaded, series
 from lepage.io.saved.archive import damaged, read_archive, write_archive
 from lepage.io.saved.engine import Record, floats
 from lepage.io.sources import Source, source_name
+from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.curves.anchors import Anchors
 from lepage.models.curves.fit import CurveFit
 from lepage.models.curves.predictor import CurvePredictor
@@ -207,6 +208,9 @@ def _load_stable(record: Record) -> dict[str, Any]:
 
 
 KINDS = {
+    "autoregression": Kind(
+        AutoregressionFit, series.LoadedAutoregression, series.store, series.load
+    ),
     "regression": Kind(RegressionFit, loaded.LoadedRegression, _store_regression, _load_regression),
     "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_curve, _load_curve),
     "stable": Kind(StableFit, loaded.LoadedStableFit, _store_stable, _load_stable),

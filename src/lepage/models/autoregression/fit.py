@@ -1,31 +1,38 @@
 """The result of an autoregression."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from lepage.inference.remarks import clustering
-from lepage.inference.summary import Summary
-from lepage.models.autoregression.backtest import Backtest, backtest, fitted_breaches
-from lepage.models.autoregression.lags import History, is_stationary, spread_out
-from lepage.models.autoregression.paths import AutoregressionForecast, forecast
-from lepage.models.model_fit import ModelFit
+from lepage.data.dates import next_dates
+from lepage.data.design import Design
+from lepage.inference.estimate import Estimate
+from lepage.models.autoregression import remarks
+from lepage.models.autoregression.history import PLACE, History
+from lepage.models.autoregression.pose import Model
+from lepage.models.autoregression.process import LARGEST_RESPONSE, start
+from lepage.models.autoregression.refits import Refits
+from lepage.models.autoregression.structure import is_stationary
+from lepage.models.forecast import Forecast
+from lepage.models.forecasting.backtest import backtest
+from lepage.models.forecasting.outlook import MAX_STEPS, Outlook, draws_for, paths_for
+from lepage.models.forecasting.verdict import Backtest
+from lepage.models.model_fit import DENSITY_DRAWS, LOO_TERMS, ModelFit, NewRows
 from lepage.models.regression.fit import RegressionFit
-from lepage.models.regression.pose import Assumptions
-from lepage.models.risk import RISKS, breach_note, percent
-from lepage.numerics.types import Seed
+from lepage.models.risk import RISKS
+from lepage.numerics.checks import check_count
+from lepage.numerics.types import Floats, Seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STATIONARITY_DRAWS = 4000
-DOUBTFUL = 0.95  # a probability of stationarity below this gets a note
-WALK = -14, 5  # n·(root − 1) of a random walk is seldom outside these
 FAN_STEPS = 10
+LEVEL_ROOT = 0.5  # a series that keeps more of a shock than this is a level, and not a flow
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,42 +41,124 @@ class AutoregressionFit(RegressionFit):
 
     Attributes
     ----------
-    lags : tuple of int
-        The lags of the model.
+    model : Model
+        Its ``structure`` (``lags``, ``differences``, ``averages`` and ``log``), and the name of
+        its ``volatility``.
+    chosen : tuple of str
+        Which of the structure, the order, the volatility and the noise were chosen by evidence.
     orders : DataFrame or None
         If the order was chosen: each order's greatest ``loglik`` on the same rows, and its
         ``probability`` by Laplace's approximation. The most probable was taken.
     """
 
     history: History
-    lags: tuple[int, ...]
-    orders: pd.DataFrame | None
-    assumed: Assumptions
+    model: Model
+    orders: pd.DataFrame | None = None
+    chosen: tuple[str, ...] = ()
+
+    @classmethod
+    def made(
+        cls, found: Estimate, design: Design, history: History, model: Model, **more: Any
+    ) -> Self:
+        own = {"design": design, "history": history, "model": model, "splits": False}
+        return cls._of(found, history.notes, dropped=design.dropped, **own, **more)
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        """The lags of the model."""
+        return self.model.structure.lags
 
     @property
     def order(self) -> int:
         """The longest lag."""
-        return max(self.lags, default=0)
+        return self.model.structure.order
 
     @cached_property
     def stationary_probability(self) -> float:
-        """The share of the posterior, or of the normal approximation, that is stationary."""
+        """The share of the posterior, or of the normal approximation, that is stationary.
+
+        It is of the differences, if the series is differenced.
+        """
         values = self.problem.values(self.estimate.sample(STATIONARITY_DRAWS))
-        return float(is_stationary(spread_out(self.lags, values[:, 1 : 1 + len(self.lags)])).mean())
+        coefficients = self.model.structure.spread_out(values[:, 1 : 1 + len(self.lags)])
+        return float(is_stationary(coefficients).mean())
 
     @cached_property
     def largest_root(self) -> float:
         """The factor by which a shock's effect changes each step in the long run, at ``params``."""
-        coefficients = spread_out(self.lags, self.params.to_numpy()[1 : 1 + len(self.lags)])
-        return float(np.abs(np.roots(np.r_[1, -coefficients])).max(initial=0))
+        terms = self.model.structure.spread_out(self.params.to_numpy()[1 : 1 + len(self.lags)])
+        return float(np.abs(np.roots(np.r_[1, -terms])).max(initial=0))
+
+    @property
+    def is_flow(self) -> bool:
+        """Whether the series is like returns, whose sums matter, and not a level like a price."""
+        level = self.model.structure.differences or self.largest_root > LEVEL_ROOT
+        return bool(not level and self.history.series.min() < 0)
+
+    @property
+    def volatility(self) -> pd.Series:
+        """Each row's scale given the rows before it, at ``params``; after any logarithm."""
+        scales = self.problem.residuals(self.estimate.theta)[1] * self.problem.y_unit
+        return pd.Series(scales, self.problem.index, name="volatility")
+
+    def _at_estimate(self) -> Floats:
+        return super()._at_estimate() - remarks.log_jacobian(self.problem, self.model)
+
+    def pointwise(self) -> pd.DataFrame:
+        table = super().pointwise()
+        if self.draws:
+            table[["loglik", "elpd"]] -= remarks.log_jacobian(self.problem, self.model)[:, None]
+        return table.assign(response=self.history.series.to_numpy()[self._places])
+
+    @property
+    def _places(self) -> Any:
+        return self.design.extra[PLACE].astype(int)
+
+    def predict(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """As for a regression: each fitted row given those before it, or rows of the lags."""
+        structure = self.model.structure
+        if new is not None and (self.problem.predictor.serial or structure.differences):
+            raise ValueError("this model's rows depend on the whole past; use `forecast`")
+        table = super().predict(new, level)
+        return np.exp(table) if structure.log else table
+
+    def logpdf(self, later: Any = None, exog: Any = None) -> pd.Series:  # type: ignore[override]
+        """The log of the predictive density of each ``later`` value, one step ahead.
+
+        ``later`` continues the series, and ``exog`` its regressors. Each value is judged given all
+        before it, with no new fit; NaN where it, or a value that it looks back on, is missing.
+        Without ``later``, these are the fitted rows'.
+        """
+        logs, y = self._one_step(later, exog, "logpdf")
+        return logs - y if self.model.structure.log else logs
+
+    def cdf(self, later: Any = None, exog: Any = None) -> pd.Series:  # type: ignore[override]
+        """The predictive probability of at most each ``later`` value, as for ``logpdf``."""
+        return np.exp(self._one_step(later, exog, "logcdf")[0]).rename("cdf")
+
+    def _one_step(self, later: Any, exog: Any, method: str) -> tuple[pd.Series, Floats]:
+        problem, serial = self.problem, self.problem.predictor.serial
+        draws = int(np.clip(LOO_TERMS // self.n, 50, DENSITY_DRAWS)) if serial else DENSITY_DRAWS
+        if later is None:
+            return self._at(self._own_rows(), problem.response, method, draws), problem.response
+        history, places = self.history.continued(later, exog)
+        design = history.design(self.model.structure)
+        new = np.isin(design.extra[PLACE], places)
+        design, first = (design, int(np.sum(~new))) if serial else (design.take(new), 0)
+        y, labels = design.y[first:], pd.Index(design.extra[PLACE][first:].astype(int))
+        known = problem.predictor.on(design, problem.y_unit)
+        standard, limits = (design.y - problem.y_centre) / problem.y_unit, problem.limits
+        rows = NewRows(labels, np.ones(len(y), bool), known, standard, limits, first)
+        logs = self._at(rows, y, method, draws).reindex(places.to_numpy()).set_axis(places.index)
+        return logs, pd.Series(y, labels).reindex(places.to_numpy()).to_numpy()
 
     def forecast(
         self, steps: int = 1, *, exog: Any = None, paths: int | None = None, rng: Seed = None
-    ) -> AutoregressionForecast:
+    ) -> Forecast:
         """The next values: quantiles, paths, value at risk, expected shortfall and a fan chart.
 
         The parameters' uncertainty comes from the posterior, or for maximum likelihood from its
-        normal approximation.
+        normal approximation. ``total()`` of the result is the forecast of the running sums.
 
         Parameters
         ----------
@@ -79,16 +168,43 @@ class AutoregressionFit(RegressionFit):
             The regressors at those times, unless the fit's own ``exog`` runs on that far.
         paths
             How many to simulate, rounded up to as many for each of 200 draws of the parameters.
-            By default 10,000; up to 400,000 with Student-t noise, whose quantiles rest on them.
+            By default from 400,000 for a few steps to 10,000 for many.
         rng
             A seed or a NumPy generator.
         """
-        return forecast(self, steps, exog, paths, rng)
+        steps, generator = check_count("steps", steps, 1, MAX_STEPS), np.random.default_rng(rng)
+        history, structure, size = self.history, self.model.structure, paths_for(steps, paths)
+        if steps * np.log(max(self.largest_root, 1)) > np.log(LARGEST_RESPONSE):
+            raise ValueError(
+                f"the forecast is explosive (the largest root is {self.largest_root:.4f}) and "
+                "would overflow; ask for fewer steps, or model the series' changes or logarithm"
+            )
+        given = structure, history, history.design(structure), np.array([self.n - 1])
+        thetas, future = self.estimate.sample(draws_for(steps)), history.regressors(exog, steps)
+        last = structure.transformed(history.series)[self._places[-1] :]
+        notes = [*self._convergence_notes(), *self._stationarity_notes()]
+        if np.isnan(last).any():
+            notes.append(
+                "Some of the last values are missing. The quantiles and the paths average over "
+                "them; the expected shortfall takes them as more parameters."
+            )
+        return Outlook(
+            n=self.n,
+            params=self.params,
+            notes=tuple(notes),
+            history=history.series,
+            process=start(self.problem, thetas, *given, future).through(last, generator),
+            index=next_dates(history.series.index, steps),
+            size=size,
+            seed=int(generator.integers(2**62)),
+        )
 
     def backtest(
         self,
         start: int | None = None,
         *,
+        steps: int = 1,
+        total: bool | None = None,
         window: int | None = None,
         refits: int = 20,
         p: float | Sequence[float] = RISKS,
@@ -97,16 +213,21 @@ class AutoregressionFit(RegressionFit):
         method: str = "ml",
         rng: Seed = None,
     ) -> Backtest:
-        """Forecast each later value from earlier ones, with stable, Student-t and normal noise.
+        """Forecast each later value from earlier ones, under each family of noise.
 
         Parameters
         ----------
         start
             The rows of the first fit: by default half of them, but at most 1,000.
+        steps
+            How far each forecast goes. The spans do not overlap.
+        total
+            Whether to judge the sum of those steps, or the last alone. By default the sum, as for
+            returns, if the series has negative values and is neither differenced nor persistent.
         window
             Fit only so many of the latest rows. By default the fits use all that came before.
         refits
-            The number of fits, at even intervals. Each forecasts one step ahead until the next.
+            The number of fits, at even intervals. Each makes the forecasts until the next.
         p, tail
             The probabilities and the side of the value at risk.
         levels
@@ -114,51 +235,63 @@ class AutoregressionFit(RegressionFit):
         method
             Of each fit. ``"bayes"`` is slower, and uses this fit's priors.
         rng
-            A seed or a NumPy generator, for ``"bayes"``.
+            A seed or a NumPy generator.
         """
-        return backtest(self, start, window, refits, p, tail, levels, method, rng)
+        total = self.is_flow if total is None else total
+        asked: Any = {"p": p, "tail": tail, "levels": levels, "steps": steps, "total": total}
+        subject = Refits(self.history, self.model, self.problem, method, self.made)
+        return backtest(
+            subject, self.params, start=start, window=window, refits=refits, rng=rng, **asked
+        )
 
     def _stationarity_notes(self) -> list[str]:
-        probability, excess = self.stationary_probability, self.n * (self.largest_root - 1)
-        if probability >= DOUBTFUL and (excess < WALK[0] or self.largest_root < 0.9):
-            return []
-        if excess > WALK[1]:
-            kind = "is explosive, so its forecasts grow without bound"
-        else:
-            kind = "may be a random walk, whose changes or returns are the better thing to model"
-        return [
-            f"The series {kind}: the largest root is {self.largest_root:.4f}, and the probability "
-            f"of stationarity is {probability:.2f}."
-        ]
+        return remarks.stationarity(self.n, self.largest_root, self.stationary_probability)
 
     def _find_remarks(self) -> list[str]:
-        notes = [
-            breach_note(f"fitted {percent(p)} value at risk", count, self.n, p)
-            for p, count in zip(RISKS, fitted_breaches(self, RISKS, "lower"), strict=True)
-        ]
-        notes.append(clustering(self.estimate, timed=True))
-        if self.orders is not None and 0 < self.order == self.orders.index[-1]:
-            notes.append("The order is the highest that was tried; consider a greater max_order.")
-        return [*self._stationarity_notes(), *notes, *ModelFit._find_remarks(self)]
+        notes = [*self._stationarity_notes(), *remarks.of_risk(self, self.model)]
+        orders = self.orders
+        if orders is not None and 0 < orders["probability"].idxmax() == orders.index[-1]:
+            notes.append("The order is the highest that was tried; `max_order=` tries more.")
+        return [*notes, *ModelFit._find_remarks(self)]
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """As for a regression, with the order, stationarity and breaches of the value at risk."""
-        summary, facts = super().summary(level), {}
+    def _facts(self) -> dict[str, object]:
+        facts = super()._facts() | {"volatility": self.model.volatility}
+        if self.chosen:
+            facts["chosen by evidence"] = remarks.choices(self.model, self.problem, self.chosen)
         if self.orders is not None:
+            probability = self.orders["probability"]
             facts["order"] = (
-                f"{self.order}, the most probable ({self.orders['probability'].max():.2f}) "
-                f"of 0 to {self.orders.index[-1]}"
+                f"{probability.idxmax()}, the most probable ({probability.max():.2f}) "
+                f"of 0 to {probability.index[-1]}"
             )
-        facts["P(stationary)"] = f"{self.stationary_probability:.3f}"
-        return replace(summary, facts={**summary.facts, **facts})
+        return facts | {"P(stationary)": f"{self.stationary_probability:.3f}"}
 
     def to_dict(self) -> dict[str, Any]:
-        extra = {"order": self.order, "stationary_probability": self.stationary_probability}
-        return super().to_dict() | extra | {"lags": self.lags, "orders": self.orders}
+        _, differences, averages, log = self.model.structure
+        return super().to_dict() | {
+            "order": self.order,
+            "stationary_probability": self.stationary_probability,
+            "lags": self.lags,
+            "orders": self.orders,
+            "difference": differences,
+            "moving_average": averages,
+            "log": log,
+            "volatility": self.model.volatility,
+            "chosen": self.chosen,
+        }
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         def fan(steps: int = FAN_STEPS, exog: Any = None) -> "Figure":
             return self.forecast(steps, exog=exog, rng=0).plot()
 
+        def volatility() -> "Figure":
+            from lepage.plots.forecast import plot_volatility
+
+            ends = self.problem.law(self.estimate.theta).ppf([RISKS[0], 1 - RISKS[0]])
+            return plot_volatility(self.residuals, self.volatility, ends, RISKS[0])
+
         # With regressors the future may be unknown.
-        return ({} if self.history.exog.shape[1] else {"fan": fan}) | dict(super()._plots())
+        own = {} if self.history.exog.shape[1] else {"fan": fan}
+        plain = not (self.problem.predictor.serial or self.model.structure.differences)
+        shared = super()._plots() if plain else ModelFit._plots(self)
+        return own | {"volatility": volatility} | dict(shared)

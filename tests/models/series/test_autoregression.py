@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -7,9 +8,7 @@ from scipy import integrate, stats
 from scipy.signal import lfilter
 
 import lepage as lp
-from lepage.models.autoregression.lags import is_stationary
-from lepage.models.autoregression.sums import StratifiedSums
-from lepage.noise.families import FAMILIES
+from lepage.models.autoregression.structure import is_stationary
 
 NOISE = lp.Stable(1.5, 0.5)
 AR5 = [0.3, 0.2, -0.25, 0.15, 0.1]
@@ -45,7 +44,10 @@ def test_normal_noise_equals_statsmodels():
 @pytest.mark.parametrize(("truth", "seed"), [([0.5, -0.3, 0.2], 0), (AR5, 1), (AR5, 2)])
 def test_heavy_tails_give_the_best_mode_and_chains_that_agree(truth, seed):
     y, order = simulate(truth, lp.Stable(1.15), 1000, seed), len(truth)
-    fit, best = lp.autoregress(y, order, rng=seed), ml(y, order)
+    fit, best = (
+        lp.autoregress(y, order, noise="stable", rng=seed),
+        ml(y, order, noise="stable"),
+    )
     assert fit.diagnostics["rhat"].max() < 1.01 and fit.stationary_probability == 1
     assert (abs(fit.params[1 : order + 1] - truth) < 4 * fit.stderr[1 : order + 1]).all()
     lags = np.array([y[order - j : -j] for j in range(1, order + 1)])
@@ -57,6 +59,7 @@ def test_heavy_tails_give_the_best_mode_and_chains_that_agree(truth, seed):
 @pytest.mark.parametrize("truth", [[], [0.6], [0.3, 0, 0.4]])
 def test_the_order_is_found(truth):
     fit = ml(simulate(truth, seed=3), max_order=5)
+    assert (fit.problem.family.name, fit.model.volatility) == ("stable", "constant")
     assert fit.order == len(truth) and fit.orders["probability"].sum() == pytest.approx(1)
 
 
@@ -79,11 +82,62 @@ def test_with_known_parameters_the_forecast_is_the_law_of_the_sum(noise):
     laws += (noise + 0.5 * noise + -0.05 * noise + (0.5 * second - 0.3 * first),)
     levels = [1e-7, 0.05, 0.5, 0.99]
     for step, law in enumerate(laws):
-        if noise.beta != -1:  # a light tail is too sensitive to the rounding of β
-            assert np.allclose(law.cdf(forecast.quantile(levels).iloc[step]), levels, rtol=5e-3)
+        assert np.allclose(law.cdf(forecast.quantile(levels).iloc[step]), levels, rtol=5e-3)
         assert stats.kstest(forecast.paths.iloc[step], law.cdf).pvalue > 1e-3
         shortfall = forecast.expected_shortfall(0.05).iloc[step]
         assert shortfall == pytest.approx(law.expected_shortfall(0.05), rel=5e-3, abs=0.02)
+
+
+def test_a_faint_tail_keeps_its_weight():
+    noise, still = lp.Stable(1.6, -1), {"Intercept": (0, 1e-9)}
+    y = np.r_[simulate([-0.01], noise), 0.0]
+    fit = lp.autoregress(y, 1, noise=noise, fixed={"lag1": -0.01}, priors=still, rng=0)
+    assert fit.forecast(2).quantile(1 - 1e-5).iloc[1] == pytest.approx(6.69, abs=0.01)
+
+
+def test_the_total_is_the_law_of_the_sum():
+    fit = lp.autoregress(Y, 2, noise=NOISE, fixed=KNOWN, priors={"Intercept": (0, 1e-9)}, rng=0)
+    first = 0.5 * Y[-1] - 0.3 * Y[-2]
+    law = 1.5 * NOISE + NOISE + (1.5 * first - 0.3 * Y[-1])
+    forecast = fit.forecast(2, paths=20_000, rng=0)
+    row = forecast.total().table(p=0.05).iloc[1]
+    expected = [2, law.ppf(0.05), law.expected_shortfall(0.05)]
+    assert np.allclose(row[["steps", "value_at_risk", "expected_shortfall"]], expected, rtol=1e-3)
+    assert np.allclose(forecast.total().paths, forecast.paths.cumsum())
+    known = {name: getattr(forecast, name) for name in ("n", "params", "paths", "history")}
+    plain = lp.Forecast(**known, tail_index=np.array([[1.5, 1.5]])).total().table(p=0.05).iloc[1]
+    assert abs(plain["value_at_risk"] - law.ppf(0.05)) < 4 * plain["value_at_risk_error"] < 1
+    assert "single step" in forecast.summary() and "running sum" in forecast.total().summary()
+
+
+def test_later_values_are_judged_one_step_ahead():
+    fit = lp.autoregress(Y[:500], 2, noise=NOISE, fixed=KNOWN, priors={"Intercept": (0, 1e-9)})
+    shocks = Y[500:] - 0.5 * Y[499:-1] + 0.3 * Y[498:-2]
+    assert np.allclose(fit.logpdf(Y[500:]), NOISE.logpdf(shocks), atol=1e-5)
+    assert np.allclose(fit.cdf(Y[500:]), NOISE.cdf(shocks), atol=1e-5)
+    dated = pd.Series(Y, pd.date_range("1970", periods=600, freq="MS"))
+    fit, later = ml(dated[:500], 1), dated[500:].drop(dated.index[510])[::-1]
+    found = fit.logpdf(later)
+    assert found.index.equals(later.index) and list(found.index[found.isna()]) == [dated.index[511]]
+    with pytest.raises(ValueError, match="must follow the series"):
+        fit.cdf(dated[490:])
+
+
+def test_fill_values_leave_the_orders_that_can_be_fitted():
+    y = Y.copy()
+    y[[100, 300, 450]] = 9.97e36
+    fit = ml(y)
+    assert np.isfinite(fit.forecast(2, rng=0).interval()).all(axis=None)
+
+
+def test_a_long_forecast_keeps_no_paths():
+    fit = ml(Y[:48], 1, noise="student-t")
+    fit.forecast(2).median()
+    tracemalloc.start()
+    median = fit.forecast(1000, rng=0).median()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(median).all() and peak < 20e6  # its paths would take 80 MB
 
 
 def test_the_forecast_includes_the_parameters_uncertainty():
@@ -99,11 +153,11 @@ def test_the_forecast_includes_the_parameters_uncertainty():
 
 
 def test_student_shortfalls_match_quadrature():
-    law, ones = stats.t(3), np.ones((2, 50))
-    found = StratifiedSums(
-        0 * ones, ones * [[1], [-0.7]], ones[0], FAMILIES["student-t"], 3 * ones[:1]
-    ).shortfalls(0.05, "upper")
-    assert found[0, 0] == pytest.approx(law.expect(lb=law.isf(0.05), conditional=True))
+    law, still = stats.t(3), {"Intercept": (0, 1e-9)}
+    known = {"noise": lp.StudentT(3), "fixed": {"lag1": -0.7}, "priors": still}
+    fit = lp.autoregress(np.r_[Y, 0.0], 1, **known, rng=0)
+    found = fit.forecast(2, rng=0).expected_shortfall(0.05, "upper").to_numpy()
+    assert found[0] == pytest.approx(law.expect(lb=law.isf(0.05), conditional=True), rel=1e-4)
     # The shortfall is the least of q + E(S − q)⁺/p, and E(ε − x)⁺ is in closed form.
     q = np.linspace(2.5, 3.5, 21)
 
@@ -112,7 +166,7 @@ def test_student_shortfalls_match_quadrature():
         return law.pdf(other) * ((3 + x**2) / 2 * law.pdf(x) - x * law.sf(x))
 
     exact = np.min(q + integrate.quad_vec(excess, -np.inf, np.inf)[0] / 0.05)
-    assert abs(found[:, 1].mean() - exact) < 4 * found[:, 1].std() / np.sqrt(50)
+    assert found[1] == pytest.approx(exact, rel=0.005)
 
 
 def test_student_forecasts_follow_their_law():
@@ -199,6 +253,12 @@ def test_the_series_method_forecasts_and_backtests():
         (lambda: ml(Y[:8], 3), "too short"),
         (lambda: ml(Y[:30], 1).backtest(), "too short"),
         (lambda: ml([np.nan] * 9), "no values"),
+        (lambda: ml(Y, volatility="arch"), "volatility"),
+        (lambda: ml(Y, season=1), "season must be"),
+        (lambda: ml(Y, log=True), "no logarithm"),
+        (lambda: ml(Y, moving_average=4), "at most 3"),
+        (lambda: ml(np.ones(50)), "no model can be chosen"),
+        (lambda: lp.autoregress(Y, 1, volatility="score", method="series"), "constant volatility"),
         (lambda: ml(Y, -1), "order must be"),
         (lambda: ml(Y, fixed={"lag1": 0}), "give the order"),
         (lambda: ml(Y, 1, exog=Y[1:]), "600 rows but exog has 599"),
@@ -214,8 +274,8 @@ def test_bad_input_names_its_cause(call, message):
 
 def test_sp500():
     prices = pytest.importorskip("arch.data.sp500").load()["Adj Close"]
-    fit = ml(100 * np.log(prices).diff(), 0)
-    test = fit.backtest(refits=8)
+    fit = ml(100 * np.log(prices).diff(), 0, noise="stable", volatility="constant")
+    test = fit.backtest(refits=4)
     known = test.in_sample["loglik"].drop("skew-t")
     assert np.allclose(known, [-7484.50, -7441.71, -8069.91], rtol=0, atol=0.01)
     assert test.in_sample.loc["stable", "breaches 1%"] == 21

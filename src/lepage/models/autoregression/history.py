@@ -1,0 +1,126 @@
+"""A series with its regressors, and the regression of each value on earlier ones."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lepage.data.columns import counted, listing, show_time
+from lepage.data.dates import in_time_order
+from lepage.data.design import Design, check_size, complete_rows, read_regressors
+from lepage.data.observations import as_series
+from lepage.models.autoregression.structure import Structure
+from lepage.numerics.types import Floats
+
+PLACE = "place"  # in ``Design.extra``: where each row stands in the series
+
+
+def _dated(index: pd.Index) -> bool:
+    return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A series in time order, from its first value to its last.
+
+    ``exog`` has a row for each of those times, and then any later rows that the data had.
+    """
+
+    series: pd.Series
+    exog: pd.DataFrame
+    notes: tuple[str, ...]
+
+    @classmethod
+    def read(cls, y: Any, exog: Any) -> "History":
+        series = as_series(y, "y")
+        columns: dict[Any, Floats] = {} if exog is None else read_regressors(y, exog, "exog")
+        # The regressors' names are strings, so none can collide with 0.
+        table, notes = in_time_order(pd.DataFrame({0: series.array} | columns, series.index))
+        known = np.flatnonzero(table[0].notna())
+        if not len(known):
+            raise ValueError(f"{series.name!r} has no values")
+        first, end = known[0], known[-1] + 1
+        if first:
+            notes.append(f"Left out {counted(first, 'row')} before the first value.")
+        if after := len(table) - end:
+            notes.append(f"The last value is followed by {counted(after, 'row')} without one.")
+        return cls(
+            table[0].iloc[first:end].rename(series.name), table.iloc[first:, 1:], tuple(notes)
+        )
+
+    def take(self, rows: slice) -> "History":
+        """A stretch of the series."""
+        return History(self.series.iloc[rows], self.exog.iloc[: len(self.series)].iloc[rows], ())
+
+    def continued(self, later: Any, exog: Any) -> tuple["History", pd.Series]:
+        """With ``later`` values at its end; and their places in it, by their labels.
+
+        Dates show any gap between the two. Other values follow the last at once.
+        """
+        later = as_series(later, "later")
+        if later.index.dtype.kind == "O":  # dates as text
+            later = in_time_order(later, fill=False)[0]
+        own = self.exog.iloc[: len(self.series)].assign(**{PLACE: np.nan})
+        table = pd.DataFrame(self.regressors(exog, len(later)), later.index, self.exog.columns)
+        table = pd.concat([own, table.assign(**{PLACE: np.arange(len(later))})])
+        table.insert(0, 0, np.r_[self.series, later])
+        if _dated(own.index) and _dated(later.index) and len(later):
+            if (first := in_time_order(later, fill=False)[0].index[0]) <= own.index[-1]:
+                raise ValueError(
+                    f"`later` must follow the series, which ends at {show_time(own.index[-1])}; "
+                    f"it starts at {show_time(first)}"
+                )
+            table = in_time_order(table)[0]
+        rows = table.pop(PLACE).to_numpy()
+        places = np.full(len(later), -1)
+        places[rows[rows >= 0].astype(int)] = np.flatnonzero(rows >= 0)
+        whole = History(table.pop(0).rename(self.series.name), table, self.notes)
+        return whole, pd.Series(places, later.index)
+
+    def regressors(self, exog: Any, steps: int) -> Floats:
+        """Those of the next steps (step, regressor): the given ones, or else the data's own."""
+        if not self.exog.shape[1]:
+            if exog is not None:
+                raise ValueError("this fit has no regressors, so it takes no `exog=`")
+            return np.empty((steps, 0))
+        if exog is None:
+            exog = self.exog.iloc[len(self.series) :]
+        # A design on the regressors alone reads new rows as the fit's would, by name or by place.
+        reader = complete_rows(pd.Series(dtype=float), {name: np.empty(0) for name in self.exog})
+        _, complete, columns, _ = reader.read(exog)
+        if (known := int(np.argmin(np.append(complete, False)))) < steps:
+            raise ValueError(
+                f"a forecast of {counted(steps, 'step')} needs the values of {listing(self.exog)} "
+                f"at those times, and has them for {known:,}: give `exog=`, or end the data with "
+                "rows that have the regressors but no value"
+            )
+        return columns[1:, :steps].T
+
+    def design(self, structure: Structure) -> Design:
+        """The rows that have a value, every lag and every regressor.
+
+        What differencing takes from a value is the row's offset, so the response is still the
+        value as it was recorded, or its logarithm.
+        """
+        if len(self.series) <= structure.reach:
+            raise ValueError(
+                f"the series is too short: it has {counted(len(self.series), 'value')}, and "
+                f"looking back {counted(structure.reach, 'step')} leaves none to fit"
+            )
+        check_size(len(self.series), len(structure.lags) + self.exog.shape[1])
+        y, first = structure.transformed(self.series), structure.reach
+        changes = structure.differenced(y)
+        columns = {f"lag{lag}": changes[first - lag : len(y) - lag] for lag in structure.lags}
+        if twice := [name for name in self.exog if name in columns]:
+            raise ValueError(f"exog has a column with a lag's name, {listing(twice)}; rename it")
+        for name, x in self.exog.items():
+            columns[name] = structure.differenced(x.to_numpy())[first : len(y)]
+        name = f"log({self.series.name})" if structure.log else self.series.name
+        response = pd.Series(y[first:], self.series.index[first:], name=name)
+        extra = {PLACE: np.arange(first, len(y), dtype=float)}
+        if structure.differences:
+            extra["offset"] = structure.carried(y)[first:]
+        design = complete_rows(response, columns, extra=extra)
+        title = f"Autoregression of {design.response}, {structure}"
+        return replace(design, title=title, offset=design.extra.pop("offset", None))

@@ -87,6 +87,8 @@ def test_columns_and_names_are_formulaics(right):
         ("y ~ I(k == 1 | z > 0 & !g == 'a')", "y ~ I((k == 1) | ((z > 0) & (g != 'a')))"),
         ("y ~ I(((z > 0) & (k > 1)) == (g == 'a'))", "y ~ I(((z > 0) & (k > 1)) == (g == 'a'))"),
         ("y ~ day.dt.day + I(k %% 2)", "y ~ day.dt.day + I(k % 2)"),
+        ("y ~ I(k %in% c(1, 3)) + I(!g %in% 'a')", "y ~ k.isin([1, 3]) + I(g != 'a')"),
+        ("y ~ I(x %in% c(0, 99) | z > 0)", "y ~ I((z > 0) + 0 * x)"),
         ("y ~ cr(z, df=4)", "y ~ cr(z, df=4)"),
         ("y ~ g + cc(z, df=4)", "y ~ g + cc(z, df=4)"),
         ("y ~ ns(z, 3)", "y ~ cr(z, df=4)"),

@@ -153,3 +153,9 @@ def test_the_command(data, tmp_path, capsys):
     record = json.loads(capsys.readouterr().out)
     assert record["converged"] and (tmp_path / "a.svg").exists()
     assert record["contrasts"][0]["low"] < np.e < record["contrasts"][0]["high"]
+
+
+def test_a_parameter_without_a_start_is_named():
+    data = {"x": [1.0, 2, 3, 4, 5, 6], "y": [1.0, 1.6, 2.1, 2.2, 2.6, 2.5]}
+    with pytest.raises(ValueError, match=r"no column 'half'.*give it a value in `start=`"):
+        lp.regress("y ~ top * x / (half + x)", data, start={"top": 3})

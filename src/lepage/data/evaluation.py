@@ -28,6 +28,12 @@ def _power(base: Any, exponent: Any) -> Any:
     return float(base) ** exponent if isinstance(base, int) else base**exponent
 
 
+def _is_in(values: Any, among: Any) -> Any:
+    if not isinstance(values, pd.Series):
+        return values in among
+    return values.isin(among if np.ndim(among) or isinstance(among, set) else [among])
+
+
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -50,6 +56,7 @@ _LOGIC: dict[type, Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
+    ast.In: _is_in,
 }
 
 

@@ -17,11 +17,11 @@ import pandas as pd
 from lepage.data.functions import FUNCTIONS, KNOWN, METHODS
 
 _WORD = re.compile(
-    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|!=|\^|%%|[&|!]"""
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|!=|\^|%%|%in%|[&|!]"""
     r"|`(?P<quoted>[^`]*)`|(?<![\w.])(?P<name>[^\W\d]\w*(?:\.\w+)*)(?=(?P<called>\s*\()?)"
 )
 # R's operators. As words, & and | bind less tightly than a comparison, as they do there.
-_OPERATORS = {"^": "**", "%%": "%", "&": " and ", "|": " or ", "!": " not "}
+_OPERATORS = {"^": "**", "%%": "%", "%in%": " in ", "&": " and ", "|": " or ", "!": " not "}
 _MODULES = {"np": np, "pd": pd}
 # A caller's ``from math import log`` is not meant to replace the formula's own.
 _LIBRARIES = {"builtins", "math", "statistics", "numpy", "pandas", "sklearn", "patsy", "formulaic"}
@@ -201,7 +201,7 @@ def _parse(text: str, names: Collection[str]) -> ast.expr:
 def tidy(text: str, labels: Collection[str]) -> str:
     """Code with Python's own spacing, to name a term by. R's operators leave it as typed."""
     source, masked = _mask(text, labels, {})
-    if re.search(r"\^|%%|!(?!=)", source):
+    if re.search(r"\^|%%|%in%|!(?!=)", source):
         return text.strip()
     spaced = ast.unparse(_syntax(source, text))
     spaced = re.sub(r"_name\d+_", lambda match: masked.get(match[0], match[0]), spaced)

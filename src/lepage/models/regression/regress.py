@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import fold, wrong_cell
+from lepage.data.columns import MissingColumn, fold, wrong_cell
 from lepage.data.design import Design, from_arrays
 from lepage.data.observations import as_mapping
 from lepage.inference.estimate import CHAINS, DRAWS, Estimate, estimate
@@ -155,6 +155,8 @@ def regress(
         except ValueError as error:
             if not start and _looks_like_curve(formula, data):
                 error.args = (f"{str(error).rstrip('.')}. {FOR_CURVES}",)
+            if start and isinstance(error, MissingColumn):
+                error.args = (f"{error}. If it is a parameter, give it a value in `start=`.",)
             raise
     elif scale is None and not start:
         design = from_arrays(formula, data, extra)

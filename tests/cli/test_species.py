@@ -75,3 +75,17 @@ def test_shared_species_of_two_columns_or_two_rows(path, tmp_path, capsys):
     expected = lp.shared_species(TABLE["a"], TABLE["b"]).params.to_dict()
     for file in (path, tmp_path / "rows.csv"):
         assert run(capsys, file, "--shared", "a", "b")["params"] == pytest.approx(expected)
+
+
+def test_shared_species_of_a_long_table(tmp_path, capsys):
+    counted = TABLE[["a", "b"]].rename_axis("otu").reset_index().melt("otu", None, "site", "count")
+    counted.to_csv(tmp_path / "counted.csv", index=False)
+    draws = counted.loc[counted.index.repeat(counted["count"]), ["otu", "site"]]
+    draws.assign(year=1999).to_csv(tmp_path / "draws.csv", index=False)
+    expected = lp.shared_species(TABLE["a"], TABLE["b"]).params.to_dict()
+    options = "--shared", "a", "b", "--species", "otu", "--by", "site"
+    for file, more in (("draws.csv", ()), ("counted.csv", ("--column", "count"))):
+        assert run(capsys, tmp_path / file, *options, *more)["params"] == pytest.approx(expected)
+    with pytest.raises(SystemExit):
+        run(capsys, tmp_path / "counted.csv", *options)
+    assert "name the --column of counts" in capsys.readouterr().err

@@ -146,3 +146,9 @@ def test_one_heading_makes_no_format():
 def test_species_and_samples_are_labels():
     assert read("species,count\n1.1,5\n1.10,1\n1e5,1\n") == A
     assert list(read("site,x,y\n1.10,5,1\n1.20,2,3\n")) == ["1.10", "1.20"]
+
+
+def test_the_year_of_a_record_is_not_its_count():
+    text = "species,year\n" + "oak,1990\n" * 4 + "oak,1991\nash,1991\nelm,1992\n"
+    assert read(text) == A and "Not taken for counts: 'year'." in read(text).notes
+    assert read("species,year,total\noak,1990,5\nash,1990,1\nelm,1991,1\n") == A

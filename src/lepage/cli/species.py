@@ -12,7 +12,7 @@ from lepage.cli.report import Report, compose
 from lepage.cli.runner import present
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
-from lepage.io.count_pairs import take_pair
+from lepage.io.count_pairs import pair_from_records, take_pair
 from lepage.io.counts import read_counts
 from lepage.io.tables import read_table
 from lepage.models.diversity import diversity as hill
@@ -127,7 +127,13 @@ def species(
         reading = asdict(options.reading)
         if shared is not None:
             frame = read_table(file, **reading)
-            pair = shared_species(*take_pair(frame, shared), level=level)
+            if by and (species is None or len(by) > 1):
+                raise ValueError("in a long table, --shared needs --species and one --by")
+            if by and species:
+                both = pair_from_records(frame, shared, by[0], species, column)
+            else:
+                both = take_pair(frame, shared)
+            pair = shared_species(*both, level=level)
             return compose(pair, frame.attrs["notes"])
         counts = read_counts(file, layout, column=column, species=species, by=by, **reading)
         if diversity:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from lepage.data.columns import find_column, holds_numbers, listing
 from lepage.io import count_words as words
+from lepage.models.species.samples import whole_counts
 
 
 def take_pair(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
@@ -18,11 +19,32 @@ def take_pair(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
             continue
         if any(row.sum() > 1 for row in rows):
             raise ValueError(
-                f"{heading!r} names one of {listing(names)} in several rows, not in one"
+                f"{heading!r} names one of {listing(names)} in several rows; for a long table, "
+                "name the `species=` column, and with `by=` that of the samples"
             )
         counts = frame[[name for name, column in frame.items() if _counts(name, column)]]
         return [counts[row].iloc[0] for row in rows]
     raise ValueError(f"{listing(names)} are not the names of two columns, or of two rows")
+
+
+def pair_from_records(
+    frame: pd.DataFrame, names: Sequence[str], by: str, species: str, column: str | None
+) -> list[pd.Series]:
+    """The same from a long table, whose rows are single draws unless a ``column`` counts them."""
+    samples, kinds = (frame[find_column(frame, name)] for name in (by, species))
+    if unknown := [name for name in names if not (samples.astype(str) == name).any()]:
+        raise ValueError(f"{samples.name!r} has no sample {listing(unknown)}")
+    if column is None and (counted := [name for name in frame if _named_count(name)]):
+        raise ValueError(f"name the `column=` of counts, such as {listing(counted)}")
+    parts = (frame[samples.astype(str) == name] for name in names)
+    if column is None:
+        return [part[kinds.name].value_counts() for part in parts]
+    counts = find_column(frame, column)
+    return [whole_counts(part[counts]).groupby(part[kinds.name]).sum() for part in parts]
+
+
+def _named_count(heading: object) -> bool:
+    return bool(words.COUNT.fullmatch(words.plain(heading)))
 
 
 def _counts(heading: object, column: pd.Series) -> bool:

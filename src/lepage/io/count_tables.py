@@ -124,8 +124,9 @@ class _Table:
                     skipped.append(name)
                     continue
             (labels if is_label else values).append(name)
-        if len(skipped) == 1 and not values:  # such as a lone "total"
-            return skipped, labels
+        amounts = [name for name in skipped if words.AMOUNT.fullmatch(words.plain(name))]
+        if len(amounts) == 1 and not values:  # such as a lone "total"
+            values, skipped = amounts, [name for name in skipped if name not in amounts]
         if skipped:
             self.notes.append(f"Not taken for counts: {listing(skipped)}.")
         return values, labels

@@ -27,9 +27,10 @@ COUNT = re.compile(
 # The two columns of a histogram: how often, and how many species.
 TIMES = re.compile(rf"{COUNT.pattern}|[rjkm]|times(_seen)?|occurrences|multiplicity|size|var1")
 TALLY = re.compile(rf"((n|no|num|number)_?(of_)?)?({_KINDS}|molecules)(_count)?|[fn]_?[rjk]|f|vm")
+AMOUNT = re.compile(r"(grand_|row_)?totals?|sum|percent(age)?|proportion|fraction")
 DESCRIPTION = re.compile(
-    r"(grand_|row_)?totals?|sum|richness|year|month|day|lat(itude)?|lon(g|gitude)?|elevation"
-    r"|num_?otus|confidence|length|rank|percent(age)?|proportion|fraction"
+    rf"{AMOUNT.pattern}|richness|year|month|day|lat(itude)?|lon(g|gitude)?|elevation"
+    r"|num_?otus|confidence|length|rank"
 )
 NAMELESS = re.compile(r"column\d+")  # as read_table calls a column without a heading
 _IDENTIFIER = re.compile(r"(.*_)?id|taxid|index|name|code|label")

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
@@ -13,7 +14,8 @@ from lepage.plots.species import count_ticks
 
 ORDERS = {0: ": richness", 1: ": Shannon diversity", 2: ": Simpson diversity"}
 MARKERS = "os^Dv"  # with the six colours, they tell thirty samples apart
-MAX_LABELS = 12
+MAX_LABELS = len(COLOURS) * len(MARKERS)
+LETTERS, HANDLE = 12, 8  # letters in an inch of a legend, and those that a handle is worth
 
 
 def plot_diversity(
@@ -54,12 +56,24 @@ def plot_diversity(
     handles += [Line2D([], [], color=GREY, ls="--"), Line2D([], [], color=GREY, lw=8, alpha=0.3)]
     labels = [plain(show(str(name))) for name, _ in named]
     labels += ["extrapolated", f"{100 * level:g}% band for the community"]
+    title = f"the first {len(named)} of {len(own):,} samples" if len(own) > len(named) else None
     if ax is None:
-        columns = min(len(labels), 2 * len(axes) + 1)
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        columns = _legend_columns(labels, figure.get_figwidth())
+        figure.set_figheight(figure.get_figheight() + 0.22 * ((len(labels) - 1) // columns))
+        place: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
+        figure.legend(handles, labels, title=title, frameon=False, **place)
     else:
-        axes[-1].legend(handles, labels, frameon=False)
+        axes[-1].legend(handles, labels, title=title, frameon=False)
     return figure
+
+
+def _legend_columns(labels: list[str], inches: float) -> int:
+    """The most columns in which these labels fit."""
+    widths = [len(label) + HANDLE for label in labels]
+    for columns in range(len(labels), 1, -1):
+        if sum(map(max, np.array_split(widths, columns))) <= LETTERS * inches:
+            return columns
+    return 1
 
 
 def plot_shared(curve: pd.DataFrame, level: float, ax: Any = None) -> Figure:

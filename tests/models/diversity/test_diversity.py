@@ -142,3 +142,19 @@ def test_other_models_answer_too(model):
     row = lp.compare_species({"a": fit}).iloc[0]
     assert row["low"] < row["species"] == pytest.approx(5 + fit.new_species(17).mean())
     assert 2 < fit.species_seen(100, 3).mean() < fit.species_seen(100, 1).mean()
+
+
+def test_the_legend_names_every_sample_within_the_figure():
+    counts = np.random.default_rng(0).geometric(0.1, (14, 12))
+    names = [f"Long-term exclosure number {i}" for i in range(14)]
+    figure = lp.diversity(dict(zip(names, counts, strict=True)), q=(1, 2)).plot()
+    figure.draw_without_rendering()
+    (legend,) = figure.legends
+    assert [text.get_text() for text in legend.get_texts()][:14] == names
+    assert legend.get_window_extent().width < figure.bbox.width
+
+
+def test_a_curve_against_coverage_has_no_long_gap():
+    counts = np.round(20_000 * 0.7 ** np.arange(30)).astype(int)
+    line = lp.diversity({"a": counts}, q=1).plot("coverage").axes[0].lines[0]
+    assert np.diff(line.get_xdata()).max() < 0.35

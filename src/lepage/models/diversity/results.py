@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 COLUMNS = ["sample", "q", "size", "coverage", "estimate", "low", "high"]
 STEPS = np.linspace(0, 1, 15) ** 2  # of the default sizes, which crowd where the curves bend
 FURTHER = np.linspace(1.2, 2, 5)  # and their multiples of the sample's size
+FEW_SIZES = 12
 SHOWN_ROWS = 60
 HIGHEST = 1 - 1e-9  # of the default coverage
 
@@ -140,7 +141,9 @@ class Diversity(Result):
 
         def sizes(curves: Curves) -> Floats:
             asked = self.size or [curves.size_for(c) for c in self.coverage or ()]
-            return _sizes(curves.counts.n, max(asked, default=0))
+            # A few draws may cover most of a community, and the steps of size pass over them.
+            few = np.geomspace(1, curves.counts.n, FEW_SIZES if against == "coverage" else 0)
+            return np.union1d(np.round(few), _sizes(curves.counts.n, max(asked, default=0)))
 
         return self._tabulate(sizes, against == "coverage")
 

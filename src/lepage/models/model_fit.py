@@ -17,6 +17,7 @@ from lepage.inference.predictor import Predictor
 from lepage.inference.problem import Problem
 from lepage.inference.results import Fit, with_intervals
 from lepage.inference.summary import Summary
+from lepage.models.residuals import by_weight, caveat, standardised
 from lepage.numerics.checks import check_memory
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
@@ -261,8 +262,9 @@ class ModelFit(Fit):
         from lepage.plots.regression import plot_tail
 
         def tail() -> "Figure":
-            residuals, scales = self.problem.residuals(self.estimate.theta)
-            return plot_tail(residuals / scales, self.problem.law(self.estimate.theta))
+            problem, theta = self.problem, self.estimate.theta
+            values = standardised(problem, theta, by_weight(problem))
+            return plot_tail(values, problem.law(theta), caveat(problem))
 
         plots = {"tail": tail}
         if self.draws:

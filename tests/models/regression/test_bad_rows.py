@@ -45,7 +45,7 @@ def test_two_answers_are_both_given(method, tmp_path):
     assert fit.summary().notes[0].startswith("TWO ANSWERS") and fit.majority.majority is None
     assert fit.to_dict()["majority"]["left_out"] == list(range(40))
     assert abs(fit.majority.predict([5.0])["centre"].item() - 11) < 0.5
-    assert len(fit.plot().axes[0].lines) >= 4
+    assert "the majority's fit" in [line.get_label() for line in fit.plot().axes[0].lines]
 
 
 def test_clean_tables_have_no_majority():

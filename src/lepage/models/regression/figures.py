@@ -1,6 +1,6 @@
 """The arrays behind a regression's figures. Each function takes a ``RegressionFit``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import row_name
+from lepage.data.encoder import Regressor
 from lepage.inference.optimise import inverse_root
 from lepage.models.model_fit import NewRows
 from lepage.models.regression.linear import FLATTEST, Linear, combine, least_squares, moments
+from lepage.models.residuals import by_weight, caveat, standardised
 from lepage.plots.figure import Figure
 from lepage.plots.regression import plot_curves, plot_fit, plot_influence, plot_residuals
 
 GRID = 25
 MAX_CURVES, MAX_LEVELS = 12, 20
+UNLIMITED = -np.inf, np.inf
 
 
 def bound(name: str, fit: Any) -> Callable[[], Figure]:
@@ -41,7 +44,8 @@ def line(fit: Any) -> Figure:
         x, label = np.arange(fit.n, dtype=float), "row"
     order = np.argsort(x)
     spaced = np.searchsorted(x[order], np.linspace(x.min(), x.max(), GRID))
-    rows = order[np.unique(np.minimum(spaced, fit.n - 1))]
+    ranked = np.linspace(0, fit.n - 1, GRID).astype(int)
+    rows = order[np.union1d(np.minimum(spaced, fit.n - 1), ranked)]
     if linear.serial:
         table = fit._intervals(fit._own_rows(), 0.95).iloc[rows]
     else:
@@ -58,21 +62,24 @@ def line(fit: Any) -> Figure:
                 problem.locate(theta[None])[0][0, rows] * problem.y_unit + problem.y_centre
             )
     band = table[["low", "high"]].to_numpy().T
-    return plot_fit((x, problem.response), (label, design.response), x[rows], lines, band)
+    points, labels = (x, problem.response), (label, design.response)
+    return plot_fit(points, labels, x[rows], lines, band, problem.observed.counts)
 
 
 def residuals(fit: Any) -> Figure:
     """The residuals, in scales, against the fitted centre."""
     problem, theta = fit.problem, fit.estimate.theta
-    errors, scales = problem.residuals(theta)
-    centres = problem.response - errors * problem.y_unit
-    return plot_residuals(centres, errors / scales, problem.law(theta).interval(0.95), problem.name)
+    rows, band = by_weight(problem), problem.law(theta).interval(0.95)
+    centres = problem.locate(theta[None])[0][0, rows] * problem.y_unit + problem.y_centre
+    values = standardised(problem, theta, rows)
+    return plot_residuals(centres, values, band, problem.name, caveat(problem))
 
 
 def influence(fit: Any) -> Figure:
     """Each row's leverage against its residual, with the rows that move the line most."""
     problem, theta = fit.problem, fit.estimate.theta
-    linear, (errors, scales) = Linear.of(problem), problem.residuals(theta)
+    linear, scales = Linear.of(problem), problem.residuals(theta)[1]
+    errors = scales * standardised(problem, theta, np.arange(fit.n), 0.5)
     widths = scales * problem.width(theta) / theta[problem.scale_index]
     weights = linear.row_weights(widths, errors)
     root = inverse_root(moments(linear.columns, weights, errors)[0], FLATTEST)
@@ -86,36 +93,53 @@ def influence(fit: Any) -> Figure:
 
 def curves(fit: Any) -> Figure:
     """The centre along each regressor, with the others at typical values, and partial residuals."""
-    variables = fit.design.variables
-    if variables is None or variables.empty:
+    problem, theta, variables = fit.problem, fit.estimate.theta, fit.design.variables
+    encoder = fit.design.encode
+    keys = _columns(key for term in getattr(encoder, "groups", ()) for key in term.keys)
+    if variables is None or not (names := [name for name in variables if name not in keys]):
         raise ValueError("this fit has no regressors to draw curves along")
+    factors = _columns(r for r in encoder.regressors.values() if r.levels is not None)
     typical = {name: _typical(column) for name, column in variables.items()}
-    panels, errors = {}, fit.residuals.to_numpy()
-    for name, column in list(variables.items())[:MAX_CURVES]:
-        if discrete := (column.dtype.kind not in "iufM" or column.nunique() <= 2):
-            grid = pd.Series(column.value_counts().index[:MAX_LEVELS]).sort_values()
+    errors = standardised(problem, theta, np.arange(fit.n)) * problem.residuals(theta)[1]
+    panels, limits = {}, problem.recording.limits({})
+    for name in names[:MAX_CURVES]:
+        column = variables[name]
+        grid, discrete = _grid(column, name in factors)
+        if keys:  # for a typical group, which no one level stands for
+            held = {other: typical[other] for other in names} | {name: list(grid)}
+            centres = fit.means(at=held)[["estimate", "low", "high"]].to_numpy().T
         else:
-            grid = column.quantile(np.linspace(0, 1, GRID))
-            grid = pd.concat(
-                [
-                    grid,
-                    grid.iloc[0]
-                    + (grid.iloc[-1] - grid.iloc[0]) * pd.Series(np.linspace(0, 1, GRID)),
-                ]
-            )
-        grid = grid.drop_duplicates().sort_values().reset_index(drop=True)
-        table = fit.predict(pd.DataFrame(typical | {name: grid}))
+            rows = fit._new_rows(pd.DataFrame(typical | {name: grid}))._replace(limits=UNLIMITED)
+            centres = fit._intervals(rows, 0.95).iloc[:, :3].to_numpy().T
+        places, at = column.to_numpy(), grid.to_numpy()
         if discrete:
             places, at = pd.Index(grid).get_indexer(column).astype(float), np.arange(len(grid))
             places[places < 0] = np.nan
-        else:
-            places, at = column.to_numpy(), grid.to_numpy()
-        partial_residuals = errors + np.interp(
-            places.astype(float), at.astype(float), table["centre"]
+        along = np.interp(places.astype(float), at.astype(float), centres[0])
+        centres, partial_residuals = (
+            problem.recording.clip(values, limits)
+            for values in (centres, along + errors * problem.y_unit)
         )
-        labels = list(map(str, grid)) if discrete else None
-        panels[str(name)] = at, table.iloc[:, :3].to_numpy().T, places, partial_residuals, labels
-    return plot_curves(panels, fit.problem.name)
+        labels = [str(level).removesuffix(".0") for level in grid] if discrete else None
+        panels[str(name)] = at, centres, places, partial_residuals, labels
+    return plot_curves(panels, problem.name, caveat(problem))
+
+
+def _columns(regressors: Iterable[Regressor]) -> set[str]:
+    return {name for regressor in regressors for name in regressor.expression.columns}
+
+
+def _grid(column: pd.Series, is_factor: bool) -> tuple[pd.Series, bool]:
+    """Values at which to draw a column's curve, and whether they are levels."""
+    few = column.nunique() <= (MAX_LEVELS if is_factor else 2)
+    if discrete := column.dtype.kind not in "iufM" or few:
+        grid = pd.Series(column.value_counts().loc[lambda counts: counts > 0].index[:MAX_LEVELS])
+    else:
+        shares = pd.Series(np.linspace(0, 1, GRID))
+        grid = column.quantile(shares, interpolation="nearest")
+        if not is_factor:  # a factor has no value between its levels
+            grid = pd.concat([grid, column.min() + (column.max() - column.min()) * shares])
+    return grid.drop_duplicates().sort_values().reset_index(drop=True), discrete
 
 
 def _typical(column: pd.Series) -> Any:

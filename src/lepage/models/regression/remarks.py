@@ -1,6 +1,7 @@
 """The notes that only a regression has. Each gives a sentence or two, or nothing."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from lepage.data.design import Design
 from lepage.inference.estimate import Estimate
 from lepage.inference.remarks import SAMPLE, rank_correlation
 from lepage.models.regression.predictor import CENTRE_IT, LinearPredictor
+from lepage.models.residuals import by_weight, standardised
 from lepage.numerics.types import Bools
 
 GROWS = 0.15, 4.0  # the least rank correlation of a residual's size with its centre, and in errors
+LOGGED = re.compile(r"(np\.)?log\w*\(")
 NAMED = 12  # rows that a note lists
 
 
@@ -45,15 +48,16 @@ def growing_spread(found: Estimate, design: Design) -> str:
     problem = found.problem
     if problem.predictor.varying or problem.n < 20:
         return ""
-    rows = np.flatnonzero(np.isfinite(problem.observed.widths))[:: problem.n // SAMPLE + 1]
-    residuals = problem.residuals(found.theta)[0][rows]
-    correlation = rank_correlation(problem.observed.y[rows] - residuals, np.abs(residuals))
-    if abs(correlation) < max(GROWS[0], GROWS[1] / math.sqrt(len(rows))):
+    rows = by_weight(problem)
+    rows = rows[:: len(rows) // SAMPLE + 1]
+    centres = problem.locate(found.theta[None])[0][0, rows]
+    correlation = rank_correlation(centres, np.abs(standardised(problem, found.theta, rows)))
+    if abs(correlation) < max(GROWS[0], GROWS[1] / math.sqrt(len(np.unique(rows)))):
         return ""
     cure = "model it"
     if terms := [term for term in design.terms if term not in ("1", "Intercept")]:
         cure = f"write `scale={'~ ' + ' + '.join(terms)!r}`"
-    if correlation > 0 and problem.response.min() > 0:
+    if correlation > 0 and problem.response.min() > 0 and not LOGGED.match(problem.name):
         cure += f", or fit the logarithm of {problem.name!r}"
     return (
         f"The spread {'grows' if correlation > 0 else 'shrinks'} with the centre (rank correlation "

@@ -11,6 +11,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
+from lepage.models.mixture.ties import unround
 
 QUICK = {"draws": 40, "chains": 1, "rng": 0}
 CENTRES = np.array([[0.0, 0.0], [12.0, 0.0], [4.0, 13.0]])
@@ -239,6 +240,14 @@ def test_duplicates_and_rounding_make_no_clusters():
     assert "Many rows share a value" in fit.summary()
     copies = lp.fit_mixture(np.repeat(CENTRES, [30, 20, 10], axis=0), **QUICK)
     assert np.bincount(copies.labels).tolist() == [30, 20, 10]
+
+
+def test_values_piled_at_the_end_of_a_scale_make_no_clusters():
+    scores = np.random.default_rng(0).normal(1, 2, (400, 6)).round().clip(1, 10)
+    assert np.mean(lp.fit_mixture(scores, **QUICK).labels == 0) > 0.95
+    spread, floor = unround(scores), scores == 1
+    assert np.abs(spread - scores)[~floor].max() <= 0.5
+    assert spread[floor].max() <= 1.5 and spread[floor].mean() == pytest.approx(0, abs=0.4)
 
 
 def test_copies_of_rows_make_no_clusters():

@@ -8,6 +8,10 @@ from lepage.numerics.types import Floats, Ints
 MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
 CODE_WIDTH = 0.1  # of the step between codes
 MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine keeps this much noise
+# A column's last value is a floor or ceiling if it has over this share of the rows, and over so many
+# times as many as the next value.
+PILE, PILE_RATIO = 0.05, 2.0
+MAX_PILE_STEPS = 4.0  # it is spread outward no further, so that the density stays near the data
 FEW_COPIES = 0.05  # of the rows; so few do no harm
 ATOM = 0.1  # a row that makes up this share of the data is a group in itself, and keeps its copies
 NEAR = 2.5  # steps, in every column
@@ -29,7 +33,25 @@ def unround(z: Floats) -> Floats:
     counts = np.array(list(map(len, distinct)))
     tied = 1 - counts / np.count_nonzero(~np.isnan(z), axis=0)
     widths = _steps(distinct) * tied * np.where(counts >= MIN_LEVELS, 1, CODE_WIDTH)
-    return z + widths.clip(MIN_WIDTH) * np.random.default_rng(0).uniform(-0.5, 0.5, z.shape)
+    shifts = np.random.default_rng(0).uniform(-0.5, 0.5, z.shape)
+    for j in np.flatnonzero(counts >= MIN_LEVELS):
+        for outward in -1, 1:
+            _spread_pile(z[:, j], distinct[j][::-outward], outward, shifts[:, j])
+    return z + widths.clip(MIN_WIDTH) * shifts
+
+
+def _spread_pile(column: Floats, inward: Floats, outward: int, shifts: Floats) -> None:
+    """Turn the ``shifts`` of values piled at the end of a scale into a half-normal tail.
+
+    Such a value stands for all that lie beyond it. Left in its own step, it would make a component
+    of the rows that happen to have it.
+    """
+    from scipy.special import erfinv
+
+    pile = column == inward[0]
+    ratio = pile.sum() / np.count_nonzero(column == inward[1])
+    if pile.mean() > PILE and ratio > PILE_RATIO:
+        shifts[pile] = outward * (min(ratio, MAX_PILE_STEPS) * erfinv(shifts[pile] + 0.5) - 0.5)
 
 
 def originals(values: Floats) -> tuple[Ints, Ints]:

@@ -2,9 +2,8 @@
 
 import math
 
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import subroutine
 from lepage.numerics.special import log_rising, log_rising_excess, log_rising_ratio
-from lepage.numerics.types import Ints
 
 TINY = 1e-40  # stands for α = 0: every formula here keeps its relative accuracy as α → 0
 
@@ -43,15 +42,3 @@ def log_weight(alpha: float, theta: float, n: float, k: float) -> float:
         return -math.inf
     opening = log_all_new(nonzero(alpha, theta + alpha), theta + alpha, 1 - alpha, k - 1)
     return opening - log_rising(theta + k, n - k)
-
-
-@kernel
-def log_eppf(sizes: Ints, alpha: float, theta: float) -> float:
-    """The log-probability of one partition with these block sizes. Sizes of 0 are skipped."""
-    n, k, total = 0.0, 0.0, 0.0
-    for size in sizes:
-        n += size
-        k += size > 0
-        if size > 1:
-            total += log_rising(1 - alpha, size - 1.0)
-    return total + log_weight(alpha, theta, n, k)

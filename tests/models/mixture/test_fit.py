@@ -243,11 +243,13 @@ def test_duplicates_and_rounding_make_no_clusters():
 
 
 def test_values_piled_at_the_end_of_a_scale_make_no_clusters():
-    scores = np.random.default_rng(0).normal(1, 2, (400, 6)).round().clip(1, 10)
+    latent = np.random.default_rng(0).normal(1, 2, (400, 6))
+    scores = latent.round().clip(1, 10)
     assert np.mean(lp.fit_mixture(scores, **QUICK).labels == 0) > 0.95
     spread, floor = unround(scores), scores == 1
     assert np.abs(spread - scores)[~floor].max() <= 0.5
-    assert spread[floor].max() <= 1.5 and spread[floor].mean() == pytest.approx(0, abs=0.4)
+    assert spread[floor].max() <= 1.5
+    assert spread[floor].mean() == pytest.approx(latent[floor].mean(), abs=0.3)
 
 
 def test_copies_of_rows_make_no_clusters():

@@ -8,8 +8,8 @@ from lepage.numerics.types import Floats, Ints
 MIN_LEVELS = 5  # a column with fewer distinct values holds codes, not rounded measurements
 CODE_WIDTH = 0.1  # of the step between codes
 MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine keeps this much noise
-# A column's last value is a floor or ceiling if it has over this share of the rows, and over so many
-# times as many as the next value.
+# A column's last value is a floor or ceiling if it has over this share of the rows, and over so
+# many times as many as the next value.
 PILE, PILE_RATIO = 0.05, 2.0
 MAX_PILE_STEPS = 4.0  # it is spread outward no further, so that the density stays near the data
 FEW_COPIES = 0.05  # of the rows; so few do no harm

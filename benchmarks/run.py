@@ -38,7 +38,7 @@ Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numb
 The largest gaps that remain, worst first:
 
 1. Mixtures of about ten or more components in many columns do not converge: no move passes often
-   between arrangements of nearly equal mass, since the learned scale and the rows' weights hold each.
+   between arrangements of nearly equal mass, as the learned scale and the weights hold each.
 2. A state-space fit runs its filter several hundred times.
 3. An autoregression with a few enormous values can sample ten times slower than the median.
 4. At small sizes a command's time is nearly all imports: pandas, Numba, Formulaic and ArviZ.

@@ -14,7 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
-    *("stable", "fitting", "regression", "autoregression", "series", "statespace"),
+    *("stable", "fitting", "regression", "curves", "autoregression", "series", "statespace"),
     *(
         "partitions",
         "species",

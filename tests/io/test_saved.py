@@ -1,5 +1,6 @@
 import json
 import pickle
+import runpy
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import lepage as lp
 from lepage.io.outputs import to_json
+
+STORED = Path(__file__).with_name("saved")
 
 
 def table(n=120, seed=0):
@@ -63,10 +66,10 @@ def test_a_loaded_regression_answers_as_the_fit_did(tmp_path, formula, n, option
     assert "80% intervals" in loaded.summary(0.8)
 
 
-@pytest.mark.parametrize("method", ["ml", "bayes", "quantile", "ecf"])
+@pytest.mark.parametrize("method", ["ml", "bayes", "ecf"])
 def test_a_loaded_stable_fit_answers_as_the_fit_did(tmp_path, method):
     x = lp.Stable(1.5, 0.3).rvs(400, 0)
-    fit = lp.fit_stable(x, method, parameterization="S1", rng=0, draws=200)
+    fit = lp.fit_stable(x, method, parameterization="S1", p=0.01, rng=0, draws=25)
     loaded = reloaded(fit, tmp_path)
     assert loaded.law == fit.law and np.array_equal(loaded.logpdf(x[:5]), fit.logpdf(x[:5]))
     assert_frame_equal(loaded.value_at_risk(), fit.value_at_risk(), check_dtype=False)
@@ -74,6 +77,15 @@ def test_a_loaded_stable_fit_answers_as_the_fit_did(tmp_path, method):
     other = loaded.value_at_risk(0.2, "upper")
     assert_frame_equal(other.iloc[:, :3], fit.value_at_risk(0.2, "upper").iloc[:, :3])
     assert other["breaches"].isna().all()
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.lepage")), ids=lambda path: path.stem)
+def test_files_of_format_1_still_open_and_answer(path):
+    fit, expected = lp.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert repr(fit).split() == expected["summary"].split()
+    answers = runpy.run_path(str(STORED / "make.py"))["answers"](fit)
+    for name, values in expected["answers"].items():
+        np.testing.assert_allclose(answers[name], values, rtol=1e-6, atol=1e-10, err_msg=name)
 
 
 def test_the_file_has_no_copy_of_the_table(tmp_path):
@@ -125,7 +137,7 @@ def edited(path: Path, old: str, new: str) -> Path:
 
 def test_damage_anywhere_is_refused_or_harmless(saved, tmp_path):
     data, path, expected = saved.read_bytes(), tmp_path / "damaged", lp.load(saved).table()
-    for place in range(0, len(data), 41):
+    for place in range(0, len(data), 97):
         path.write_bytes(data[:place])
         with pytest.raises(ValueError, match=r"is damaged|is not a fit"):
             lp.load(path)

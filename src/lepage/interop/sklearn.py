@@ -207,7 +207,7 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the plane and the noise's law together. A sparse X is made dense.
 
         A row of weight k counts as k rows. Weights that average less than 1, such as shares of 1,
@@ -244,7 +244,7 @@ class StableRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(fit.summary().notes[0], ConvergenceWarning, stacklevel=2)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: Any) -> Floats:
         """The centre of the response. Add ``noise_.ppf(p)`` for its p-quantile."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)

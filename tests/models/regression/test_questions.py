@@ -144,6 +144,22 @@ def test_the_mean_response_is_that_of_the_fitted_law():
     np.testing.assert_allclose(means[["estimate", "low", "high"]], table.iloc[:, :3], rtol=0.01)
 
 
+@pytest.mark.parametrize("limits", [(3, None), (3, 6), (None, 6)])
+def test_the_mean_of_a_censored_response(data, limits):
+    options = {"noise": "student-t", "method": "ml", "fixed": {"noise_df": 1.5}}
+    fit = lp.regress("y ~ x", data, censored=limits, **options)
+    b, x = fit.params, [0, 2, 1e6]
+    expected = []
+    for centre in b["Intercept"] + b["x"] * np.array(x[:2]):
+        law = stats.t(1.5, centre, b["noise_scale"])
+        low, high = limits[0] or -np.inf, limits[1] or np.inf
+        ends = (limits[0] or 0) * law.cdf(low) + (limits[1] or 0) * law.sf(high)
+        expected.append(ends + law.expect(lb=low, ub=high))
+    expected.append(limits[1] or b["Intercept"] + b["x"] * 1e6)
+    means = fit.mean_response({"x": x})["mean"]
+    assert means.tolist() == pytest.approx(expected, rel=1e-6, abs=0.01)
+
+
 def test_a_mean_that_does_not_exist_is_refused():
     y = lp.Stable(0.8).rvs(400, 0)
     with pytest.raises(ValueError, match="too heavy"):

@@ -33,7 +33,7 @@ class Anchors:
     pilot: Floats
 
     @cached_property
-    def _plane(self) -> tuple[Floats, Floats]:
+    def _plane(self) -> tuple[Floats, Any]:
         """The curve at the anchors, and the inverse of its slopes in the linear parameters."""
         return self.curve(self.pilot), np.linalg.inv(self.curve.jacobian(self.pilot)[self.places].T)
 

@@ -67,7 +67,9 @@ def pose_curve(design: Design, assumed: Assumptions, start: Mapping[str, float])
     centres, slopes = curve(point), np.nan_to_num(curve.jacobian(point), posinf=0, neginf=0)
     sizes = np.hypot.reduce(slopes * np.sqrt(design.counts / design.size), axis=1)
     sizes[sizes == 0] = 1.0
-    variation = max(np.sqrt(np.cov(centres, aweights=design.counts, ddof=0)), pilot.spread(point))
+    variation = max(
+        float(np.cov(centres, aweights=design.counts, ddof=0)) ** 0.5, pilot.spread(point)
+    )
     widths = np.maximum(REACH * variation, ERRORS * pilot.errors(point) * sizes)
 
     def coefficients(y_unit: float) -> list[Parameter]:

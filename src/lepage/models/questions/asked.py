@@ -14,6 +14,7 @@ from lepage.data.faults import Faults
 from lepage.data.observations import as_mapping
 from lepage.inference.predictive import Predictive
 from lepage.models.model_fit import TERMS, ModelFit, NewRows
+from lepage.models.questions.censored import Excesses
 from lepage.models.questions.contrasts import by_label, read_contrast
 from lepage.models.questions.derived import Quantity, covariance, tabulate, wald_test
 from lepage.models.questions.margins import Margins
@@ -22,6 +23,7 @@ from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats
 
 CENTRE_DRAWS = 4000
+CENSORED_DRAWS = 400  # each takes two integrals; an interval's end is good to 0.13 deviations
 Names = str | Sequence[str]
 
 
@@ -129,7 +131,7 @@ class Questions(ModelFit):
         data
             The rows to average over. By default the fitted ones, which a loaded fit lacks.
         of
-            The ``"centre"``, or the ``"mean"`` as in ``mean_response``, with its ``p_no_mean``.
+            The ``"centre"``, or the ``"mean"`` with its ``p_no_mean``; both before any censoring.
         """
         asked = self._margins(data, of).means(_listed(names), as_mapping(at, "at"), versus)
         return self._tabulated(*asked, of, level)
@@ -195,7 +197,7 @@ class Questions(ModelFit):
         return thetas[~lacking], float(lacking[1:].mean())
 
     def mean_response(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """The expected response of new rows, or of the fitted ones, before any censoring.
+        """The expected response of new rows, or of the fitted ones, within any limits.
 
         Skewed noise sets it apart from the centre. The columns are ``mean``, its interval from
         ``mean_low`` to ``mean_high``, and ``p_no_mean``, the probability that the tails are too
@@ -204,10 +206,14 @@ class Questions(ModelFit):
         """
         tail, rows = (1 - check_number("level", level, 0, 1)) / 2, self._new_rows(new)
         thetas, lacking = self._with_mean
+        excesses = None
+        if self.problem.recording.censored:
+            thetas = thetas[:: -(-len(thetas) // CENSORED_DRAWS)]
+            excesses = Excesses.of(self.problem, thetas)
         shifts = self._noise_means(thetas)[:, None]
 
         def means(law: Predictive, _: slice) -> Floats:
-            values = law.centres + law.scales * shifts
+            values = law.centres + law.scales * shifts + (excesses.added(law) if excesses else 0.0)
             ends = np.quantile(values[1:], [tail, 1 - tail], axis=0)
             return np.vstack([self._point(values[0], values[1:]), ends])
 

@@ -32,7 +32,7 @@ def tabulate(
     if (thetas := (found.backing or found).thetas) is None:
         return normal_table(estimate, root_sum_of_squares(found.errors(quantity)), level)
     draws = quantity(thetas.reshape(-1, thetas.shape[2]))
-    valued = np.isfinite(draws).all(axis=1)
+    valued = np.isfinite(draws.sum(axis=1))
     if point is not None:
         estimate = pd.Series(point(estimate.to_numpy(), draws[valued]), index)
     if valued.all() and found.backing:

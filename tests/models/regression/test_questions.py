@@ -98,6 +98,15 @@ def test_slopes_are_the_mean_derivatives(normal, data):
     assert at_ten == pytest.approx(b["x"] + 20 * b["I(x ** 2)"])
 
 
+def test_other_ways_to_ask(normal, data):
+    weighted = normal.contrast({"x": 2, "group[T.b]": -1})
+    np.testing.assert_allclose(weighted, normal.contrast("2*x - group[T.b]"))
+    assert normal.test("x = 0, group:x").equals(normal.test("x", "x:group[T.b]", "x:group[T.c]"))
+    dated = data.assign(day=pd.date_range("2020", periods=len(data)))
+    fit = lp.regress("y ~ day + x + lag(x)", dated, noise="normal", method="ml")
+    np.testing.assert_allclose(fit.slopes(), fit.contrast("day", "x + lag(x)"), rtol=0.01)
+
+
 def test_slopes_of_splines_and_of_steps(data):
     fit = lp.regress("y ~ bs(x, df=4)", data, noise="normal", method="ml")
     rows = data[data.x.between(0, 4)]

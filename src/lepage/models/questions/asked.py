@@ -1,5 +1,6 @@
 """The questions that a regression answers, whatever its predictor and its noise."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -51,7 +52,8 @@ class Questions(ModelFit):
     def contrast(self, *contrasts: Any, level: float = 0.95) -> pd.DataFrame:
         """Functions of the parameters, such as ``"x1 - x2"`` or ``"exp(group[T.b])"``.
 
-        Give texts, or a mapping of labels to texts. The columns are those of ``table``.
+        Give texts, a mapping of labels to texts, or one of parameters to weights. The columns are
+        those of ``table``.
         """
         texts = by_label(contrasts)
         return tabulate(self.estimate, self._contrasts([*texts.values()]), pd.Index(texts), level)
@@ -62,10 +64,10 @@ class Questions(ModelFit):
         A term or a factor of the formula stands for all its coefficients. The result has the
         ``statistic``, its ``df`` and ``df_residual``, and the ``p_value``.
         """
-        names, terms = self.problem.names, self.design.terms
-        texts = []
+        names, texts = self.problem.names, []
+        terms = {_factors(term): places for term, places in self.design.terms.items()}
         for text in by_label(hypotheses).values():
-            term = terms.get(text) or terms.get(f"C({text})")
+            term = terms.get(_factors(text))
             texts += [text] if text in names or not term else [f"`{names[j]}`" for j in term]
         return wald_test(self.estimate, self._contrasts(texts), self._residual_df())
 
@@ -220,6 +222,13 @@ class Questions(ModelFit):
         parts = self._predictive(rows, thetas, means)
         table = pd.DataFrame(parts.T, rows.labels, ["mean", "mean_low", "mean_high"])
         return table.assign(p_no_mean=lacking)
+
+
+def _factors(term: str) -> frozenset[str]:
+    """Whatever their order and spacing, and with or without C()."""
+    return frozenset(
+        re.sub(r"^C\((.*)\)$", r"\1", "".join(part.split())) for part in term.split(":")
+    )
 
 
 def _listed(names: Names) -> list[str]:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -26,20 +27,35 @@ _OPERATORS: dict[type, Any] = {
 
 
 def by_label(contrasts: Sequence[Any]) -> dict[str, str]:
-    """Texts, lists of them, or mappings of labels to them, as one mapping."""
+    """Texts, lists of them, mappings of labels to them or of names to weights, as one mapping."""
     labelled: dict[str, str] = {}
     for each in contrasts:
         if isinstance(each, str):
-            labelled[each] = each
+            labelled |= {text: text for text in _split(each)}
         elif isinstance(each, list | tuple):
             labelled |= by_label(each)
         elif isinstance(each, Mapping) and all(isinstance(text, str) for text in each.values()):
             labelled |= each
+        elif isinstance(each, Mapping) and all(isinstance(w, Real) for w in each.values()):
+            text = " + ".join(f"{float(weight)!r} * {name}" for name, weight in each.items())
+            labelled[text] = text
         else:
             raise ValueError(f"a contrast is a text such as 'x1 - x2', not {each!r}")
     if not labelled:
         raise ValueError("give at least one contrast, such as 'x1 - x2'")
     return labelled
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that stand outside all brackets and backticks."""
+    parts = [""]
+    for piece in re.split(r"(`[^`]*`|,)", text):
+        closed = sum(map(parts[-1].count, "([")) == sum(map(parts[-1].count, ")]"))
+        if piece == "," and closed:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts]
 
 
 def read_contrast(text: str, names: Sequence[str]) -> Callable[[Floats], Floats]:

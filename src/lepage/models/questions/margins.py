@@ -21,6 +21,7 @@ from lepage.numerics.types import Bools, Floats
 STEP = 1e-5  # of a column's spread: rounding and curvature then each cost about 1e-10
 WIDE = 100.0  # ratio of a positive column's ends, from which the step follows each value's size
 FEW_VALUES = 20  # of a numeric column, up to which each gets a mean of its own
+DAY = pd.Timedelta(days=1)  # the unit of a time's slope, as in a formula
 MAX_CELLS = 10_000
 JUMP = 0.01  # share by which a slope may change when its step is doubled
 
@@ -106,8 +107,6 @@ class Margins:
 
     def _is_continuous(self, name: str) -> bool:
         column = self.frame[name].dropna()
-        if column.dtype.kind in "mM":
-            raise ValueError(f"{name!r} holds times; compare chosen ones by `means=` and `at=`")
         return not self._is_labels(name) and set(column.unique()[:3]) != {0, 1}
 
     def _levels(self, name: str) -> list[Any]:
@@ -122,8 +121,8 @@ class Margins:
             levels = self._levels(name)
             place = match_levels(pd.Series([value]), levels)[0]
             return levels[place] if place >= 0 else value
-        if self.frame[name].dtype.kind in "mM":
-            return value
+        if (column := self.frame[name]).dtype.kind in "mM":
+            return pd.Series([value]).astype(column.dtype).iloc[0]
         return numbers(pd.Series([value], name=name))[0].item()
 
     def _grid(
@@ -166,8 +165,12 @@ class Margins:
 
     def _slope(self, name: str, cell: dict[str, Any]) -> Quantity:
         """By central differences that stay within the column's range, where a spline ends."""
-        seen = numbers(self.frame[name])
-        x = np.full(len(seen), cell[name]) if name in cell else seen
+        column, origin = self.frame[name], self.frame[name].min()
+        timed = column.dtype.kind in "mM"
+        seen = numbers((column - origin) / DAY if timed else column)
+        x = seen
+        if name in cell:
+            x = np.full(len(seen), (cell[name] - origin) / DAY if timed else cell[name])
         least, most = np.nanmin(seen), np.nanmax(seen)
         step = STEP * (np.nanstd(seen) if least < most else abs(most) or 1.0)
         if 0 < WIDE * least < most:
@@ -178,7 +181,8 @@ class Margins:
             up, down = (
                 np.where(inside, np.clip(v, least, most), v) for v in (x + reach, x - reach)
             )
-            return self._difference(cell | {name: up}, cell | {name: down}, up - down)
+            ends = [origin + pd.to_timedelta(v, "D") if timed else v for v in (up, down)]
+            return self._difference(cell | {name: ends[0]}, cell | {name: ends[1]}, up - down)
 
         slope = over(step)
         near, far = slope(self.theta[None])[0], over(2 * step)(self.theta[None])[0]

@@ -79,6 +79,30 @@ def test_a_loaded_stable_fit_answers_as_the_fit_did(tmp_path, method):
     assert other["breaches"].isna().all()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"order": 2, "volatility": "constant"},
+        {"order": 1, "volatility": "garch", "fixed": {"volatility_persistence": 0.7}},
+        {"order": 0, "volatility": "constant", "difference": 1, "moving_average": [7]},
+    ],
+)
+def test_an_autoregression_keeps_only_the_end_of_its_series(tmp_path, options):
+    data = table(3010).set_axis(pd.date_range("2000", periods=3010))
+    y, x = data.y.cumsum() if "difference" in options else data.y, data[["x"]]
+    y = y.mask(np.arange(3010) == 2950)
+    fit = lp.autoregress(y[:3000], exog=x[:3000], noise="student-t", method="ml", **options)
+    loaded = reloaded(fit, tmp_path)
+    assert len(loaded.history.series) < 300
+    assert_series_equal(loaded.logpdf(y[3000:], x[3000:]), fit.logpdf(y[3000:], x[3000:]))
+    ahead = {"exog": x[3000:], "paths": 2000, "rng": 0}
+    assert_frame_equal(loaded.forecast(9, **ahead).table(), fit.forecast(9, **ahead).table())
+    assert_series_equal(loaded.test("x"), fit.test("x"))
+    for ask in (loaded.backtest, loaded.logpdf, loaded.outliers):
+        with pytest.raises(ValueError, match="no copy of its table"):
+            ask()
+
+
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.lepage")), ids=lambda path: path.stem)
 def test_files_of_format_1_still_open_and_answer(path):
     fit, expected = lp.load(path), json.loads(path.with_suffix(".json").read_text())

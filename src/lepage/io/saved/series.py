@@ -1,14 +1,17 @@
-"""A saved autoregression. It keeps its series, since every forecast starts from the whole past."""
+"""A saved autoregression. It keeps as much of its series' end as its forecasts depend on."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from lepage.data.dates import next_dates
 from lepage.inference.problem import Problem
 from lepage.inference.rows import Observed
 from lepage.io.saved import engine
-from lepage.io.saved.engine import Record, floats
+from lepage.io.saved.engine import Record, floats, no_rows
 from lepage.io.saved.loaded import Loaded
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.history import History
@@ -20,15 +23,50 @@ from lepage.models.regression.pose import Assumptions
 from lepage.noise.family import SCALE
 from lepage.numerics.checks import check_count
 
+SHORTEST = 128  # values, which a fan chart shows too; each further try has twice as many
+FORGOTTEN = 1e-9  # by which leaving out the start may move a log-density
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LoadedAutoregression(Loaded, AutoregressionFit):  # type: ignore[misc]
-    """It can do all that the fit could. A back-test by ``"bayes"`` has the default priors."""
+    """It predicts as the fit did, and refuses what is about the fitted rows."""
 
-    _plots, _arviz_groups = AutoregressionFit._plots, AutoregressionFit._arviz_groups
+    _own_rows = outliers = pointwise = backtest = no_rows
+    residuals = volatility = property(no_rows)  # type: ignore[assignment]
+
+    def _plots(self) -> Any:
+        own = AutoregressionFit._plots(self)
+        return {kind: own[kind] for kind in ("fan", "posterior", "trace") if kind in own} or {
+            "fit": no_rows
+        }
 
 
 def store(fit: AutoregressionFit) -> dict[str, Any]:
+    """With the shortest end of the series that predicts as the whole does."""
+    whole, history, structure = _record(fit), fit.history, fit.model.structure
+    if isinstance(fit, Loaded):
+        return whole
+    steps = 1 + structure.reach + sum(structure.averages)  # until each part of the state is read
+    later = np.resize(history.series.dropna().to_numpy()[-steps:], steps)
+    exog = np.tile(history.exog.dropna().to_numpy()[-1:], (steps, 1)) if history.exog.size else None
+    expected, dates = fit.logpdf(later, exog), next_dates(history.series.index, SHORTEST)
+    size = max(SHORTEST, 2 * steps)
+    while (first := len(history.series) - size) > 0:
+        end = whole | {"series": history.series.iloc[first:], "exog": history.exog.iloc[first:]}
+        with suppress(ValueError):  # too few complete rows, say
+            found = AutoregressionFit(**load(end), n=fit.n).logpdf(later, exog)
+            same = np.allclose(found, expected, 0, FORGOTTEN, equal_nan=True)
+            if (
+                same
+                and found.notna().any()
+                and next_dates(end["series"].index, SHORTEST).equals(dates)
+            ):
+                return end
+        size *= 2
+    return whole
+
+
+def _record(fit: AutoregressionFit) -> dict[str, Any]:
     linear: Any = fit.problem.predictor
     return {
         "series": fit.history.series,
@@ -81,6 +119,7 @@ def load(record: Record) -> dict[str, Any]:
         y_centre=stored.y_centre,
         y_unit=stored.y_unit,
     )
+    vars(problem)["size"] = stored.size
     found = engine.load_estimate(record["estimate"], problem)
     own = {"history": history, "model": model, "design": design, "splits": False}
     own |= {"orders": record["orders"], "chosen": record["chosen"]}

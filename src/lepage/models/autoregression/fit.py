@@ -179,7 +179,7 @@ class AutoregressionFit(RegressionFit):
                 f"the forecast is explosive (the largest root is {self.largest_root:.4f}) and "
                 "would overflow; ask for fewer steps, or model the series' changes or logarithm"
             )
-        given = structure, history, history.design(structure), np.array([self.n - 1])
+        given = structure, history, history.design(structure), np.array([self.problem.n - 1])
         thetas, future = self.estimate.sample(draws_for(steps)), history.regressors(exog, steps)
         last = structure.transformed(history.series)[self._places[-1] :]
         notes = [*self._convergence_notes(), *self._stationarity_notes()]

@@ -8,7 +8,7 @@ for its own number of points.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -185,14 +185,21 @@ class Table:
 
 
 def tabulate(
-    log_mass: LogMass, first: float, last: float, centre: float, spread: float, step: float
+    log_mass: LogMass,
+    first: float,
+    last: float,
+    centre: float,
+    spread: float,
+    step: float,
+    peaks: Sequence[float] | Floats = (),
 ) -> Table:
     """The table of ``log_mass`` from ``first`` to ``last``, which may be infinite.
 
-    Its peaks must lie at the ends, or within reach of the first cuts: those are ``centre`` and
-    3, 9, 27, ... times ``spread`` either side of it.
+    Its peaks must lie at the ends, or within reach of the first cuts: those are ``peaks``,
+    ``centre``, and 3, 9, 27, ... times ``spread`` either side of it.
     """
     ladder = centre + max(spread, 6 * step) * np.concatenate([-LADDER, [0], LADDER])
+    ladder = np.append(ladder, peaks)
     cuts = np.append(np.round(ladder) if step else ladder, [first, last + step])
     cuts = np.unique(cuts[np.isfinite(cuts) & (first <= cuts) & (cuts <= last + step)])
     heights = log_mass(np.minimum(cuts, last))

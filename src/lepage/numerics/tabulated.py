@@ -85,17 +85,24 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
     """A law on a range of whole numbers, however wide, whose log-pmf is smooth between its ends.
 
     A subclass is a frozen dataclass with ``_log_mass``, ``support``, ``mean`` and ``var``. Its
-    modes must lie at the ends or within a few standard deviations of the mean.
+    modes must lie at the ends, within a few standard deviations of the mean, or at ``_peaks``.
     """
 
     @abstractmethod
     def _log_mass(self, k: Floats) -> Floats:
         """log P(X = k), up to a constant, for a flat array of whole numbers in the support."""
 
+    def _peaks(self) -> Floats:
+        """A point in each part of the law that a deep valley may cut off from the others."""
+        return np.empty(0)
+
     @cached_property
     def _table(self) -> Table:
-        first, last = map(float, self.support())
-        return tabulate(self._log_mass, first, last, float(self.mean()), float(self.std()), 1)
+        return self._tabulate(self._log_mass, float(self.support()[0]))
+
+    def _tabulate(self, log_mass: LogMass, first: float) -> Table:
+        last, mean, std = map(float, (self.support()[1], self.mean(), self.std()))
+        return tabulate(log_mass, first, last, mean, std, 1, self._peaks())
 
     def _exact_log_mass(self, k: Floats) -> Floats:
         first, last = self.support()
@@ -161,7 +168,7 @@ class TabulatedLaw(MemberwiseLaw, DiscreteLaw):
             def weighted(k: Floats) -> Floats:
                 return self._log_mass(k) + order * np.log(k)
 
-            return tabulate(weighted, max(first, 1), last, self.mean(), self.std(), 1).log_total
+            return self._tabulate(weighted, max(float(first), 1)).log_total
 
         whole = self._table.log_total
         return np.exp([log_total(order) - whole if order else 0.0 for order in orders])

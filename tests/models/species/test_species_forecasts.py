@@ -29,13 +29,15 @@ def test_a_huge_sample_of_two_classes_is_covered_and_sharp(times, width):
         histogram({1: 270, 2: 270, 3: 180, 4: 90, 5: 36, 6: 12}),
         histogram({1: 1e6, 2: 3e5, 3: 1e5, 1000: 50}),
         histogram({1: 30}),
+        histogram({1: 162, 2: 3, 3: 1}),
+        histogram({1: 4.2e8, 2: 5.6e7, 3: 2e7, 4: 1e7, 6: 2e7, 12: 4e7, 20: 4e7}),
         lp.Counts.from_incidence(np.eye(30, 8) + np.tri(30, 8, -20)),
     ],
     ids=repr,
 )
 def test_no_quantile_falls_as_m_grows(counts):
     law = lp.fit_species(counts).new_species(np.round(np.geomspace(1, 1e15, 24)))
-    assert np.all(np.diff(law.ppf(np.array([[0.005, 0.025, 0.5, 0.975]]).T)) >= 0)
+    assert np.all(np.diff(law.ppf(np.array([[0.001, 0.025, 0.5, 0.975, 0.999]]).T)) >= 0)
 
 
 def test_species_seen_several_times_are_covered():

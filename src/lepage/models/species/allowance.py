@@ -22,9 +22,10 @@ WIDER = 1.2  # Laplace's method understates the errors of real forecasts by this
 # The least error of the log rate of discovery is that of the knots below. Past the greatest, a
 # log-normal law of fixed mean no longer widens upwards.
 ERRORS = (1e-4, 2.5)
-# No curve quite stops: it gains this share of the singletons for each factor e in the size. That is
-# too little to matter, but outweighs the rounding errors of a quantile.
-TRICKLE = 1e-5
+# No curve quite stops: for each factor e in the size it gains these shares of the singletons and of
+# its own total. That is too little to matter, but outweighs the rounding errors of a quantile, and
+# the drift of a beta-binomial law's skewness with its trials.
+LEAST_GAIN = (1e-5, 1e-4)
 KNOTS = 36 * np.linspace(0, 1, 401) ** 3  # log(1 + m/n), up to the limit of m
 NODES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which curves are tabulated
 
@@ -47,7 +48,9 @@ class _Curves:
         error = (total * change).sum(axis=1) / np.maximum(np.linalg.norm(total, axis=1), 1e-300)
         spread = np.clip(WIDER * error / rate, *ERRORS)[:, None]
         logs = np.log(rate / counts.n)[:, None] + spread * NODES - spread**2 / 2
-        logs = np.maximum(logs, logs[0] + np.log(TRICKLE) - KNOTS[:, None])
+        gained = np.cumsum(np.exp(logs + KNOTS[:, None]) * np.gradient(KNOTS)[:, None], axis=0)
+        least = LEAST_GAIN[0] * np.exp(logs[0]) + LEAST_GAIN[1] * gained
+        logs = np.maximum(logs, np.log(least + 1e-300) - KNOTS[:, None])
         return np.minimum.accumulate(np.minimum(logs, 0 if counts.units is None else np.inf))
 
     def _piece(self, knot: Ints | int, length: Floats | float) -> tuple[Floats, Floats]:

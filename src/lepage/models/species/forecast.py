@@ -18,12 +18,20 @@ from lepage.partitions.block_kernels import log_beta_binomial
 from lepage.partitions.counts import Counts
 from lepage.partitions.tallies import MAX_DRAWS
 
-CUTS = np.linspace(-2.8, 2.8, 29)  # between the groups, as normal scores of the rank
+# Between the groups, as normal scores of the rank. None is at the median or at another usual level:
+# where two groups lie far apart, rounding would put that quantile anywhere between them.
+CUTS = np.linspace(-2.9, 2.9, 30)
+GROUP = np.searchsorted(CUTS, scores(PARTICLES))
+SIZES = np.bincount(GROUP)
 # A group is spread by this share of the relative gap between the two below it, up to a limit:
 # enough to leave no ripple in the mixture. A spread that followed the groups above would drag the
 # lower quantiles down.
 OVERLAP, WIDEST = 0.7, 0.3
 LONE = 0.1  # and by at least this share of its own gap, so that a far group is no narrow spike
+# Past so many sample sizes the groups keep their relative spreads. Each then only moves up with m,
+# and so does every quantile of the mixture, even where the curves have all but stopped.
+SETTLED = 1000
+APART = 4.0  # standard deviations between neighbouring groups, from which a valley may part them
 RUN = 10  # neighbours that share one dispersion, which is costly under Pitman–Yor
 NEGLIGIBLE = 1e-9  # the least spread of a group beyond the binomial's, as a share of that
 UNIT = 1e6  # a unit is taken as so many draws for each species seen, which bounds nothing
@@ -63,6 +71,12 @@ class BetaBinomials(TabulatedLaw):
         terms = elementwise(log_beta_binomial, a, b, trials, k[:, None] - least)
         top = terms.max(axis=1)
         return top + np.log(np.exp(terms - top[:, None]) @ weights)
+
+    def _peaks(self) -> Floats:
+        mean, excess, _ = self._laws
+        deviations = np.sqrt(mean + np.maximum(excess, 0))
+        apart = np.diff(mean) > APART * np.minimum(deviations[:-1], deviations[1:])
+        return self._span()[0] + mean[np.append(True, apart)]
 
     def support(self) -> tuple[Values, Values]:
         """The least and the greatest possible number."""
@@ -104,7 +118,9 @@ class NewSpecies(BetaBinomials):
         order = np.argsort(means)
         means = means[order]
         dispersion = np.repeat(self.particles.dispersion(m, trials, order[RUN // 2 :: RUN]), RUN)
-        return _pool(means, (dispersion - 1) * means * (1 - means / max(trials, 1)))
+        horizon = SETTLED * self.counts.n
+        spreads = _spreads(means if m <= horizon else np.sort(self.particles.mean(horizon)))
+        return _pool(means, (dispersion - 1) * means * (1 - means / max(trials, 1)), spreads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,14 +151,22 @@ class MixedCount(BetaBinomials):
 
     def _moments_of_groups(self) -> tuple[Floats, Floats, Floats]:
         means = np.sort(np.minimum(self.means, self.trials))
-        return _pool(means, means**2 / max(self.trials, 1) * (1 - means / max(self.trials, 1)))
+        excess = means**2 / max(self.trials, 1) * (1 - means / max(self.trials, 1))
+        return _pool(means, excess, _spreads(means))
 
 
-def _pool(means: Floats, excess: Floats) -> tuple[Floats, Floats, Floats]:
-    """The groups of particles with these rising means, and variances beyond the binomial's."""
-    group = np.searchsorted(CUTS, scores(PARTICLES))
-    sizes = np.bincount(group)
-    mean = np.bincount(group, means) / sizes
+def _by_group(values: Floats) -> Floats:
+    return np.bincount(GROUP, values) / SIZES
+
+
+def _spreads(means: Floats) -> Floats:
+    """The relative spread of each group of particles with these rising means."""
+    mean = _by_group(means)
     gaps = 1 - np.append(means[0], mean[:-1]) / (mean + 1e-300)
-    spreads = np.maximum(OVERLAP * np.minimum(np.append(gaps[0], gaps[:-1]), WIDEST), LONE * gaps)
-    return mean, np.bincount(group, excess) / sizes + (spreads * mean) ** 2, sizes / PARTICLES
+    return np.maximum(OVERLAP * np.minimum(np.append(gaps[0], gaps[:-1]), WIDEST), LONE * gaps)
+
+
+def _pool(means: Floats, excess: Floats, spreads: Floats) -> tuple[Floats, Floats, Floats]:
+    """The groups of particles with these rising means, and variances beyond the binomial's."""
+    mean = _by_group(means)
+    return mean, _by_group(excess) + (spreads * mean) ** 2, SIZES / PARTICLES

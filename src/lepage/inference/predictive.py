@@ -88,6 +88,9 @@ class Predictive:
         """The log-density: over its step for a rounded value; a censored one's log-probability."""
         y, below, above = self.recording.intervals(y, self.limits)
         widths = below + above if len(below) else np.zeros(1)
+        if self.recording.step:  # an end of the range also takes the values that would pass it
+            least, most = self.recording.bounds
+            below[y == least], above[y == most] = math.inf, math.inf
         return self._mixed(y, below, above) - np.log(
             np.where(np.isinf(widths) | (widths == 0), 1, widths)
         )

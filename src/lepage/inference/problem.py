@@ -22,6 +22,7 @@ from lepage.numerics.types import Floats, Ints, Values
 
 LOG_SCALE_SD = 2.5  # of the scale's prior, round the log of the spread of robust residuals
 FINEST = 0.05  # of a rounding's step: no data tell a smaller scale from this one
+UNDONE = 1e-15  # the relative error of a value that was standardised and is put back
 MERGE_FROM = 2000  # inexact rows, from which it pays to look for equal ones
 
 
@@ -113,7 +114,13 @@ class Problem:
 
     @property
     def response(self) -> Floats:
-        return self.observed.y * self.y_unit + self.y_centre
+        return self._response(self.recording, self.limits)
+
+    def _response(self, recording: Recording, limits: tuple[Values, Values]) -> Floats:
+        y = self.observed.y * self.y_unit + self.y_centre
+        if not (recording.rounded or recording.censored):
+            return y
+        return recording.restored(y, limits, UNDONE * (np.abs(y) + abs(self.y_centre)))
 
     @property
     def least_scale(self) -> float:
@@ -195,7 +202,8 @@ class Problem:
         self, recording: Recording, limits: tuple[Values, Values], y: Floats | None = None
     ) -> "Problem":
         """With the rows rounded and censored. ``y`` is the response, if it is known to the bit."""
-        y, below, above = recording.intervals(self.response if y is None else y, limits)
+        y = self._response(recording, limits) if y is None else y
+        y, below, above = recording.intervals(y, limits)
         observed = self.observed
         if len(observed.below):  # rows that were censored stay so
             below, above = np.where(np.isinf(observed[2:]), math.inf, [below, above])

@@ -8,7 +8,7 @@ import numpy as np
 
 from lepage.inference.rows import NOTHING
 from lepage.inference.summary import show
-from lepage.numerics.types import Floats, Values
+from lepage.numerics.types import Bools, Floats, Values
 
 SAMPLE = 1 << 16  # rows in which ties are sought
 ON_LATTICE = 1e-3  # of a step: what single precision, or printing to few digits, leaves
@@ -17,7 +17,8 @@ COARSE = 0.3  # steps, in median residuals, from which a few rows can lie exactl
 SHEPPARD = 3.0  # or from this over n^¼, where rounding biases the scale by a quarter of its error
 RATING = 10  # steps: no response with so short a range is censored
 HEAP = 5.0  # times the ties that neighbouring values lead one to expect
-PLAIN_HEAP = 3.0  # the same at an end other than the 0 of counts, which can be very dispersed
+PLAIN_HEAP = 3.0  # the same at an end other than the start of counts, which can be very dispersed
+DENSE = 3.5  # steps between the values at an end, below which they run on from it as counts do
 END_HEAP, INNER_HEAP = 5, (10, 0.03)  # least rows; inside the range, also the least share
 TIED = 4  # rows for each distinct value, from which uneven values count as rounded
 
@@ -70,16 +71,34 @@ class Recording:
         if self.cells.size:
             place = np.minimum(np.searchsorted(self.cells[0], y), self.cells.shape[1] - 1)
             below, above = np.where(self.cells[0, place] == y, self.cells[1:, place], 0.0)
-        below[y <= limits[0]], above[y >= limits[1]] = math.inf, math.inf
+        low, high = y <= limits[0], y >= limits[1]
+        if self.step:  # a limit between two steps takes in the whole of those beyond it, no more
+            above[low] = (self._step_edge(y, 1) - y)[low]
+            below[high] = (y - self._step_edge(y, -1))[high]
+        below[low], above[high] = math.inf, math.inf
         return y, below, above
+
+    def _step_edge(self, y: Floats, side: int) -> Floats:
+        """The top of the last step at or below y; for side −1, the bottom of the first above."""
+        steps = np.floor(side * (y - self.origin) / self.step + ON_LATTICE) + 0.5
+        return self.origin + side * self.step * steps
+
+    def restored(self, y: Floats, limits: tuple[Values, Values], errors: Floats) -> Floats:
+        """Values that arithmetic has moved by these errors, back on their limits and cells."""
+        marks = [*self.bounds, *limits]
+        if self.cells.size:
+            marks.append(
+                self.cells[0].take(np.searchsorted(self.cells[0], y - errors), mode="clip")
+            )
+        for mark in marks:
+            y = np.where(np.abs(y - mark) <= errors, mark, y)
+        return y
 
     def upper_edge(self, y: Floats, limits: tuple[Values, Values]) -> Floats:
         """The greatest value that is recorded as at most y."""
         edge = y
         if self.step:
-            edge = self.origin + self.step * (
-                np.floor((y - self.origin) / self.step + ON_LATTICE) + 0.5
-            )
+            edge = self._step_edge(y, 1)
         elif self.cells.size:
             value, below, above = self.cells
             place = np.maximum(np.searchsorted(value - below, y, "right") - 1, 0)
@@ -142,15 +161,17 @@ def _shown(limit: float | str) -> str:
 
 
 class Tally:
-    """The distinct values of a response, and how often each comes."""
+    """The distinct values of a response, and how often each comes among the ``kept`` rows."""
 
-    def __init__(self, y: Floats, weights: Floats | None = None) -> None:
+    def __init__(self, y: Floats, weights: Floats | None = None, kept: Bools | None = None) -> None:
+        self.least, self.most = float(y.min()), float(y.max())
+        if kept is not None:
+            y, weights = y[kept], None if weights is None else weights[kept]
         some = slice(None, None, -(-len(y) // SAMPLE) | 1)
         self.values, places = np.unique(y[some], return_inverse=True)
         self.counts = np.bincount(places, None if weights is None else weights[some]).astype(float)
         self.repeated = np.bincount(places) > 1
         self.rows, self.size = len(places), len(y) if weights is None else weights.sum()
-        self.least, self.most = float(y.min()), float(y.max())
         self.step = find_lattice(self.values)
 
     def limits(self) -> tuple[float, float]:
@@ -161,24 +182,29 @@ class Tally:
         # One row of great weight, such as a large country's, is a heap only if it dwarfs all.
         tied = self.repeated | (counts > HEAP * np.sort(counts)[-2])
         low, high = -math.inf, math.inf
-        if values[0] == self.least and tied[0] and self._is_heap(counts, values[0]):
+        if values[0] == self.least and tied[0] and self._is_heap(counts, values):
             low = self.least
-        if values[-1] == self.most and tied[-1] and self._is_heap(counts[::-1], values[-1]):
+        if values[-1] == self.most and tied[-1] and self._is_heap(counts[::-1], values[::-1]):
             high = self.most
         return low, high
 
-    def _is_heap(self, counts: Floats, value: float) -> bool:
+    def _is_heap(self, counts: Floats, values: Floats) -> bool:
         """Whether the first count is far above the geometric run of the next, as no count's is."""
         rise = np.clip(counts[1] / counts[2], 1, counts[1] / counts[1:6].min())
-        usual = np.median(counts[1:6])
-        dense = self.step and np.median(np.diff(self.values)) < 3.5 * self.step
-        expected = max(counts[1] * rise, usual) if dense else usual
-        least = expected * (HEAP if dense and value == 0 else PLAIN_HEAP)
+        expected, factor = np.median(counts[1:6]), PLAIN_HEAP
+        distances = np.abs(values[:6] - values[0])
+        if np.median(np.diff(distances)) < DENSE * self.step:
+            expected = max(counts[1] * rise, expected)
+            if values[0] < values[1] and values[0] in (0, self.step):  # where counts begin
+                # Dispersed counts fall off as 1/k, which lets several of them speak for the first.
+                expected = max(expected, np.median(counts[1:6] * distances[1:]) / self.step)
+                factor = HEAP
+        least = expected * factor
         return counts[0] >= max(END_HEAP, least + 2 * math.sqrt(max(least - PLAIN_HEAP, 0)))
 
     def cells(self) -> Floats:
         """Uneven values that are mostly tied, each reaching halfway to its neighbours."""
-        if self.step or len(self.values) < 2 or self.rows < TIED * len(self.values):
+        if self.step or len(self.values) < 2 or max(self.rows, self.size) < TIED * len(self.values):
             return np.empty((3, 0))
         half = np.diff(self.values) / 2
         return np.array([self.values, np.r_[half[0], half], np.r_[half, half[-1]]])
@@ -192,15 +218,16 @@ class Tally:
 
     def matters(self, spread: float) -> bool:
         """Whether the rounding is coarse beside residuals of this median size."""
+        if not self.step and self.rows < TIED * len(self.values):  # weights alone show no ties
+            return False
         return self.width() > spread * min(COARSE, SHEPPARD / self.size**0.25)
 
-    def heap(self, low: Any, high: Any) -> Floats:
-        """The cell of one value inside the limits that is tied far more often than any other.
+    def heap(self) -> Floats:
+        """The cell of one value that is tied far more often than any other.
 
         It is as wide as the gap round it, or else as its count needs at its neighbours' density.
         """
-        inside = (self.values > np.min(low)) & (self.values < np.max(high))
-        values, counts = self.values[inside], self.counts[inside]
+        values, counts = self.values, self.counts
         if len(values) < 3:
             return np.empty((3, 0))
         top = np.argmax(counts)

@@ -121,3 +121,23 @@ def test_the_predictive_law_is_students_under_normal_noise():
     rows = {"x0": [4, 4, 4, np.nan], "y": [*new, 9]}
     np.testing.assert_allclose(fit.logpdf(rows), [*exact.logpdf(new), np.nan], atol=0.05)
     np.testing.assert_allclose(fit.cdf(rows), [*exact.cdf(new), np.nan], atol=0.01)
+
+
+def test_the_majority_is_that_of_the_weights():
+    rng = np.random.default_rng(5)
+    x = np.r_[rng.uniform(0, 10, 30), rng.normal(20, 0.5, 45)]
+    y = np.r_[1 + 2 * x[:30], np.zeros(45)] + rng.normal(size=75)
+    weights = np.repeat([8, 1], [30, 45])
+    fit = lp.regress(y, x, weights=weights, method="ml")
+    rows = lp.regress(np.repeat(y, weights), np.repeat(x, weights), method="ml")
+    assert fit.params["x0"] == pytest.approx(2, abs=0.2)
+    assert fit.loglik == pytest.approx(rows.loglik, abs=1e-3)
+    assert weights[fit.minority].sum() == len(rows.minority)
+
+
+def test_large_weights_make_no_minority_in_clean_tables():
+    rng = np.random.default_rng(6)
+    for _ in range(25):
+        x, weights = rng.normal(size=(100, 2)), 500 * rng.lognormal(0, 0.7, 100)
+        y = x @ [1, 2] + rng.standard_t(4, 100)
+        assert lp.regress(y, x, weights=weights, method="ml", noise="student-t").majority is None

@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import lepage as lp
+from lepage.inference.recording import Tally
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=400)
@@ -111,3 +112,69 @@ def test_whole_numbers_on_one_line_are_no_spike():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         ml(LATENT, **options)
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.3, 0.7])
+def test_the_fitted_rows_are_scored_as_the_same_rows_given_anew(limit):
+    for y in (np.maximum(LATENT, limit), np.where(abs(LATENT - limit) < 0.5, limit, LATENT)):
+        fit, same = ml(y), {"y": y, "x": X}
+        assert not fit.problem.exact
+        np.testing.assert_allclose(fit.logpdf(), fit.logpdf(same))
+        np.testing.assert_allclose(fit.cdf(), fit.cdf(same))
+
+
+def test_limits_between_two_steps_censor_whole_steps():
+    y = np.round(LATENT)
+    on, between = (ml(y, censored=ends, resolution=1) for ends in [(0, 4), (0.9, 3.3)])
+    np.testing.assert_allclose(between.params, on.params, atol=1e-3)
+    assert between.loglik == pytest.approx(on.loglik)
+
+
+def test_a_column_of_equal_limits_is_that_number():
+    y = np.maximum(LATENT, 0)
+    by_row = ml(y, censored=(np.zeros(400), None))
+    np.testing.assert_allclose(by_row.params, ml(y, censored=(0, None)).params)
+
+
+def test_ties_at_a_limit_do_not_make_the_other_rows_rounded():
+    summary = ml(np.where(LATENT > 3.5, LATENT, 0)).summary()
+    assert "censored" in summary and "rounded" not in summary
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.zipf(1.5, n),
+        lambda rng, n: rng.negative_binomial(0.4, 0.002, n),
+        lambda rng, n: rng.poisson(np.exp(2.5 * rng.normal(size=n))),
+    ],
+)
+def test_small_samples_of_dispersed_counts_are_not_censored(draw):
+    rng = np.random.default_rng(2)
+    limits = [Tally(draw(rng, n).astype(float)).limits() for n in [30, 100] * 100]
+    assert np.isfinite(limits).any(axis=1).mean() < 0.04
+
+
+def test_the_predicted_probabilities_of_counts_add_up_to_their_cdf():
+    fit = ml(np.random.default_rng(3).poisson(np.exp(X / 2)))
+    new = {"x": np.full(30, -1.0), "y": np.arange(30)}
+    np.testing.assert_allclose(np.exp(fit.logpdf(new)).cumsum()[:5], fit.cdf(new)[:5], rtol=1e-5)
+
+
+def test_a_frequency_table_of_uneven_values_is_fitted_as_its_rows():
+    values, counts = np.log([1, 2, 3, 5, 8, 13, 20, 50]), [5, 20, 60, 100, 90, 40, 10, 3]
+    table, rows = lp.fit_stable(values, weights=counts), lp.fit_stable(np.repeat(values, counts))
+    np.testing.assert_allclose(table.params, rows.params, atol=1e-3)
+
+
+def test_known_noise_takes_whole_numbers_on_one_line():
+    data = {"x": np.arange(12), "y": 2 * np.arange(12)}
+    fit = lp.regress("y ~ x", data, noise=lp.StudentT(3), method="ml")
+    assert fit.params["x"] == pytest.approx(2, abs=1e-4)
+
+
+@pytest.mark.parametrize("record", [lambda x: np.maximum(x, -1), lambda x: 3 * np.round(x / 3)])
+def test_breaches_are_expected_as_the_values_were_recorded(record):
+    fit = lp.fit_stable(record(lp.Stable(1.6).rvs(5000, 1)))
+    assert "breached" not in fit.summary()
+    assert (fit.value_at_risk([0.01, 0.05, 0.1])["p_coverage"] > 0.01).all()

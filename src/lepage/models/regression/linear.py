@@ -94,6 +94,14 @@ class Linear:
         enough = 3 * len(self.columns) < known.sum() < len(known)
         return spread_out.take(known) if enough else spread_out
 
+    def resampled(self) -> "Linear":
+        """As many rows, of equal weight, each taken about as often as its weight asks."""
+        if not np.ndim(self.weights):
+            return self
+        ends = np.cumsum(self.weights)
+        rows = np.searchsorted(ends, (np.arange(len(ends)) + 0.5) / len(ends) * ends[-1])
+        return replace(self.take(rows), weights=1.0)
+
     @property
     def free(self) -> Ints:
         """The places in θ of these coefficients."""

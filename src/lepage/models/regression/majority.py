@@ -37,11 +37,12 @@ def find_minority(found: Estimate) -> Bools | None:
     linear, best, chosen = Linear.of(some).untied(), EVIDENCE, None
     present, ours = found.theta[linear.free], None
     tried: list[Bools] = []
-    for line, sd, share in trimmed_lines(linear.y, linear.columns, present, EFFORT):
+    for line, sd, share in trimmed_lines(linear, present, EFFORT):
         minority = _turning(linear, line, sd, present)
         moved = spread_of(combine(line - present, linear.columns), 0)
         twin = any(np.mean(minority != other) < 0.01 for other in tried)
-        if share < 0.5 or not 0 < minority.mean() < 0.5 or moved < MOVED * sd or twin:
+        part = np.average(minority, weights=np.broadcast_to(linear.weights, minority.shape))
+        if share < 0.5 or not 0 < part < 0.5 or moved < MOVED * sd or twin:
             continue
         tried.append(minority)
         ours = _best_fit(some, found.theta) if ours is None else ours
@@ -100,6 +101,8 @@ def _evidence(linear: Linear, minority: Bools, ours: Floats, present: Floats) ->
     widths = problem.observed.widths[out]
     units = np.log(np.where(widths > 0, np.minimum(widths, sd), 1 / problem.y_unit))
     gain += counts[out] @ (units - math.log(sd) - 0.5 * math.log(2 * math.pi * math.e))
+    # The choice is one of rows, so weights must not multiply the evidence for it.
+    gain /= max(np.sum(counts**2) / np.sum(counts), 1)
     return gain - math.log(2 * len(group.y)) - _cost(linear.columns, minority)
 
 

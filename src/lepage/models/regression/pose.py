@@ -21,8 +21,9 @@ from lepage.models.regression.linear import Linear, thinned
 from lepage.models.regression.predictor import LinearPredictor, standard_offsets
 from lepage.models.regression.starts import LinearStarts, nearness_of, robust_line, spread_of
 from lepage.noise.families import choose_noise
+from lepage.noise.family import SCALE
 from lepage.numerics.checks import check_number
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Values
 
 LARGEST = 1e140  # in standard units, so that squares and their sums stay finite
 MOST_WEIGHT = 1e14  # in all; near 1e16 the log-likelihood is rounded by more than 1
@@ -165,13 +166,17 @@ def _recorded(
     recording, lattice = assumed.recording, None
     if recording is None:
         recording, lattice = _find_recording(problem, y, design, assumed, spread)
+    return replace(problem, lattice=lattice).recorded(recording, _limits(recording, design), y)
+
+
+def _limits(recording: Recording, design: Design) -> tuple[Values, Values]:
     named = zip((recording.low, recording.high), LIMITS, strict=True)
     limits = recording.limits(
         {name: design.extra[key] for name, key in named if key in design.extra}
     )
     if np.any(limits[0] >= limits[1]):
         raise ValueError("in `censored=`, the lower limit must be below the upper one")
-    return replace(problem, lattice=lattice).recorded(recording, limits, y)
+    return limits
 
 
 def _find_recording(
@@ -195,15 +200,18 @@ def _find_recording(
     tally = _tally(y, design)
     if heavy and _is_auto(assumed.censored):
         recording = Recording(*tally.limits())
+    low, high = _limits(recording, design)
+    inside = (y > low) & (y < high)
+    if 0 < inside.sum() < len(y):  # the ties at a limit say nothing of rounding
+        tally = Tally(y, design.weights, inside) if np.ptp(y[inside]) else tally
     if not _is_auto(step):
         return tally.rounded(recording, step) if step else recording, None
-    low, high = recording.limits({})
     if tally.width() and tally.matters(
-        spread(problem) * problem.y_unit if spread else _spread(problem, (y > low) & (y < high))
+        spread(problem) * problem.y_unit if spread else _spread(problem, inside)
     ):
         return tally.rounded(recording), None
     fine = tally.rounded(recording) if tally.width() else None
-    return replace(recording, cells=tally.heap(low, high)), fine
+    return replace(recording, cells=tally.heap()) if inside.any() else recording, fine
 
 
 def _tally(y: Floats, design: Design) -> Tally:
@@ -226,10 +234,9 @@ def _spread(problem: Problem, inside: Any) -> float:
     y, columns = thinned(linear.y), thinned(linear.columns)
     floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
     residuals = robust_line(np.zeros(len(columns)), floor, y, columns, nearness_of(columns))[1]
-    if (
-        len(y) > len(columns)
-        and np.abs(residuals).max() <= 40 * floor
-        and not problem.parameters.own
-    ):
-        raise tie_error(linear, np.ones(len(linear.y), bool))
+    if len(y) > len(columns) and np.abs(residuals).max() <= 40 * floor:
+        if SCALE in problem.parameters.fixed:
+            return problem.parameters.fixed[SCALE]
+        if not problem.parameters.own:
+            raise tie_error(linear, np.ones(len(linear.y), bool))
     return spread_of(residuals, len(columns)) * problem.y_unit

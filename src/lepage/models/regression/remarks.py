@@ -78,5 +78,6 @@ def is_timed(design: Design) -> bool:
     """Whether the rows are in the order of their dates."""
     dates = [design.index] if isinstance(design.index, pd.DatetimeIndex | pd.PeriodIndex) else []
     if design.variables is not None:
-        dates += [column for _, column in design.variables.select_dtypes("datetime").items()]
+        columns = design.variables.select_dtypes(["datetime", "datetimetz"])
+        dates += [column for _, column in columns.items()]
     return any(times.is_monotonic_increasing for times in dates)

@@ -137,7 +137,7 @@ class LinearStarts(Starts):
         linear, p, width = self.linear, self.count, self.problem.width(theta)
         y, columns, present = thinned(linear.y), thinned(linear.columns), theta[linear.free]
         lines = []  # each with its noise's width and heaviness, and the least change that counts
-        for line, sd, share in trimmed_lines(linear.y, linear.columns, self.first[linear.free]):
+        for line, sd, share in trimmed_lines(linear, self.first[linear.free]):
             error = sd * (0.3 + 1.5 * math.sqrt(p / min(len(y), SAMPLE)))
             if sd > 4 * self.floor:
                 least = error if width < NARROWER * sd else -1.0

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lepage.models.regression.linear import Linear
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Bools, Floats
 
@@ -65,8 +66,10 @@ def _subsets(y: Floats, response: Floats, columns: Floats, effort: int, count: i
     return np.vstack([_lowest(np.array(rankings), count), random])
 
 
-def trimmed_lines(response: Floats, columns: Floats, start: Floats, effort: int = 1) -> list[Line]:
+def trimmed_lines(linear: Linear, start: Floats, effort: int = 1) -> list[Line]:
     """Distinct lines, each near many rows. Where its rows do not decide, a line keeps ``start``."""
+    even = linear.resampled()
+    response, columns = even.y, even.columns
     p, n = columns.shape
     if not 0 < p <= MAX_COEFFICIENTS or n < p + 5:
         return []

@@ -142,9 +142,9 @@ class StableFit(Fit):
         """
         risks, size = check_risks(p, tail), self.sample.size
         table = self._over_laws(_quantile, risks, tail, level)[0]
-        breaches = self._breaches(table["estimate"].to_numpy(), tail)
-        tests = [coverage_test(count, size, p) for count, p in zip(breaches, risks, strict=True)]
-        return table.assign(breaches=breaches, expected=size * risks, p_coverage=tests)
+        breaches, rates = self._breaches(table["estimate"].to_numpy(), risks, tail)
+        tests = [coverage_test(count, size, p) for count, p in zip(breaches, rates, strict=True)]
+        return table.assign(breaches=breaches, expected=size * rates, p_coverage=tests)
 
     def expected_shortfall(
         self, p: ArrayLike = 0.01, tail: str = "lower", level: float = 0.95
@@ -174,11 +174,16 @@ class StableFit(Fit):
         columns = {"estimate": estimate, "low": low, "high": high}
         return pd.DataFrame(columns, pd.Index(risks, name="p")), values
 
-    def _breaches(self, limits: Floats, tail: str) -> Floats:
+    def _breaches(self, limits: Floats, risks: Floats, tail: str) -> tuple[Floats, Floats]:
+        """The values beyond each limit, and their expected share, which their recording changes."""
+        values, fit = self.sample.values.to_numpy(), self.found.regression
+        if fit is not None and not fit.problem.exact:
+            recording, ends = fit.problem.recording, fit.problem.limits
+            values, edges = np.clip(values, *ends), recording.upper_edge(limits, ends)
+            moved = self.law.cdf(edges) if tail == "lower" else self.law.sf(edges)
+            risks = np.where(edges == limits, risks, moved)
         beyond = np.less if tail == "lower" else np.greater
-        return np.array(
-            [self.sample.total(beyond(self.sample.values.to_numpy(), x)) for x in limits]
-        )
+        return np.array([self.sample.total(beyond(values, x)) for x in limits]), risks
 
     @cached_property
     def _risk_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -274,10 +279,10 @@ class StableFit(Fit):
             notes = [*remarks.two_answers(fit), *notes, *remarks.of_estimate(fit)]
         if self.law.parameterization == "S1" and not sample.fixed.keys() & {"loc", "beta"}:
             notes.append(remarks.unsteady(self.law.alpha, self.stderr["alpha"]))
-        counts = self._breaches(self._headline_risk[0], self.tail)
+        counts, rates = self._breaches(self._headline_risk[0], self.risks, self.tail)
         breaches = [
-            breach_note(f"{percent(p)} value at risk", count, sample.size, p)
-            for p, count in zip(self.risks, counts, strict=True)
+            breach_note(f"{percent(p)} value at risk", count, sample.size, rate)
+            for p, count, rate in zip(self.risks, counts, rates, strict=True)
         ]
         return [
             note for note in (*self.notes, *notes, *remarks.against(sample, fit), *breaches) if note

@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
     *("stable", "fitting", "regression", "curves", "autoregression", "series", "statespace"),
+    "statespace_fit",
     *(
         "partitions",
         "species",

@@ -11,10 +11,11 @@ from itertools import combinations
 import numpy as np
 
 from lepage.inference.optimise import Maximum
+from lepage.numerics.progress import progress
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Bools, Floats
 
-MAX_STEPS = 40
+USUAL_STEPS, MAX_STEPS = 5, 40
 MAX_TRIALS = 5  # of one line search
 RESCALING = 0.1, 3.0  # how far one rough second difference may correct a curvature
 
@@ -43,14 +44,16 @@ class Ascent:
         here, converged = self.terms(point), False
         curvature = np.diag(100 / self.reach**2) if curvature is None else curvature
         pinned = np.zeros(len(point), bool)
-        for _ in range(MAX_STEPS if np.isfinite(here.sum()) else 0):
-            slope, curvature = self._differences(point, here, curvature, central)
-            step, pinned = self._newton(point, slope, curvature)
-            before, expected = here.sum(), slope @ step / 2
-            point, here = self._search(point, here, step, expected)
-            if here.sum() - before < tolerance:
-                converged = bool(expected < 10 * tolerance)
-                break
+        with progress("Searching", USUAL_STEPS) as advance:
+            for _ in range(MAX_STEPS if np.isfinite(here.sum()) else 0):
+                slope, curvature = self._differences(point, here, curvature, central)
+                step, pinned = self._newton(point, slope, curvature)
+                before, expected = here.sum(), float(slope @ step) / 2
+                point, here = self._search(point, here, step, expected)
+                advance(1)
+                if here.sum() - before < tolerance:
+                    converged = bool(expected < 10 * tolerance)
+                    break
         return Maximum(point, here.sum(), _root(curvature, pinned), pinned, converged), curvature
 
     def measured(self, top: Maximum, curvature: Floats) -> Maximum:

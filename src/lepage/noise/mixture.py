@@ -119,6 +119,7 @@ def with_rounding(mixture: Normals, step: float) -> Normals:
         )
     pieces = np.clip(np.ceil(step / np.sqrt(var) / 2), 1, PIECES).astype(np.int64)
     place = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
-    weight, mean, var, pieces = (np.repeat(part, pieces) for part in (weight, mean, var, pieces))
+    own = np.repeat(np.arange(len(pieces)), pieces)
+    weight, mean, var, pieces = weight[own], mean[own], var[own], pieces[own]
     centre = step * ((place + 0.5) / pieces - 0.5)
     return Normals(weight / pieces, mean + centre, var + (step / pieces) ** 2 / 12)

@@ -89,19 +89,19 @@ def list_events(
     residuals = data.values - np.einsum("tsk,tk->ts", system.design(0, length), median)
     residual = residuals[np.arange(length), figures.outlier_probability.argmax(axis=1)]
     change = np.diff(median[:, 0], prepend=median[0, 0])
-    path, found = np.cumsum(_shocks(system, data, figures, window))[held], []
+    path = np.cumsum(_shocks(system, data, figures, window))[held]
+    found: list[tuple[object, ...]] = []
     shocks = np.diff(path, prepend=0.0)
     # The return from an excursion is a jump only if it ends far from where that began.
-    back = np.append(False, excursions[:-1]) & (
-        abs(shocks) < WILD * system.observation_noise[0].unit
-    )
+    slight = np.abs(shocks) < WILD * system.observation_noise[0].unit
+    back = np.append(False, excursions[:-1]) & slight
     jump = np.where(excursions | back, 0.0, jump)
 
     for run in _jumps(jump, shocks, probability):
         before, after = path[: max(run.start, 1)][-window:], path[run.stop - 1 :][:window]
-        own = sorted([0.0, after[0] - before[-1]])
+        low, high = sorted([0.0, after[0] - before[-1]])
         # A level that the series only starts with has not been seen to last.
-        lasting = np.clip(np.median(after) - np.median(before), *own) * len(before) / window
+        lasting = np.clip(np.median(after) - np.median(before), low, high) * len(before) / window
         moved = np.cumsum(np.abs(shocks[run]))
         row = run.start + np.searchsorted(moved, ARRIVED * moved[-1])
         rows = np.count_nonzero(np.abs(shocks[run]) >= moved[-1] / 10)

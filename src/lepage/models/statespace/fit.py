@@ -23,13 +23,14 @@ from lepage.models.statespace.observations import (
 )
 from lepage.models.statespace.result import StateSpaceFit
 from lepage.models.statespace.rounding import Rounding, find_rounding
-from lepage.models.statespace.search import best_start, maximum_likelihood, posterior_mode
+from lepage.models.statespace.search import best_starts, maximum_likelihood, posterior_mode
 from lepage.models.statespace.unknowns import SOURCES, read_unknowns
 from lepage.numerics.checks import check_choice, check_count, check_memory, check_number
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 
 MOST_STEPS = 200_000
+CALL_SECONDS, STEP_SECONDS = 6e-4, {True: 3e-7, False: 6e-6}  # of a local level, by exactness
 SCENARIOS = 25  # draws of the parameters behind a forecast, and behind the coefficients' posterior
 
 
@@ -112,8 +113,12 @@ def fit_state_space(
         raise ValueError("`exog_noise=` needs `exog=`, and a local level or trend")
     if time_unit is not None:
         check_choice("time_unit", time_unit, TIME_UNITS)
-    elif {"damping", "state_scale"} & {*fixed, *priors} or initial or not isinstance(moves[0], str):
-        time_unit = "day"
+    elif (
+        {"damping", "state_scale"} & {*fixed, *priors}
+        or initial is not None
+        or not isinstance(moves[0], str)
+    ):
+        time_unit = "day"  # what the user has given is in days
     data = read_observations(y, times, 1, kind == "langevin", time_unit)
     data = with_regressors(without_fill_values(data), y, times, exog, season)
     if isinstance(resolution, str) and resolution == "auto":
@@ -148,8 +153,8 @@ def _maximise(
 ) -> StateSpaceFit:
     values, errors, reached = np.empty(0), np.empty(0), True
     if free := marginal.unknowns.free:
-        start = best_start(marginal)
-        marginal, top = maximum_likelihood(marginal.recentred(start), start)
+        starts = best_starts(marginal)
+        marginal, top = maximum_likelihood(marginal.recentred(starts[0]), starts)
         logs, errors = np.array([one.logarithmic for one in free]), np.linalg.norm(top.root, axis=1)
         values, reached = np.where(logs, np.exp(top.point), top.point), top.converged
         errors = np.where(top.pinned, np.nan, np.where(logs, values * errors, errors))
@@ -168,10 +173,10 @@ def _sample(
 ) -> StateSpaceFit:
     if not (free := marginal.unknowns.free):
         return _from_draws(marginal.recentred(np.empty(0)), common, rng, np.empty((*shape, 0)), 0.0)
-    priors, start = tabulate([one.prior for one in free]), best_start(marginal)
-    mode = posterior_mode(marginal := marginal.recentred(start), start)
+    priors, starts = tabulate([one.prior for one in free]), best_starts(marginal)
+    mode = posterior_mode(marginal := marginal.recentred(starts[0]), starts)
     marginal = marginal.recentred(constrained(priors, mode.point))
-    cost = (3e-7 if marginal.exact else 6e-6) * len(marginal.data.gaps) + 6e-4
+    cost = CALL_SECONDS + STEP_SECONDS[marginal.exact] * len(marginal.data.gaps)
     posterior = Posterior(
         priors,
         lambda values, level: marginal(values, level).terms.sum(),
@@ -201,27 +206,25 @@ def _from_draws(
     drawn = np.empty((len(flat), marginal.data.columns.shape[1]))
     means = np.empty_like(drawn)
     used = np.unique(nearest)
-    for k, (mean, cov) in zip(
-        used, thread_map(marginal.coefficients, flat[chosen[used]]), strict=True
-    ):
+    posteriors = thread_map(marginal.coefficients, flat[chosen[used]])
+    for k, (mean, cov) in zip(used, posteriors, strict=True):
         means[nearest == k] = mean
         drawn[nearest == k] = _draw(mean, cov, np.sum(nearest == k), rng)
     whole = np.hstack([flat, drawn])
     draws = dict(zip(_names(marginal), whole.T.reshape(-1, *values.shape[:2]), strict=False))
     parameters = marginal.unknowns.parameters
     draws = {parameters.names[k]: draws[parameters.names[k]] for k in parameters.free}
-    estimates = np.hstack([flat, means]).mean(axis=0), whole.std(axis=0)
+    estimates = np.hstack([flat, means]).mean(axis=0)
     scenarios = [(flat[k], drawn[k]) for k in chosen]
-    extra = {"draws": draws, "surrogate_error": error, "_reached": True}
-    return _result(marginal, *estimates, scenarios, **extra, **common)
+    extra: dict[str, Any] = {"draws": draws, "surrogate_error": error, "_reached": True}
+    return _result(marginal, estimates, whole.std(axis=0), scenarios, **extra, **common)
 
 
 def _draw(mean: Floats, cov: Floats, size: int, rng: np.random.Generator) -> Floats:
     """From a normal law whose coordinates may differ greatly in size, or be constant."""
     sd = np.sqrt(np.diag(cov))
-    values, vectors = np.linalg.eigh(
-        cov / np.where(sd > 0, sd, 1) / np.where(sd > 0, sd, 1)[:, None]
-    )
+    unit = np.where(sd > 0, sd, 1)
+    values, vectors = np.linalg.eigh(cov / unit / unit[:, None])
     return mean + sd * (rng.standard_normal((size, len(sd))) * np.sqrt(np.abs(values)) @ vectors.T)
 
 

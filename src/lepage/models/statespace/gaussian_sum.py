@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.models.statespace.merging import Components, Grid, Work, merge
+from lepage.models.statespace.tilt import apply_factors, apply_tilt, drop_wide
 from lepage.numerics.borrowing import borrowing
 from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats, Ints
@@ -196,53 +197,6 @@ def _observe(
     return count, math.log(total) - nearest - math.log(2 * math.pi) / 2, below
 
 
-@borrowing
-def _tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None:
-    """Multiply the law by exp(sign·slope @ state), and leave the factors in ``log_factor``."""
-    size, _, mean, cov, log_factor = sums
-    pull = work.direction[-1]
-    for i in range(size[0]):
-        for a in range(len(pull)):
-            pull[a] = 0.0
-            for b in range(len(slope)):
-                pull[a] += sign * cov[i, a, b] * slope[b]
-        for a in range(len(slope)):
-            log_factor[i] += sign * slope[a] * (mean[i, a] + pull[a] / 2)
-        for a in range(len(pull)):
-            mean[i, a] += pull[a]
-
-
-@borrowing
-def _drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
-    """Leave out the components in which slope @ state varies far more than on the likeliest path.
-
-    The tilt is right only near that path, and would give these all the weight.
-    """
-    size, weight, _, cov, _ = sums
-    narrowest = math.inf
-    for drop in (False, True):
-        for i in range(size[0]):
-            var = 0.0
-            for a in range(len(slope)):
-                for b in range(len(slope)):
-                    var += slope[a] * cov[i, a, b] * slope[b]
-            narrowest = min(narrowest, var)
-            if drop and var > max(ceiling, 2 * narrowest):
-                weight[i] = 0.0
-
-
-@borrowing
-def _apply_factors(sums: Components) -> float:
-    """Take the factors into the weights, all but the logarithm that is returned."""
-    size, weight, _, _, log_factor = sums
-    peak = -math.inf
-    for i in range(size[0]):
-        peak = max(peak, log_factor[i] + math.log(weight[i]))
-    for i in range(size[0]):
-        weight[i], log_factor[i] = math.exp(log_factor[i] + math.log(weight[i]) - peak), 0.0
-    return peak
-
-
 @kernel
 def gaussian_sum(
     y: Floats,
@@ -294,9 +248,9 @@ def gaussian_sum(
                 continue
             else:
                 if len(tilt) and not tilted:
-                    _drop_wide(sums, tilt[t, :-1], tilt[t, -1])
-                    _tilt(sums, work, tilt[t, :-1], 1.0)
-                    loglik[t] += _apply_factors(sums)
+                    drop_wide(sums, tilt[t, :-1], tilt[t, -1])
+                    apply_tilt(sums, work, tilt[t, :-1], 1.0)
+                    loglik[t] += apply_factors(sums)
                     tilted = True
                 count, log, below = _observe(sums, work, terms, j, row, y[t, j - sources], len(cdf))
                 loglik[t] += log
@@ -309,4 +263,4 @@ def gaussian_sum(
                 count = _add_noise(sums, work, terms, j, top, grid.octaves / 8, grid.least)
             merge(sums, work, count, after_noise if j < sources else grid)
         if tilted:
-            _tilt(sums, work, tilt[t, :-1], -1.0)
+            apply_tilt(sums, work, tilt[t, :-1], -1.0)

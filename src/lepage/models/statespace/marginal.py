@@ -76,7 +76,7 @@ class Marginal:
         changes = np.diff(data.values[seen, 0] - columns[seen] @ centre, order)
         x = np.diff(columns[seen], order, axis=0)
         sizes = np.sqrt(np.mean(x**2, axis=0)) + 1e-9 * np.abs(columns[seen]).max(axis=0) + 1e-300
-        for k in np.flatnonzero(free):
+        for k in np.flatnonzero(free).tolist():
             so_far = (x / sizes)[:, : k + 1][:, free[: k + 1]]
             if np.linalg.svd(so_far, compute_uv=False)[-1] < 1e-5 * len(x) ** 0.5:
                 what = listing(names[k : k + 1]) if k < len(names) else "the season"

@@ -112,9 +112,9 @@ def _classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     best = heaviest & _INDEX
     for f in range(views.shape[1]):
         for c in range(count):
-            i = np.uint64(parent[c])
-            centre[c] = views[i, f, 0] + shifts[c] * views[i, f, 2]
-            var[c] = views[i, f, 1] + spreads[c] * views[i, f, 2] ** 2
+            own = np.uint64(parent[c])
+            centre[c] = views[own, f, 0] + shifts[c] * views[own, f, 2]
+            var[c] = views[own, f, 1] + spreads[c] * views[own, f, 2] ** 2
         # A float's bits stand for its logarithm, which is near enough and several times faster.
         middle, origin = centre[best], to_bits(var[best] + 1e-300)
         for c in range(count):
@@ -134,8 +134,8 @@ def _classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
         survivors += (mass[c] > 1e-290) & (mass[c] * gain[c] >= least)
     classes, pairs, mask = 0, 0, len(table) - 1
     for s in range(survivors):
-        c = np.uint64(kept[s])
-        i, key, weight, shift, spread = parent[c], keys[c], mass[c], shifts[c], spreads[c]
+        n = np.uint64(kept[s])
+        i, key, weight, shift, spread = parent[n], keys[n], mass[n], shifts[n], spreads[n]
         slot = (key >> 40) & mask
         while table[slot, 1] >= 0 and table[slot, 0] != key:
             slot = (slot + 1) & mask
@@ -151,14 +151,14 @@ def _classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
             p = last[k, 1] = pairs
             link[p, 0], link[p, 1], pairs = i, k, pairs + 1
             pair[p, 0], pair[p, 1], pair[p, 2], pair[p, 3] = weight, shift, 0.0, 0.0
-            pair[p, 4], pair[p, 5] = weight * spread, weight * child[3, c]
+            pair[p, 4], pair[p, 5] = weight * spread, weight * child[3, n]
         else:
             shift -= pair[p, 1]
             pair[p, 0] += weight
             pair[p, 2] += weight * shift
             pair[p, 3] += weight * shift * shift
             pair[p, 4] += weight * spread
-            pair[p, 5] += weight * child[3, c]
+            pair[p, 5] += weight * child[3, n]
     for k in range(classes):
         table[last[k, 0], 1] = -1
     return (classes if pairs >= 0 else -1), pairs

@@ -91,7 +91,9 @@ class Noise:
     """How the first stored filters name a source: they are read as ``Source``."""
 
     def __new__(cls, alpha: float, beta: float, loc: float, scale: float) -> Any:
-        return Source(*(("stable", (alpha, beta)) if alpha < 2 else ("normal", ())), loc, scale)
+        if alpha < 2:
+            return Source("stable", (alpha, beta), loc, scale)
+        return Source("normal", (), loc, scale)
 
 
 class Dynamics(NamedTuple):

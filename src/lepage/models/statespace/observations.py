@@ -41,7 +41,7 @@ class Observations:
     @property
     def seen(self) -> Bools:
         """The times at which something was observed."""
-        return ~np.isnan(self.values).all(axis=1)
+        return np.asarray(~np.isnan(self.values).all(axis=1))
 
     @property
     def exog(self) -> Floats:
@@ -210,5 +210,5 @@ def with_regressors(data: Observations, y: Any, times: Any, exog: Any, season: A
         find_changing(harmonics, values[:, 0]) if season == "auto" else (),
     )
     columns = np.hstack([np.nan_to_num(frame.to_numpy(float)), regressors.waves(0, len(values))])
-    added = {"regressors": regressors, "coefficients": np.zeros(columns.shape[1])}
+    added: dict[str, Any] = {"regressors": regressors, "coefficients": np.zeros(columns.shape[1])}
     return replace(data, values=values, notes=notes, columns=columns, **added)

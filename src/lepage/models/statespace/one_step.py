@@ -47,7 +47,7 @@ def one_step_ahead(
         return np.array(found[:2])[:, len(data.gaps) :]
 
     with progress("Filtering", len(cases)) as advance:
-        logs, cdfs = np.moveaxis(thread_map(run, cases), 1, 0)
+        logs, cdfs = np.stack(thread_map(run, cases), axis=1)
     log = np.where(np.isnan(y[:, 0]), np.nan, np.logaddexp.reduce(logs) - np.log(len(cases)))
     results = {"logpdf": log, "cdf": np.clip(cdfs.mean(axis=0), 0, 1)}
     first, second = (

@@ -1,13 +1,14 @@
 """The search for the best parameters: the posterior's mode, or the maximum of the likelihood."""
 
 import math
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 
 from lepage.inference.ascent import Ascent
 from lepage.inference.optimise import Maximum
-from lepage.inference.priors import constrained, tabulate, unconstrain
+from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
 from lepage.inference.surrogate import log_priors
 from lepage.models.statespace.marginal import ROUGH, Marginal
 from lepage.models.statespace.noise import shape_names
@@ -23,8 +24,11 @@ LONG = 400  # observations from which the slopes' products give the estimates' c
 VANISHING = 1e-6  # of its prior's median: a scale this small is at its boundary of 0
 
 
-def best_start(marginal: Marginal) -> Floats:
-    """The likeliest of a few sets of values."""
+def best_starts(marginal: Marginal) -> list[Floats]:
+    """The likeliest values with a wide observation noise and with a narrow one, the better first.
+
+    One climb is not enough: either noise can explain the series while the other has no say.
+    """
     unknowns, starts = marginal.unknowns, []
     for state, observation in product(STATE_STARTS, OBSERVATION_STARTS):
         named = {one.name: _median(one.prior) for one in unknowns.free}
@@ -35,23 +39,25 @@ def best_start(marginal: Marginal) -> Floats:
                 named |= dict(zip(names, FAMILIES[source].guess(heaviness), strict=True))
                 named[f"{prefix}_scale"] = factor * named.get(f"{prefix}_scale", 1.0)
         starts.append([_inside(one.prior, named[one.name]) for one in unknowns.free])
-    distinct = np.unique(starts, axis=0)
+    distinct, places = np.unique(starts, axis=0, return_inverse=True)
     sums = thread_map(lambda values: marginal(values, ROUGH).terms.sum(), distinct)
     if not np.isfinite(max(sums)):
         raise ValueError("the model cannot explain the series: an observation needs some noise")
-    return distinct[np.argmax(sums)]
+    groups = places.reshape(len(STATE_STARTS), -1).T
+    best = {max(group, key=sums.__getitem__) for group in groups}
+    return [distinct[k] for k in sorted(best, key=lambda k: -sums[k])]
 
 
-def _median(prior: tuple[float, ...]) -> float:
+def _median(prior: Prior) -> float:
     """Of a log-normal prior; for any other, a value of its size."""
-    return max(prior[2], 0.0) + prior[3]
+    return max(prior.loc, 0.0) + prior.scale
 
 
-def _inside(prior: tuple[float, ...], value: float) -> float:
-    return constrained(tabulate([prior]), np.array([unconstrain(*prior[:2], value)]))[0]
+def _inside(prior: Prior, value: float) -> float:
+    return constrained(tabulate([prior]), np.array([unconstrain(prior.low, prior.high, value)]))[0]
 
 
-def posterior_mode(marginal: Marginal, start: Floats) -> Maximum:
+def posterior_mode(marginal: Marginal, starts: list[Floats]) -> Maximum:
     """Roughly, in the sampler's coordinates."""
     priors = tabulate([one.prior for one in marginal.unknowns.free])
 
@@ -59,19 +65,24 @@ def posterior_mode(marginal: Marginal, start: Floats) -> Maximum:
         loglik = marginal(constrained(priors, point), ROUGH).terms
         return np.append(loglik, log_priors(priors, point[None]))
 
-    point = np.array([unconstrain(*p[:2], value) for p, value in zip(priors, start, strict=True)])
+    points = [np.array([*map(unconstrain, priors[:, 0], priors[:, 1], start)]) for start in starts]
     # By default the priors' sds are 1 between two bounds, and 2 otherwise.
-    reach, box = np.where(priors[:, 1] < math.inf, 1.0, 2.0), np.full(len(point), math.inf)
-    return Ascent(terms, -box, box, reach).climb(point, 0.5, central=False)[0]
+    reach, box = np.where(priors[:, 1] < math.inf, 1.0, 2.0), np.full(len(priors), math.inf)
+    return _highest(Ascent(terms, -box, box, reach), points)[0]
 
 
-def maximum_likelihood(marginal: Marginal, start: Floats) -> tuple[Marginal, Maximum]:
+def _highest(ascent: Ascent, points: Iterable[Floats]) -> tuple[Maximum, Floats]:
+    """The best of rough climbs, which stop within about a standard error of a top."""
+    return max((ascent.climb(point, 0.5, False) for point in points), key=lambda top: top[0].value)
+
+
+def maximum_likelihood(marginal: Marginal, starts: list[Floats]) -> tuple[Marginal, Maximum]:
     """The maximum, in the logarithms of scales and of degrees of freedom."""
     free = marginal.unknowns.free
     logs = np.array([one.logarithmic for one in free])
     low = np.array([one.prior.low or VANISHING * one.prior.scale for one in free])
     high = np.array([one.prior.high for one in free])
-    low, high, point = (np.log(part, np.array(part), where=logs) for part in (low, high, start))
+    low, high, *points = (np.log(x, np.array(x), where=logs) for x in (low, high, *starts))
     reach = np.array([2 * one.reach if one.prior.high < math.inf else one.reach for one in free])
 
     def ascent(level: int, spacing: float) -> Ascent:
@@ -80,7 +91,7 @@ def maximum_likelihood(marginal: Marginal, start: Floats) -> tuple[Marginal, Max
 
         return Ascent(terms, low, high, reach, spacing)
 
-    rough, curvature = ascent(ROUGH, 1.0).climb(point, 0.5, central=False)
+    rough, curvature = _highest(ascent(ROUGH, 1.0), points)
     marginal = marginal.recentred(np.where(logs, np.exp(rough.point), rough.point))
     # The gain is half the squared distance from the top, in standard errors.
     fine, tolerance = (ascent(0, 0.02), 1e-7) if marginal.exact else (ascent(0, 1.0), 0.1)

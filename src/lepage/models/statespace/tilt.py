@@ -11,6 +11,8 @@ import math
 
 import numpy as np
 
+from lepage.models.statespace.merging import Components, Work
+from lepage.numerics.borrowing import borrowing
 from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats
 
@@ -99,3 +101,50 @@ def reweight(
             for b in range(d):
                 mean[a] += transition[t, b, a] * vector[b]
     return math.log(most)
+
+
+@borrowing
+def apply_tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None:
+    """Multiply the law by exp(sign·slope @ state), and leave the factors in ``log_factor``."""
+    size, _, mean, cov, log_factor = sums
+    pull = work.direction[-1]
+    for i in range(size[0]):
+        for a in range(len(pull)):
+            pull[a] = 0.0
+            for b in range(len(slope)):
+                pull[a] += sign * cov[i, a, b] * slope[b]
+        for a in range(len(slope)):
+            log_factor[i] += sign * slope[a] * (mean[i, a] + pull[a] / 2)
+        for a in range(len(pull)):
+            mean[i, a] += pull[a]
+
+
+@borrowing
+def drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
+    """Leave out the components in which slope @ state varies far more than on the likeliest path.
+
+    The tilt is right only near that path, and would give these all the weight.
+    """
+    size, weight, _, cov, _ = sums
+    narrowest = math.inf
+    for drop in (False, True):
+        for i in range(size[0]):
+            var = 0.0
+            for a in range(len(slope)):
+                for b in range(len(slope)):
+                    var += slope[a] * cov[i, a, b] * slope[b]
+            narrowest = min(narrowest, var)
+            if drop and var > max(ceiling, 2 * narrowest):
+                weight[i] = 0.0
+
+
+@borrowing
+def apply_factors(sums: Components) -> float:
+    """Take the factors into the weights, all but the logarithm that is returned."""
+    size, weight, _, _, log_factor = sums
+    peak = -math.inf
+    for i in range(size[0]):
+        peak = max(peak, log_factor[i] + math.log(weight[i]))
+    for i in range(size[0]):
+        weight[i], log_factor[i] = math.exp(log_factor[i] + math.log(weight[i]) - peak), 0.0
+    return peak

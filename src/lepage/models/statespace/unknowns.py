@@ -58,7 +58,8 @@ class Unknowns:
 
     def idle(self, values: Floats) -> dict[int, float]:
         """The places of the values that mean nothing, as β at α = 2, with the value to show."""
-        named, places, found = self.named(values), [one.name for one in self.free], {}
+        named, places = self.named(values), [one.name for one in self.free]
+        found: dict[str, float] = {}
         for prefix, source in self.sources.items():
             if isinstance(source, str):
                 shapes = {
@@ -98,9 +99,10 @@ class Unknowns:
 
     def model(self, values: Iterable[float], data: Observations) -> StateSpace:
         *moves, error = (noise.law() for noise in self.noises(values))
-        initial, rounding = self.initial or self._first_state(data), {"resolution": self.step}
+        initial = self._first_state(data) if self.initial is None else self.initial
+        rounding: Any = {"resolution": self.step}
         if self.kind == "langevin":
-            time = {"damping": self.named(values)["damping"], "time_unit": data.time_unit}
+            time: Any = {"damping": self.named(values)["damping"], "time_unit": data.time_unit}
             return StateSpace.langevin(moves[0], error, initial, **time, **rounding)
         if not self.drift and self.kind == "local-level":
             return StateSpace.local_level(moves[0], error, initial, **rounding)

@@ -91,6 +91,7 @@ def even_grid_loglik(y, state_noise, observation_noise, initial, spacing, step=0
     size = next_fast_len(2 * len(x), real=True)
     moves = spacing * np.fft.fftfreq(size, 1 / size)
     move = rfft(spacing * density(state_noise)(moves))
+    move -= max(move[0].real - 1, 0)  # a move far below the spacing would put too much at 0
     error = density(observation_noise)
     if step:
         law = (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.statespace.merging import Components, Grid, Work, merge
+from lepage.models.statespace.merging import Components, Grid, Work, classify, coarser, merge
 from lepage.models.statespace.tilt import apply_factors, apply_tilt, drop_wide
 from lepage.numerics.borrowing import borrowing
 from lepage.numerics.compile import kernel
@@ -261,6 +261,10 @@ def gaussian_sum(
             top = _look(sums, work, row)
             if j < sources:
                 count = _add_noise(sums, work, terms, j, top, grid.octaves / 8, grid.least)
-            merge(sums, work, count, after_noise if j < sources else grid)
+            tried, classes, pairs = after_noise if j < sources else grid, -1, 0
+            while classes < 0:
+                classes, pairs = classify(work, count, tried)
+                tried = coarser(tried)
+            merge(sums, work, classes, pairs)
         if tilted:
             apply_tilt(sums, work, tilt[t, :-1], -1.0)

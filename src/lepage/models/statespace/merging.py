@@ -96,7 +96,7 @@ def new_work(capacity: int, states: int, views: int, terms: int) -> Work:
 
 
 @borrowing
-def _classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
+def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     """Sum the children by parent and class. Gives the numbers of classes and of such pairs.
 
     One class is centred on the heaviest child. There are -1 classes if they outgrow the room.
@@ -165,13 +165,15 @@ def _classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
 
 
 @borrowing
-def merge(sums: Components, work: Work, count: int, grid: Grid) -> None:
-    """Replace the components by their ``count`` children, merged so that they fit the room."""
-    classes = pairs = -1
-    while classes < 0:
-        classes, pairs = _classify(work, count, grid)
-        octaves, sds, light, least, power = grid
-        grid = Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power)
+def coarser(grid: Grid) -> Grid:
+    """The grid to try when the classes outgrow the room."""
+    octaves, sds, light, least, power = grid
+    return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power)
+
+
+@borrowing
+def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
+    """Replace the components by the classes that ``classify`` has made of their children."""
     size, weight, mean, cov, _ = sums
     u, pair, link, new_mean, new_cov = (
         work.direction,

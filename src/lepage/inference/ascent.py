@@ -16,6 +16,7 @@ from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Bools, Floats
 
 USUAL_STEPS, MAX_STEPS = 5, 40
+NEAR_TOP = 1e-3  # a gain of 0.05 standard errors; a scale that is best at 0 never gains nothing
 MAX_TRIALS = 5  # of one line search
 RESCALING = 0.1, 3.0  # how far one rough second difference may correct a curvature
 
@@ -51,8 +52,8 @@ class Ascent:
                 before, expected = here.sum(), float(slope @ step) / 2
                 point, here = self._search(point, here, step, expected)
                 advance(1)
+                converged = expected < max(10 * tolerance, NEAR_TOP)
                 if here.sum() - before < tolerance:
-                    converged = bool(expected < 10 * tolerance)
                     break
         return Maximum(point, here.sum(), _root(curvature, pinned), pinned, converged), curvature
 

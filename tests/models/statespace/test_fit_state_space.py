@@ -169,6 +169,13 @@ def test_a_shift_and_an_early_outlier_are_found_under_a_season(seasonal):
     assert fit_state_space(noise, method="ml", **NORMAL).season is None
 
 
+def test_a_slope_that_never_changes_is_a_converged_fit():
+    y = np.random.default_rng(0).normal(size=60) + np.tile([5, 0, -3, 1], 15)
+    quarters = pd.Series(y, pd.period_range("2000", periods=60, freq="Q"))
+    fit = fit_state_space(quarters, "local-trend", method="ml", **NORMAL)
+    assert fit.converged and fit.params["slope_scale"] < 0.01
+
+
 def test_a_growing_season_is_followed():
     wave = np.linspace(2, 20, 96) * np.sin(np.arange(96) * np.pi / 6)
     y = pd.Series(wave + np.random.default_rng(0).normal(size=96), MONTHS)

@@ -67,3 +67,9 @@ def test_axes_suit_values_of_many_magnitudes():
     ax = wild.plot("tail").axes[0]
     low, high = ax.get_xlim()
     assert 3 <= sum(low < tick < high for tick in ax.get_xticks()) <= 9
+
+
+def test_arrays_have_curves():
+    fit = fitted(3 * X[:100] + ERRORS[:100], np.column_stack([X[:100], X[100:200]]))
+    x, y = fit.plot("curves").axes[0].lines[0].get_data()
+    assert np.polyfit(x, y, 1)[0] == pytest.approx(fit.params["x0"])

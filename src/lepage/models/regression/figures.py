@@ -98,7 +98,8 @@ def curves(fit: Any) -> Figure:
     keys = _columns(key for term in getattr(encoder, "groups", ()) for key in term.keys)
     if variables is None or not (names := [name for name in variables if name not in keys]):
         raise ValueError("this fit has no regressors to draw curves along")
-    factors = _columns(r for r in encoder.regressors.values() if r.levels is not None)
+    regressors = getattr(encoder, "regressors", {}).values()  # arrays have none
+    factors = _columns(each for each in regressors if each.levels is not None)
     typical = {name: _typical(column) for name, column in variables.items()}
     errors = standardised(problem, theta, np.arange(fit.n)) * problem.residuals(theta)[1]
     panels, limits = {}, problem.recording.limits({})

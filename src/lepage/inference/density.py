@@ -1,12 +1,15 @@
 """A problem's likelihood or posterior, as the optimiser and the samplers see it."""
 
 import math
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from lepage.inference.intervals import compiled_noise
 from lepage.inference.likelihood import Data, log_density
-from lepage.inference.priors import Prior, constrained, tabulate, unconstrain
+from lepage.inference.optimise import Maximum
+from lepage.inference.priors import Prior, constrain, constrained, tabulate, unconstrain
 from lepage.inference.problem import Problem
 from lepage.inference.rows import NOTHING, score_rows
 from lepage.inference.target import evaluate_points
@@ -60,6 +63,7 @@ class Density:
             float(spared),
             0,
             len(observed.y),
+            NOTHING,
         )
         inexact = 0 if problem.exact else 1e-5 + 2e-8 * np.count_nonzero(observed.widths)
         self.cost = 2e-6 + len(observed.y) * (4e-9 + predictor.cost) + inexact
@@ -136,12 +140,30 @@ class Density:
         theta = np.empty((*points.shape[:-1], len(self.data.theta)))
         theta[:] = self.data.theta
         theta[..., self.free] = constrained(self.data.priors, points)
+        if len(anchor := self.data.anchor):
+            places, width = self.free[: len(anchor)], theta[..., self.problem.scale_index, None]
+            theta[..., places] = anchor + width * theta[..., places]
         for j, shape in enumerate(self.problem.family.shapes, self.problem.scale_index + 1):
             if shape.logarithmic:  # the exponential of an end's logarithm may lie past that end
                 theta[..., j] = np.clip(theta[..., j], shape.low, shape.high)
         return self.unframed(theta)
 
+    def straightened(self, mode: Maximum, count: int) -> tuple["Density", Maximum, float]:
+        """This posterior with its first coordinates in the noise's widths, its mode, that width.
+
+        The narrower the noise, the better the coefficients are known, which in a small sample
+        makes a funnel. Measured from its tip and in widths, they are nearly independent of it.
+        """
+        k = list(self.free).index(self.problem.scale_index)
+        width, stretch, _ = constrain(*self.priors[k][:2], mode.point[k])
+        by_width = mode.root[k] * stretch
+        slopes = mode.root[:count] @ by_width / (by_width @ by_width)
+        point, root, other = mode.point.copy(), mode.root.copy(), copy(self)
+        point[:count], root[:count] = slopes, (root[:count] - np.outer(slopes, by_width)) / width
+        other.data = self.data._replace(anchor=mode.point[:count] - slopes * width)
+        return other, replace(mode, point=point, root=root), width
+
     def point(self, theta: Floats) -> Floats:
-        """The coordinates of θ, which is first moved inside the priors' ranges."""
+        """The coordinates of θ, moved inside the priors' ranges; not once ``straightened``."""
         pairs = zip(self.framed(theta)[self.free].tolist(), self.priors, strict=True)
         return np.array([unconstrain(prior.low, prior.high, value) for value, prior in pairs])

@@ -231,12 +231,17 @@ def posterior(
     """Draws from the exact posterior."""
     check_draws_fit(chains, draws, len(problem.names))
     density, modes, jumps = posterior_modes(problem, checked)
+    count, free = problem.starts.count, [problem.parameters.each[j] for j in problem.free]
+    plain = all(one.prior[:2] == Prior()[:2] for one in free[:count]) and not problem.parameters.own
+    if len(modes) == 1 and density.data.widened and plain:
+        density, modes[0], width = density.straightened(modes[0], count)
+        jumps = jumps / width
 
     def finish(states: Floats, sampler: str) -> Estimate:
         return from_draws(density, density.theta(states), f"posterior, by {sampler}")
 
     rough = problem.tail_power(density.theta(modes[0].point)) < ROUGH
-    given = draws, chains, np.random.default_rng(rng), finish, problem.starts.count, rough
+    given = draws, chains, np.random.default_rng(rng), finish, count, rough
     return sample(density, modes, jumps, *given)
 
 

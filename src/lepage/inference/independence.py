@@ -9,6 +9,7 @@ Products go through ``einsum``: BLAS would wake threads that cost more than they
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,19 @@ from lepage.numerics.compile import kernel
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats, Ints
 
-# Each component is a body with a wide, heavy-tailed halo that keeps the weights bounded.
-BODY_DF = 60.0
-HALO_WIDTH = 1.3
-MILD, ROUGH = (0.08, 7.0), (0.25, 3.0)  # the halo's share and df: nearly normal targets, and others
+
+class Tails(NamedTuple):
+    """Each component has a wide, heavy-tailed, defensive part that keeps the weights bounded."""
+
+    share: float  # of that part
+    df: float
+    body_df: float  # of the rest
+
+
+DEFENSIVE_WIDTH = 1.3
+# For targets that a quadratic fits closely, for nearly normal ones, and for the others.
+TIGHT, MILD, ROUGH = Tails(0.025, 7.0, 1000.0), Tails(0.08, 7.0, 60.0), Tails(0.25, 3.0, 60.0)
+QUADRATIC = 0.25  # root mean square of what such a quadratic leaves of the log-density
 NEARLY_NORMAL = 0.8  # efficiency
 GOOD = 0.6  # efficiency past which more fitting costs more than it gains
 MAX_ROUNDS = 6
@@ -36,14 +46,14 @@ class Mixture:
     weights: Floats
     means: Floats
     roots: Floats
-    halo: tuple[float, float] = ROUGH
+    tails: Tails = ROUGH
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
         component = np.searchsorted(np.cumsum(self.weights[:-1]), rng.random(size))
-        in_halo = rng.random(size) < self.halo[0]
-        df = np.where(in_halo, self.halo[1], BODY_DF)
+        wide = rng.random(size) < self.tails.share
+        df = np.where(wide, self.tails.df, self.tails.body_df)
         points = rng.standard_normal((self.means.shape[1], size))
-        points *= np.where(in_halo, HALO_WIDTH, 1) * np.sqrt(df / rng.chisquare(df))
+        points *= np.where(wide, DEFENSIVE_WIDTH, 1) * np.sqrt(df / rng.chisquare(df))
         for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
             own = component == k if len(self.weights) > 1 else slice(None)
             points[:, own] = np.einsum("ij,jn->in", root, points[:, own]) + mean[:, None]
@@ -62,12 +72,12 @@ class Mixture:
             log = constant - d / 2 * math.log(df * width**2) - (df + d) / 2 * np.log(spread)
             return log, (df + d) / (df * width**2 * spread)
 
-        body, body_pull = part(1 - self.halo[0], BODY_DF, 1)
-        halo, halo_pull = part(*self.halo, HALO_WIDTH)
-        odds = np.exp(body - halo)  # bounded, since the halo has the heavier tail
-        log = halo + np.log1p(odds)
+        body, body_pull = part(1 - self.tails.share, self.tails.body_df, 1)
+        wide, wide_pull = part(self.tails.share, self.tails.df, DEFENSIVE_WIDTH)
+        odds = np.exp(body - wide)  # bounded, since the defensive part has the heavier tail
+        log = wide + np.log1p(odds)
         log += (np.log(self.weights) - np.linalg.slogdet(self.roots)[1])[:, None]
-        return log, white, (odds * body_pull + halo_pull) / (1 + odds)
+        return log, white, (odds * body_pull + wide_pull) / (1 + odds)
 
     def logpdf(self, points: Floats) -> Floats:
         """The log-density, up to a constant that depends on the dimension alone."""
@@ -89,7 +99,7 @@ class Mixture:
         scatter = trust[:, :, None] * scatter + (1 - trust[:, :, None]) * np.eye(d)
         mass = np.maximum(mass, 0.01)  # a small mode is visited often enough to be weighed
         means = self.means[kept] + np.einsum("kij,kj->ki", roots, shift)
-        return Mixture(mass / mass.sum(), means, roots @ np.linalg.cholesky(scatter), self.halo)
+        return Mixture(mass / mass.sum(), means, roots @ np.linalg.cholesky(scatter), self.tails)
 
     def extended(self, point: Floats) -> "Mixture":
         """With one more component at ``point``, shaped like the one that covers it best."""
@@ -98,8 +108,34 @@ class Mixture:
             np.append(0.9 * self.weights, 0.1),
             np.vstack([self.means, point]),
             np.concatenate([self.roots, self.roots[nearest][None]]),
-            self.halo,
+            self.tails,
         )
+
+
+def _by_regression(
+    mixture: Mixture, points: Floats, values: Floats, weights: Floats
+) -> Mixture | None:
+    """The normal law whose log-density fits these values, if it does so closely.
+
+    The values are exact, so this is far less noisy than the points' weighted moments.
+    """
+    d, white = points.shape[1], mixture.parts(points)[1][0]
+    if d >= SPLIT_BELOW or not np.isfinite(values).all():
+        return None
+    i, j = np.triu_indices(d)
+    features = np.vstack([np.ones(len(values)), white, white[i] * white[j]])
+    values, weighted = values - values.max(), features * weights
+    gram = np.einsum("in,jn->ij", weighted, features)
+    terms = np.linalg.solve(gram, np.einsum("in,n->i", weighted, values))
+    precision = np.zeros((d, d))
+    precision[i, j] = -terms[1 + d :]
+    precision += precision.T
+    misfit = weights @ (values - np.einsum("i,in->n", terms, features)) ** 2
+    if misfit > QUADRATIC**2 or np.linalg.eigvalsh(precision)[0] < 0.5:
+        return None
+    cov, root = np.linalg.inv(precision), mixture.roots[0]
+    mean = mixture.means + root @ cov @ terms[1 : 1 + d]
+    return Mixture(mixture.weights, mean, (root @ np.linalg.cholesky(cov))[None], TIGHT)
 
 
 def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[Mixture, float]:
@@ -119,7 +155,9 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[M
         weights = np.minimum(weights, weights.mean() * math.sqrt(size))  # Ionides (2008)
         weights /= weights.sum()
         if efficiency < NEARLY_NORMAL:
-            mixture = replace(mixture, halo=ROUGH)
+            mixture = replace(mixture, tails=ROUGH)
+        if mixture.tails == MILD and (tight := _by_regression(mixture, points, values, weights)):
+            return tight, 1.0
         if efficiency > GOOD:
             return (mixture.refitted(points, weights) if d < SPLIT_BELOW else mixture), efficiency
         if efficiency > best_efficiency:

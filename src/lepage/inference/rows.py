@@ -21,7 +21,7 @@ from lepage.noise.family import (
     Family,
     X,
 )
-from lepage.numerics.compile import kernel, summing_kernel, summing_subroutine
+from lepage.numerics.compile import kernel, lean_kernel, summing_subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp
@@ -111,7 +111,7 @@ def dot(a: Floats, b: Floats, size: int) -> float:
     return total
 
 
-@summing_kernel
+@lean_kernel
 def observe(
     noise: Noise,
     observed: Observed,
@@ -142,7 +142,9 @@ def observe(
     else:
         inverse = 1 / scale
         for i in range(size):
-            precision[i], z[i] = inverse, (y[i] - centre[i]) * inverse
+            z[i] = (y[i] - centre[i]) * inverse
+        for i in range(size if slopes or len(observed.below) else 0):
+            precision[i] = inverse
     shapes, fresh = theta[1:], state[0] == 0
     if fresh:
         state[1] = noise.tolerance

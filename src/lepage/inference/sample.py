@@ -119,8 +119,8 @@ def sample(
     masses = np.array([mode.log_mass for mode in modes])
     masses = np.exp(masses - masses.max()) + 0.05
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
-    halo = ROUGH if len(jumps) or len(modes) > 1 else MILD
-    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots, halo), rng)
+    tails = ROUGH if len(jumps) or len(modes) > 1 else MILD
+    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots, tails), rng)
     rngs = chain_generators(rng, count)
     # Each chain starts at a draw of its own, so that R-hat can see a mode that traps it.
     independent = IndependenceChains(target, mixture, means[0], rngs)
@@ -133,8 +133,8 @@ def sample(
         if settled:
             return fit
     if (size := means.shape[1]) <= WALK_UP_TO[rough]:
-        tails = means[0] + np.repeat(jumps, 8, axis=0) * rng.standard_cauchy((8 * len(jumps), 1))
-        archive = rng.permutation(np.vstack([mixture.draw(1000, rng), tails]))
+        far = means[0] + np.repeat(jumps, 8, axis=0) * rng.standard_cauchy((8 * len(jumps), 1))
+        archive = rng.permutation(np.vstack([mixture.draw(1000, rng), far]))
         walk = WalkChains(target, independent.points, archive, split, modes, rngs)
         with progress("Warming up", count * sum(WALK_WINDOWS)) as advance:
             walk.warm_up(size, advance)

@@ -155,6 +155,11 @@ def summing_kernel(function: F) -> F:
     return _compile(function, _REORDERED)
 
 
+def lean_kernel(function: F) -> F:
+    """A ``summing_kernel`` that is like a ``lean_subroutine``."""
+    return _compile(function, _REORDERED | {"_nrt": False})
+
+
 def callback(function: F) -> F:
     """A ``kernel`` that ``call_with`` can also hand to another kernel."""
     return _compile(function, _EXACT | {"no_cfunc_wrapper": False})
@@ -174,6 +179,19 @@ def call_with(caller: Any, function: Any, *arguments: Any) -> Any:
 def subroutine(function: F) -> F:
     """Compile as a part of the kernels that call it. From Python it runs uncompiled."""
     return register_jitable(**_EXACT)(function)
+
+
+def lean_subroutine(function: F) -> F:
+    """A ``subroutine`` that makes no array, nor do those it calls, and so counts no references.
+
+    Each slice or tuple of arrays otherwise costs atomic operations, which add up in short calls.
+    """
+    return register_jitable(_nrt=False, **_EXACT)(function)
+
+
+def allocating_subroutine(function: F) -> F:
+    """A ``subroutine`` that may make arrays though a lean function calls it."""
+    return register_jitable(_nrt=True, **_EXACT)(function)
 
 
 def summing_subroutine(function: F) -> F:

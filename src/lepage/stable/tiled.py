@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import allocating_subroutine, lean_subroutine, subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log, polynomial, to_bits
@@ -63,7 +63,7 @@ def _chebyshev(u: float, factor: float, out: Floats) -> None:
         out[ORDER + k] = 2 * (u * out[ORDER + k - 1] + factor * out[k - 1]) - out[ORDER + k - 2]
 
 
-@subroutine
+@lean_subroutine
 def open_tile(
     starts: Ints, pool: Floats, alpha: float, beta: float, slopes: bool, table: Floats
 ) -> Tile:
@@ -111,7 +111,7 @@ def open_tile(
     return tile
 
 
-@subroutine
+@lean_subroutine
 def log_densities(
     tile: Tile, starts: Ints, pool: Floats, table: Floats, rows: Floats, size: int, slopes: bool
 ) -> bool:
@@ -157,7 +157,7 @@ def log_densities(
     return doubtful == 0 or _integrate(tile, starts, rows, size, slopes)
 
 
-@subroutine
+@allocating_subroutine
 def _integrate(tile: Tile, starts: Ints, rows: Floats, size: int, slopes: bool) -> bool:
     """Take the marked points from the direct integral, or ask for it."""
     address, scratch = starts[SLOPES if slopes else INTEGRAL], rows[_S]

@@ -9,7 +9,7 @@ from lepage.data.columns import listing
 from lepage.inference.predictor import NO_ROWS, Inputs, Predictor
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, dot
 from lepage.noise.family import SCALE
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import lean_kernel, subroutine
 from lepage.numerics.types import Floats
 
 LARGEST_LOG = 690.0
@@ -21,15 +21,28 @@ def combine_block(
     columns: Floats, coefficients: Floats, offset: Floats, first: int, size: int, out: Floats
 ) -> None:
     """out = offset + Σ coefficient · column on these rows. An empty offset is 0."""
+    done, start = 0, offset[first:]
     for i in range(size):
-        out[i] = offset[first + i] if len(offset) else 0.0
-    for j in range(len(columns)):
-        factor, column = coefficients[j], columns[j][first:]
+        out[i] = start[i] if len(offset) else 0.0
+    while done + 4 <= len(columns):  # four at a time, since the stores cost more than the sums
+        a, b, c, d = (
+            coefficients[done],
+            coefficients[done + 1],
+            coefficients[done + 2],
+            coefficients[done + 3],
+        )
+        u, v = columns[done][first:], columns[done + 1][first:]
+        w, x = columns[done + 2][first:], columns[done + 3][first:]
         for i in range(size):
-            out[i] += factor * column[i]
+            out[i] += (a * u[i] + b * v[i]) + (c * w[i] + d * x[i])
+        done += 4
+    for j in range(done, len(columns)):
+        a, u = coefficients[j], columns[j][first:]
+        for i in range(size):
+            out[i] += a * u[i]
 
 
-@kernel
+@lean_kernel
 def linear_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:

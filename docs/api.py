@@ -7,10 +7,11 @@ from pathlib import Path
 
 import lepage
 from lepage.inference.results import Fit, Result
+from lepage.models.model_fit import ModelFit
 from lepage.numerics.law import ContinuousLaw, DiscreteLaw, Law
 
 PAGE = Path(__file__).with_suffix(".md")
-BASES = Law, ContinuousLaw, DiscreteLaw, Result, Fit
+BASES = Law, ContinuousLaw, DiscreteLaw, Result, Fit, ModelFit
 
 
 def signature(function):
@@ -18,17 +19,22 @@ def signature(function):
     shown = [
         parameter.replace(annotation=parameter.empty)
         for name, parameter in inspect.signature(function).parameters.items()
-        if name not in ("self", "cls")
+        if name not in ("self", "cls") and not name.startswith("_")
     ]
     return re.sub(r"<[^>]*>", "...", str(inspect.Signature(shown)))
 
 
-def markdown(docstring):
-    """A NumPy-style docstring, with its parameters as a list."""
-    text, *rest = re.split(r"\n+Parameters\n-+\n", docstring.replace("``", "`"))
-    for name, about in re.findall(r"^(\S.*)\n((?: .*\n?)+)", "".join(rest), re.M):
-        text += f"\n\n- `{name}`: {' '.join(about.split())}"
-    return text.replace("\n\n- ", "\n- ").replace("\n- ", "\n\n- ", 1)
+def markdown(docstring, indent=""):
+    """A NumPy-style docstring, with its parameters and attributes as a list."""
+    sections = r"\n+(?:Parameters|Attributes)\n-+\n"
+    text, *rest = re.split(sections, inspect.cleandoc(docstring).replace("``", "`"))
+    entries = [
+        f"{indent}- `{name.partition(' : ')[0]}`: {' '.join(about.split())}"
+        for name, about in re.findall(r"^(\S.*)\n((?: .*\n?)+)", "\n".join(rest), re.M)
+    ]
+    if indent:  # within an item of a list
+        return "\n".join([" ".join(text.split()), *entries])
+    return "\n\n".join(filter(None, [text, "\n".join(entries)]))
 
 
 def members(cls):
@@ -45,7 +51,7 @@ def members(cls):
         else:
             continue
         if member.__doc__ and not hasattr(tuple, name):
-            lines.append(f"- `{name}{call}`: {' '.join(member.__doc__.replace('``', '`').split())}")
+            lines.append(f"- `{name}{call}`: {markdown(member.__doc__, '  ')}")
     return "\n".join(lines)
 
 

@@ -25,7 +25,7 @@ def as_flags(text: str) -> str:
     """The text, with a flag for each argument that the running command has as an option."""
     if not (_ARGUMENT.search(text) and running.arguments and running.arguments[0] in running.app):
         return text
-    options = running.app[running.arguments[0]].assemble_argument_collection()
+    options = running.app[running.arguments[0]].assemble_argument_collection(parse_docstring=False)
     return _ARGUMENT.sub(partial(_flag, {name for one in options for name in one.names}), text)
 
 

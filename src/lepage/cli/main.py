@@ -1,5 +1,7 @@
 """The ``lepage`` command. Nothing slow is imported before Ctrl-C can be caught."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -27,11 +29,15 @@ COMMANDS = {
     "cluster": "Cluster rows and estimate their density.",
     "growth": "Output against innovations in the Pitman–Yor growth model.",
 }
+RARELY = 1_000_000  # new objects between collections; the imports make about half as many
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # exit statuses; the last two as shells give them
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one line and status 2."""
+    if arguments is None:  # the process is ours. Its objects are mostly modules', and never garbage
+        gc.set_threshold(RARELY)
+        atexit.register(gc.freeze)
     for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

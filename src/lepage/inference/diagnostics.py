@@ -19,7 +19,9 @@ def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
     table = np.full((len(draws), 2), np.nan)
     for row, values in zip(table, draws.values(), strict=True):
         half = values.shape[1] // 2
-        if half >= 4 and np.ptp(values) > 0:
+        if half < 4 and np.ptp(values) > 0:  # too few to tell, which is not to have converged
+            row[0] = 0
+        elif np.ptp(values) > 0:
             split = np.vstack([values[:, :half], values[:, -half:]])
             bulk, tails = _normal_scores(split), _normal_scores(np.abs(split - np.median(split)))
             whole = np.hstack(np.split(bulk, 2))  # ess splits the chains itself

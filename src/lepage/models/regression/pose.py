@@ -19,7 +19,7 @@ from lepage.inference.rows import NOTHING, Observed
 from lepage.models.regression.checks import ROUNDING, tie_error
 from lepage.models.regression.linear import Linear, thinned
 from lepage.models.regression.predictor import LinearPredictor, standard_offsets
-from lepage.models.regression.starts import LinearStarts, nearness_of, robust_line, spread_of
+from lepage.models.regression.starts import LinearStarts, nearness_of, robust_line
 from lepage.noise.families import choose_noise
 from lepage.noise.family import SCALE
 from lepage.numerics.checks import check_number
@@ -233,10 +233,14 @@ def _spread(problem: Problem, inside: Any) -> float:
         linear = linear.take(inside)
     y, columns = thinned(linear.y), thinned(linear.columns)
     floor = ROUNDING * (1 + abs(problem.y_centre) / problem.y_unit)
-    residuals = robust_line(np.zeros(len(columns)), floor, y, columns, nearness_of(columns))[1]
+    counts = thinned(linear.weights * np.ones(len(linear.y)))
+    weights = nearness_of(columns) * counts
+    residuals = robust_line(np.zeros(len(columns)), floor, y, columns, weights)[1]
     if len(y) > len(columns) and np.abs(residuals).max() <= 40 * floor:
         if SCALE in problem.parameters.fixed:
             return problem.parameters.fixed[SCALE]
         if not problem.parameters.own:
             raise tie_error(linear, np.ones(len(linear.y), bool))
-    return spread_of(residuals, len(columns)) * problem.y_unit
+    share = min(0.5 + len(columns) / (2 * counts.sum()), 1)  # the line can fit so many exactly
+    spread = np.quantile(np.abs(residuals), share, weights=counts, method="inverted_cdf")
+    return float(spread) * problem.y_unit

@@ -202,3 +202,8 @@ def summing_subroutine(function: F) -> F:
 def inline(function: F) -> F:
     """A ``subroutine`` that is always inlined, so that the loop around it can vectorise."""
     return register_jitable(forceinline=True, **_EXACT)(function)
+
+
+def lean_inline(function: F) -> F:
+    """An ``inline`` that is like a ``lean_subroutine``."""
+    return register_jitable(_nrt=False, forceinline=True, **_EXACT)(function)

@@ -13,8 +13,7 @@ import numpy as np
 
 from lepage.models.statespace.merging import Components, Grid, Work, classify, coarser, merge
 from lepage.models.statespace.tilt import apply_factors, apply_tilt, drop_wide
-from lepage.numerics.borrowing import borrowing
-from lepage.numerics.compile import kernel
+from lepage.numerics.compile import kernel, lean_inline
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, from_bits, to_bits
 
@@ -28,7 +27,7 @@ class Terms(NamedTuple):
     start: Ints
 
 
-@borrowing
+@lean_inline
 def _look(sums: Components, work: Work, row: Floats) -> int:
     """Fill the views: the signal ``row`` @ state, then the states from the second on.
 
@@ -51,7 +50,7 @@ def _look(sums: Components, work: Work, row: Floats) -> int:
     return best
 
 
-@borrowing
+@lean_inline
 def _move(sums: Components, work: Work, transition: Floats, offset: Floats) -> None:
     """Apply the transition to the first states. Those beyond it are constant coefficients."""
     size, _, mean, cov, _ = sums
@@ -75,7 +74,7 @@ def _move(sums: Components, work: Work, transition: Floats, offset: Floats) -> N
                     cov[i, a, b] += rows[0, a, c] * transition[b, c]
 
 
-@borrowing
+@lean_inline
 def _add_noise(
     sums: Components, work: Work, terms: Terms, j: int, top: int, near: float, least: float
 ) -> int:
@@ -136,7 +135,7 @@ def _add_noise(
     return count
 
 
-@borrowing
+@lean_inline
 def _observe(
     sums: Components, work: Work, terms: Terms, j: int, row: Floats, y: float, with_cdf: int
 ) -> tuple[int, float, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.borrowing import borrowing
+from lepage.numerics.compile import lean_inline
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import from_bits, to_bits
 
@@ -95,7 +95,7 @@ def new_work(capacity: int, states: int, views: int, terms: int) -> Work:
     )
 
 
-@borrowing
+@lean_inline
 def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     """Sum the children by parent and class. Gives the numbers of classes and of such pairs.
 
@@ -164,14 +164,14 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     return (classes if pairs >= 0 else -1), pairs
 
 
-@borrowing
+@lean_inline
 def coarser(grid: Grid) -> Grid:
     """The grid to try when the classes outgrow the room."""
     octaves, sds, light, least, power = grid
     return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power)
 
 
-@borrowing
+@lean_inline
 def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
     """Replace the components by the classes that ``classify`` has made of their children."""
     size, weight, mean, cov, _ = sums

@@ -12,8 +12,7 @@ import math
 import numpy as np
 
 from lepage.models.statespace.merging import Components, Work
-from lepage.numerics.borrowing import borrowing
-from lepage.numerics.compile import kernel
+from lepage.numerics.compile import kernel, lean_inline
 from lepage.numerics.types import Floats
 
 # Likely paths' ramps are a few rows longer or shorter than the likeliest one's, never far more.
@@ -103,7 +102,7 @@ def reweight(
     return math.log(most)
 
 
-@borrowing
+@lean_inline
 def apply_tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None:
     """Multiply the law by exp(sign·slope @ state), and leave the factors in ``log_factor``."""
     size, _, mean, cov, log_factor = sums
@@ -119,7 +118,7 @@ def apply_tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None
             mean[i, a] += pull[a]
 
 
-@borrowing
+@lean_inline
 def drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
     """Leave out the components in which slope @ state varies far more than on the likeliest path.
 
@@ -138,7 +137,7 @@ def drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
                 weight[i] = 0.0
 
 
-@borrowing
+@lean_inline
 def apply_factors(sums: Components) -> float:
     """Take the factors into the weights, all but the logarithm that is returned."""
     size, weight, _, _, log_factor = sums

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     places: Ints  # in θ, of the sds and, below that diagonal, the partial correlations; or −1
     scalable: Ints  # for each effect, the coordinate that is the log of its sd; or −1
     curvature: Floats  # of the surrogate likelihood: (effect, effect, group)
-    cross: Floats  # (effect, coefficient, group)
+    cross: Floats  # (effect, place in θ, group): with a coefficient, or another's coordinate
     effects: Floats  # (effect, group)
     mixing: Floats  # each group's precision is the term's times this gamma variable
 

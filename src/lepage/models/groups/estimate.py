@@ -10,7 +10,7 @@ import pandas as pd
 
 from lepage.inference.estimate import Estimate, from_draws, root_sum_of_squares
 from lepage.inference.sample import MAX_DOUBLINGS, chain_generators, check_draws_fit, run_on
-from lepage.models.groups.chains import GroupChains
+from lepage.models.groups.chains import WARM_UP, GroupChains
 from lepage.models.groups.pose import GroupedProblem, Posed
 from lepage.models.groups.terms import GroupTerm
 from lepage.numerics.progress import progress
@@ -109,7 +109,7 @@ def posterior(posed: Posed, draws: int, count: int, rng: Seed) -> GroupedEstimat
     """Draws from the exact posterior, in ``count`` chains."""
     check_draws_fit(count, draws, len(posed.shared.names))
     chains = GroupChains(posed, draws, chain_generators(np.random.default_rng(rng), count))
-    with progress("Warming up", count * chains.warm_up_length) as advance:
+    with progress("Warming up", count * WARM_UP) as advance:
         chains.warm_up(advance)
     k = posed.shared.scale_index
 

@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from lepage.inference.priors import log_prior
-from lepage.inference.rows import BLOCK_ROWS, CENTRE, D_CENTRE
 from lepage.models.groups.batches import (
     add_product,
     copy_effects,
@@ -16,120 +15,88 @@ from lepage.models.groups.batches import (
     pull_of_prior,
     solve,
     to_groups,
-    to_rows,
 )
-from lepage.models.groups.shared_moves import Given
-from lepage.noise.family import BLOCK, VALUE
+from lepage.models.groups.watching import LOGLIK, RESIDUAL, SLOPE, Given, evaluate
 from lepage.numerics.compile import kernel, subroutine
-from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 
 FULL_STEPS = 0.85  # the others are shorter, for groups whose curvature the surrogate understates
 SHORTEST = 5.0  # log of the factor by which they may be
 TO_ZERO = 0.25  # share of the jumps that lead to the prior's bulk, and not to a row
+SD_STEP = 2.0  # about 2.4 sds of the log of an sd, times the root of the number of groups
 WEIGHTY = 1.25  # a jump that changes the effects' sum of squares by this factor moves their sd too
 
 
-@kernel
-def score(given: Given, theta: Floats, effects: Floats, totals: Floats, out: Floats) -> float:
-    """Each group's log-likelihood at these effects, in ``totals``. NaN asks for a table.
-
-    ``out[0]`` gets the rows' residuals, and ``out[1]``, if there is one, their slopes.
-    """
-    predictor, noise, observed = given.data.predictor, given.data.noise, given.data.observed
-    own, codes, slopes = theta[len(theta) - 1 - noise.shapes :], given.batch.codes, len(out) > 1
-    work, rows = np.empty((predictor.work_rows, BLOCK)), np.empty((BLOCK_ROWS, BLOCK))
-    state, gradient = np.empty(noise.state_size), np.zeros(len(own) * slopes)
-    to_rows(given.batch, effects, given.base, predictor.inputs.offsets[0])
-    state[0] = totals[:] = 0.0
-    for first in range(0, len(codes), BLOCK):
-        size, weights = min(BLOCK, len(codes) - first), observed.weights[first:]
-        place = predictor.inputs, observed.y, theta, first, size, work, theta[:0]
-        call_address(predictor.address, 0.0, place)
-        block = first, size, work, np.int64(0), predictor.varying, rows, gradient
-        if math.isnan(call_address(noise.observe, 0.0, (noise, observed, own, state, *block))):
-            return math.nan
-        for i in range(size):
-            totals[codes[first + i]] += rows[VALUE, i] * (weights[i] if len(weights) else 1.0)
-            out[0, first + i] = observed.y[first + i] - work[CENTRE, i]
-        for i in range(size if slopes else 0):
-            out[1, first + i] = work[D_CENTRE, i]
-    return 0.0
+@subroutine
+def _add_logliks(given: Given, rows: Floats, totals: Floats) -> None:
+    codes, logliks = given.batch.codes, rows[LOGLIK]
+    for i in range(len(codes)):
+        totals[codes[i]] += logliks[i]
 
 
 @kernel
 def step_groups(
-    scorer: int,
     given: Given,
+    point: Floats,
     theta: Floats,
     gain: float,
     climbing: bool,
     totals: Floats,
-    residuals: Floats,
     rng: np.random.Generator,
 ) -> float:
     """Propose from the normal law round a step of Newton's; NaN asks for a table.
 
     The curvature is ``gain`` times the surrogate's. With normal noise this is Gibbs's draw. It
-    leaves the groups' log-likelihoods in ``totals`` and the rows' ``residuals``.
+    leaves the groups' log-likelihoods in ``totals``; of ``given.rows`` it keeps up the residuals.
     """
     batch = given.batch
     q, count = batch.size, batch.count
-    precision, lower, work = np.empty((3, q, q)), np.empty((q, q, count)), np.empty((5, q, count))
+    precision, lower, work = np.empty((3, q, q)), np.empty((q, q, count)), np.empty((4, q, count))
     effects, move, pull, force = work[0], work[1], work[2], work[3]
-    scalars, out = np.zeros((6, count)), np.empty((2, len(residuals)))
-    lengths, spreads, rise, asymmetry, later = (
-        scalars[0],
-        scalars[1],
-        scalars[2],
-        scalars[3],
-        scalars[4],
-    )
+    scalars = np.zeros((6, count))
+    lengths, spreads, rise = scalars[0], scalars[1], scalars[2]
+    asymmetry, later, accepted = scalars[3], scalars[4], scalars[5]
     fill_precision(batch, theta, precision)
     factorise(batch, gain, precision[0], lower)
     copy_effects(batch, batch.effects, effects)
     for g in range(count):
         short = (rng.random() - FULL_STEPS) / (1 - FULL_STEPS)
         lengths[g] = math.exp(-SHORTEST * short) if short > 0 else 1.0
-        spreads[g] = math.sqrt(lengths[g] * (2 - lengths[g]))
-    for back in (False, True):
-        arguments = given, theta, effects, later if back else totals, out
-        if math.isnan(call_address(scorer, 0.0, arguments)):
-            return math.nan
+        spreads[g], totals[g] = math.sqrt(lengths[g] * (2 - lengths[g])), 0.0
+    for back in range(2):
+        rows = given.seen if back else given.rows
+        _add_logliks(given, rows, later if back else totals)
         pull_of_prior(batch, precision[0], effects, pull)
-        to_groups(batch, out[1], force)
+        to_groups(batch, rows[SLOPE], force)
         for i in range(q):
-            add_product(rise, -0.5 if back else 0.5, pull[i], effects[i])
+            add_product(rise, 0.5 - back, pull[i], effects[i])
             for g in range(count):
                 force[i, g] -= pull[i, g]
         solve(lower, force, False)
         for i in range(q):
             for g in range(count):
                 if back:
-                    asymmetry[g] -= (
-                        0.5 * ((move[i, g] + lengths[g] * force[i, g]) / spreads[g]) ** 2
-                    )
+                    normal = (move[i, g] + lengths[g] * force[i, g]) / spreads[g]
                 else:
                     normal = rng.standard_normal()
-                    asymmetry[g] += 0.5 * normal * normal
-                    move[i, g] = lengths[g] * force[i, g] + spreads[g] * normal
+                    move[i, g] = force[i, g] = lengths[g] * force[i, g] + spreads[g] * normal
+                asymmetry[g] += (0.5 - back) * normal * normal
         if not back:
-            copy_effects(batch, move, force)
             solve(lower, force, True)
             for i in range(q):
                 for g in range(count):
                     effects[i, g] += force[i, g] if abs(force[i, g]) < math.inf else 0.0
-            for i in range(len(residuals)):
-                residuals[i] = out[0, i]
-    accepted = scalars[5]
+            if math.isnan(evaluate(given, point, effects, np.empty(len(point)))):
+                return math.nan
     for g in range(count):
         change = rise[g] + later[g] - totals[g]
-        if change + asymmetry[g] > -rng.standard_exponential() or (climbing and change > 0):
+        if rng.random() < math.exp(change + asymmetry[g]) or (climbing and change > 0):
             accepted[g], totals[g] = 1.0, later[g]
             for i in range(q):
                 batch.effects[i, g] = effects[i, g]
+    residuals, new = given.rows[RESIDUAL], given.seen[RESIDUAL]
     for i in range(len(residuals)):
-        residuals[i] = out[0, i] if accepted[batch.codes[i]] else residuals[i]
+        residuals[i] = new[i] if accepted[batch.codes[i]] else residuals[i]
     return 0.0
 
 
@@ -140,14 +107,30 @@ def _cauchy(x: float, width: float) -> float:
 
 
 @subroutine
-def log_sd_prior(given: Given, effect: int, sd: float) -> float:
+def _log_sd_prior(given: Given, effect: int, sd: float) -> float:
     """The log-density of a ``scalable`` standard deviation."""
     return log_prior(given.data.priors[given.batch.scalable[effect]], sd)[0]
 
 
+@subroutine
+def _move_sd(given: Given, j: int, point: Floats, theta: Floats, rng: np.random.Generator) -> None:
+    """A random walk with the effects held, for groups in modes that the surrogate lacks."""
+    batch, change = given.batch, 0.0
+    precision, sd = np.empty((3, batch.size, batch.size)), theta[batch.places[j, j]]
+    fill_precision(batch, theta, precision)
+    factor = math.exp(SD_STEP * rng.standard_normal() / math.sqrt(batch.count))
+    for c in range(batch.size):
+        share = precision[0, j, c] * ((1 - factor**-2.0) / 2 if c == j else 1 - 1 / factor)
+        for g in range(batch.count):
+            change += share * batch.mixing[g] * batch.effects[j, g] * batch.effects[c, g]
+    change += _log_sd_prior(given, j, sd * factor) - _log_sd_prior(given, j, sd)
+    if rng.random() < math.exp(change - (batch.count - 1) * math.log(factor)):
+        theta[batch.places[j, j]] *= factor
+        point[batch.scalable[j]] += math.log(factor)
+
+
 @kernel
 def jump_groups(
-    scorer: int,
     given: Given,
     order: Ints,
     firsts: Ints,
@@ -157,7 +140,6 @@ def jump_groups(
     point: Floats,
     theta: Floats,
     totals: Floats,
-    residuals: Floats,
     rng: np.random.Generator,
 ) -> float:
     """Propose that one effect of each group put one of its rows on the noise's peak, or be small.
@@ -168,6 +150,9 @@ def jump_groups(
     batch = given.batch
     q, count, j = batch.size, batch.count, int(rng.random() * batch.size)
     column, codes, old = batch.columns[j], batch.codes, batch.effects
+    residuals = given.rows[RESIDUAL]
+    if batch.scalable[j] >= 0:
+        _move_sd(given, j, point, theta, rng)
     effects, work, precision = np.empty((q, count)), np.zeros((5, count)), np.empty((3, q, q))
     new, later, there, back, shifts = effects[j], work[0], work[1], work[2], work[3]
     copy_effects(batch, old, effects)
@@ -178,11 +163,11 @@ def jump_groups(
             new[g] = spreads[j] * cauchy
         elif column[i] != 0:
             new[g] += (residuals[i] - peak + width * cauchy) / column[i]
-    out = np.empty((1, len(codes)))
-    if math.isnan(call_address(scorer, 0.0, (given, theta, effects, later, out))):
+    if math.isnan(evaluate(given, point, effects, np.empty(len(point)))):
         return math.nan
+    _add_logliks(given, given.seen, later)
     for i in range(len(codes)):
-        there[codes[i]] += abs(column[i]) * _cauchy(out[0, i] - peak, width)
+        there[codes[i]] += abs(column[i]) * _cauchy(given.seen[RESIDUAL, i] - peak, width)
         back[codes[i]] += abs(column[i]) * _cauchy(residuals[i] - peak, width)
     fill_precision(batch, theta, precision)
     own, squares, products, factor = precision[0, j, j], 0.0, 0.0, 1.0
@@ -207,7 +192,7 @@ def jump_groups(
         elif batch.scalable[j] >= 0 and not 1 / WEIGHTY < 1 + more_squares / squares < WEIGHTY:
             stretch, sd = math.sqrt(1 + more_squares / squares), factor * theta[batch.places[j, j]]
             change = (products - (products + more_products) / stretch) / factor
-            change += log_sd_prior(given, j, sd * stretch) - log_sd_prior(given, j, sd)
+            change += _log_sd_prior(given, j, sd * stretch) - _log_sd_prior(given, j, sd)
             change -= (count - 1) * math.log(stretch)
         if rng.random() < odds * math.exp(min(change + later[g] - totals[g], 500.0)):
             old[j, g], factor = b, factor * stretch

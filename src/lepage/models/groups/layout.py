@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,26 +12,18 @@ from lepage.inference.likelihood import Data, log_density
 from lepage.inference.problem import FINEST, Problem, TieError
 from lepage.inference.rows import NOTHING, address
 from lepage.models.groups.confounding import find_links
-from lepage.models.groups.group_moves import jump_groups, score, step_groups
+from lepage.models.groups.group_moves import jump_groups, step_groups
 from lepage.models.groups.links import Link, move_link
-from lepage.models.groups.shared_moves import Given, conditional, move_shared, watched_kernel
+from lepage.models.groups.shared_moves import conditional, move_shared
 from lepage.models.groups.start import Coded, polish
 from lepage.models.groups.sweep import Addresses, Guide, Layout, State, batch_of
+from lepage.models.groups.watching import Given, WatchedPredictor
 from lepage.models.regression.checks import ROUNDING
 from lepage.models.regression.linear import Linear
-from lepage.models.regression.predictor import LinearPredictor
 from lepage.models.regression.starts import spread_of
 
 JUMP_ROWS, JUMP_EVERY = 4, 4  # groups jump once in (rows / this) iterations, or at least in that
 HEAVINESS = 0.4  # of the noise at the start
-
-
-@dataclass(frozen=True, eq=False)
-class _Watched(LinearPredictor):
-    kernel = staticmethod(watched_kernel)
-
-    def distinguishing(self) -> None:
-        return None
 
 
 def padded(arrays: Sequence[Any], kind: type = float, dimensions: int = 1) -> Any:
@@ -74,7 +66,7 @@ def first_state(problem: Problem, coded: list[Coded]) -> tuple[Density, State]:
         for place, effect in zip(np.diag(term.places), effects, strict=True):
             if place in problem.free:
                 theta[place] = max(1.5 * spread_of(effect, 0), spread)
-    watched = replace(problem, predictor=_Watched(**vars(problem.predictor)))
+    watched = replace(problem, predictor=WatchedPredictor(**vars(problem.predictor)))
     density = Density(watched, problem.priors(spread))
     point, effects = density.point(theta), padded(rough.effects)
     state = point, density.theta(point), effects, np.ones(effects.shape[::2])
@@ -105,28 +97,19 @@ def lay_out(density: Density, coded: list[Coded]) -> Layout:
     )
 
 
-def own_data(density: Density) -> Data:
-    """The density's data, with memory of its own for the offset and for what is watched."""
-    data = density.data
-    inputs, n = data.predictor.inputs, len(data.observed.y)
-    offsets = np.vstack([np.empty(n), *inputs.offsets[1:]])
-    inputs = inputs._replace(offsets=offsets, numbers=np.zeros(n + len(data.theta)))
-    return data._replace(predictor=data.predictor._replace(inputs=inputs))
-
-
 def find_addresses(
     data: Data, layout: Layout, guide: Guide, state: State, jumps: bool
 ) -> Addresses:
     """Compile the moves that are needed."""
     batch, rng, v = batch_of(layout, guide, state, 0), np.random.default_rng(0), NOTHING
-    given, table, ints = Given(0, data, batch, v, v, v), batch.effects, batch.codes
-    jump = 0, given, ints, ints, v, 0.0, 0.0, v, v, v, v, rng
+    table, ints = batch.effects, batch.codes
+    given = Given(0, data, batch, v, v, v, table, table)
+    jump = given, ints, ints, v, 0.0, 0.0, v, v, v, rng
     return Addresses(
         address(log_density, data, v, v),
-        address(score, given, v, table, v, table),
         address(conditional, given, v, False, batch.cross, v),
         address(move_shared, 0, given, table, 0.0, False, v, v, rng),
-        address(step_groups, 0, given, v, 0.0, False, v, v, rng),
+        address(step_groups, given, v, v, 0.0, False, v, rng),
         address(jump_groups, *jump) if jumps else 0,
         address(move_link, data, Link(0, 0, 0, table, ints), batch, batch, v, v, rng),
     )

@@ -68,7 +68,7 @@ def move_link(
     if k >= 0 and abs(move) < math.inf and (move > -1 or not is_term):
         new = theta[place] * (1 + move) if is_term else theta[place] + move
         change = log_prior(data.priors[k], new)[0] - log_prior(data.priors[k], theta[place])[0]
-        if change > -rng.standard_exponential():
+        if rng.random() < math.exp(change):
             theta[place] = new
             point[k] += math.log1p(move) if is_term else move
             for g in range(len(moves)):

@@ -8,14 +8,10 @@ exact posterior.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from lepage.inference.likelihood import Data
-from lepage.inference.predictor import Inputs
 from lepage.inference.priors import constrain
-from lepage.inference.rows import D_CENTRE
 from lepage.models.groups.batches import (
     Batch,
     add_product,
@@ -26,9 +22,8 @@ from lepage.models.groups.batches import (
     pull_of_prior,
     solve,
     to_groups,
-    to_rows,
 )
-from lepage.models.regression.predictor import linear_kernel
+from lepage.models.groups.watching import SLOPE, Given, evaluate, keep_rows
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats
@@ -38,33 +33,6 @@ DURATION = 1.6  # of a trajectory: a quarter turn, after which a normal target f
 MAX_STEPS = 24
 DIVERGENCE = 200.0  # energy error that ends a trajectory
 DIFFERENCE = 1e-6  # relative step in a parameter of the effects' covariance
-
-
-class Given(NamedTuple):
-    """A term's rows, given the other terms.
-
-    ``data`` is the linear model whose predictor is ``watched_kernel``. Its offset takes all the
-    effects; ``base`` is that offset without this term's.
-    """
-
-    density: int  # the address of ``likelihood.log_density``
-    data: Data
-    batch: Batch
-    base: Floats
-    weights: Floats  # the surrogate of a row with centre η is target·η − weight·η²/2
-    targets: Floats
-
-
-@kernel
-def watched_kernel(
-    inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
-) -> float:
-    """The linear predictor, which leaves in ``inputs.numbers`` the rows' slopes and then θ."""
-    for i in range(size if len(gradient) else 0):
-        inputs.numbers[first + i] = work[D_CENTRE, i]
-    for j in range(len(theta) if first == 0 else 0):
-        inputs.numbers[len(y) + j] = theta[j]
-    return linear_kernel(inputs, y, theta, first, size, work, gradient)
 
 
 @subroutine
@@ -125,11 +93,15 @@ def conditional(given: Given, point: Floats, fresh: bool, held: Floats, gradient
     """
     data, batch, (u, sums, b) = given.data, given.batch, (held[0], held[1], held[2])
     q, count, inputs = batch.size, batch.count, data.predictor.inputs
-    row_slopes, theta, stretch = inputs.numbers[: len(given.base)], data.theta.copy(), point.copy()
+    row_slopes, theta, stretch = given.seen[SLOPE], data.theta.copy(), point.copy()
     for j in range(len(point)):
         theta[data.free[j]], stretch[j], _ = constrain(
             data.priors[j, 0], data.priors[j, 1], point[j]
         )
+    carried, p = theta.copy(), len(inputs.columns)
+    for j in range(len(point)):
+        if data.free[j] >= p:
+            carried[data.free[j]] = point[j]
     precision, lower, work = np.empty((3, q, q)), np.empty((q, q, count)), np.empty((3, q, count))
     m, force, pull = work[0], work[1], work[2]
     value = 0.5 * count * fill_precision(batch, theta, precision)
@@ -140,8 +112,8 @@ def conditional(given: Given, point: Floats, fresh: bool, held: Floats, gradient
         to_groups(batch, row_slopes, sums)
     copy_effects(batch, sums, m)
     for i in range(q):
-        for j in range(len(inputs.columns)):
-            mean, cross, coefficient = m[i], batch.cross[i, j], theta[j]
+        for j in range(len(theta)):
+            mean, cross, coefficient = m[i], batch.cross[i, j], carried[j]
             for g in range(count):
                 mean[g] -= coefficient * cross[g]
     solve(lower, m, False)
@@ -162,19 +134,18 @@ def conditional(given: Given, point: Floats, fresh: bool, held: Floats, gradient
         value -= 0.5 * inner(pull[i], b[i])
     if not abs(value) < math.inf:
         return -math.inf
-    to_rows(batch, b, given.base, inputs.offsets[0])
-    value += call_address(given.density, 0.0, (data, point, gradient))
+    value += evaluate(given, point, b, gradient)
     to_groups(batch, row_slopes, force)
     for i in range(q):
         for g in range(count):
             force[i, g] -= pull[i, g]
     solve(lower, force, False)
     slopes = _covariance_slopes(batch, theta, lower, u, force, m, b)
-    for i in range(q):
-        for j in range(len(inputs.columns)):
-            slopes[j] -= inner(force[i], batch.cross[i, j])
     for j in range(len(point)):
-        gradient[j] += slopes[data.free[j]] * stretch[j]
+        place = data.free[j]
+        gradient[j] += slopes[place] * stretch[j]
+        for i in range(q):
+            gradient[j] -= inner(force[i], batch.cross[i, place]) * (stretch[j] if place < p else 1)
     return value
 
 
@@ -213,6 +184,7 @@ def move_shared(
             else:
                 momentum[k] = rng.standard_normal()
         if leap == 0:
+            keep_rows(given)
             start, energy = value, 0.5 * inner(momentum, momentum) - value
         error = 0.5 * inner(momentum, momentum) - value - energy
         if not error < DIVERGENCE:
@@ -221,9 +193,10 @@ def move_shared(
     if climbing and value > start:
         acceptance = 1.0
     if rng.random() < acceptance:
+        keep_rows(given)
         copy_effects(batch, held[2], batch.effects)
         for j in range(len(point)):
             point[j] = there[j]
         for j in range(len(theta)):
-            theta[j] = given.data.predictor.inputs.numbers[len(given.base) + j]
+            theta[j] = given.data.predictor.inputs.numbers[given.seen.size + j]
     return acceptance

@@ -11,7 +11,7 @@ import numpy as np
 from lepage.inference.likelihood import Data
 from lepage.models.groups.batches import Batch, fill_precision, to_rows
 from lepage.models.groups.links import Link
-from lepage.models.groups.shared_moves import Given
+from lepage.models.groups.watching import WATCHED, Given, evaluate, keep_rows
 from lepage.noise.family import FRAME_ROWS, GRID_LOG_WIDTH, LOG_WIDTH, MAX_SHAPES, PEAK
 from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.pointers import call_address
@@ -26,7 +26,6 @@ class Addresses(NamedTuple):
     """Of the kernels of these names. A move that is not needed has 0."""
 
     log_density: int
-    score: int
     conditional: int
     move_shared: int
     step_groups: int
@@ -108,6 +107,7 @@ def _draw_mixing(batch: Batch, theta: Floats, rng: np.random.Generator) -> None:
 def sweep(
     at: Addresses,
     data: Data,
+    seen: Floats,
     layout: Layout,
     guide: Guide,
     state: State,
@@ -122,7 +122,7 @@ def sweep(
     ``done`` iterations of this phase came before. False asks for a table, and spoils the state.
     """
     point, theta, terms, n = state.point, state.theta, len(layout.sizes), len(layout.offset)
-    others, residuals, totals = np.empty(n), np.empty(n), np.empty(state.mixing.shape[1])
+    others, rows, totals = np.empty(n), np.empty((WATCHED, n)), np.empty(state.mixing.shape[1])
     frame, k = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), len(theta) - 1 - data.noise.shapes
     for iteration in range(len(out) * thin):
         for t in range(terms):
@@ -132,18 +132,23 @@ def sweep(
                     to_rows(batch_of(layout, guide, state, s), state.effects[s], base, others)
                     base = others
             batch = batch_of(layout, guide, state, t)
-            given = Given(at.log_density, data, batch, base, guide.weights, guide.targets)
+            given = Given(
+                at.log_density, data, batch, base, guide.weights, guide.targets, seen, rows
+            )
+            if iteration == t == 0:
+                if math.isnan(evaluate(given, point, batch.effects, np.empty(len(point)))):
+                    return False
+                keep_rows(given)
             call_address(data.noise.frame, 0.0, (theta[k + 1 :], frame))
             gain = (guide.width / theta[k]) ** 2 * math.exp(-2 * frame[LOG_WIDTH, 0])
-            scores = totals, residuals, rng
-            step = at.score, given, theta, gain, phase == CLIMB, *scores
+            step = given, point, theta, gain, phase == CLIMB, totals, rng
             asked = call_address(at.step_groups, 0.0, step)
             due = phase == CLIMB or (done + iteration) % layout.sizes[t, 2] == 0
             if at.jump_groups and due and not math.isnan(asked):
                 width = theta[k] * math.exp(min(frame[LOG_WIDTH, 0], frame[GRID_LOG_WIDTH, 0]))
-                rows = layout.order[t], layout.firsts[t], guide.spreads[t]
-                jump = at.score, given, *rows, theta[k] * frame[PEAK, 0], width, point, theta
-                asked = call_address(at.jump_groups, 0.0, (*jump, *scores))
+                groups = layout.order[t], layout.firsts[t], guide.spreads[t]
+                jump = given, *groups, theta[k] * frame[PEAK, 0], width, point, theta
+                asked = call_address(at.jump_groups, 0.0, (*jump, totals, rng))
             if math.isnan(asked):
                 return False
             if batch.df:

@@ -19,7 +19,7 @@ from lepage.inference.predictor import Inputs
 from lepage.inference.results import Fit
 from lepage.inference.rows import NOTHING
 from lepage.inference.summary import Summary
-from lepage.io.saved import engine, loaded, series
+from lepage.io.saved import engine, groups, loaded, series
 from lepage.io.saved.archive import damaged, read_archive, write_archive
 from lepage.io.saved.engine import Record, floats
 from lepage.io.sources import Source, source_name
@@ -27,6 +27,7 @@ from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.curves.anchors import Anchors
 from lepage.models.curves.fit import CurveFit
 from lepage.models.curves.predictor import CurvePredictor
+from lepage.models.groups.fit import GroupedFit
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.pose import Assumptions
 from lepage.models.regression.predictor import LinearPredictor
@@ -177,6 +178,17 @@ def _load_curve(record: Record) -> dict[str, Any]:
     return _fields(record, design, CurvePredictor.of(_load_linear(record, design), *given))
 
 
+def _store_grouped(fit: GroupedFit) -> dict[str, Any]:
+    return _store_regression(fit) | groups.store(fit.estimate)
+
+
+def _load_grouped(record: Record) -> dict[str, Any]:
+    design, factors, terms = groups.load_parts(record, _load_design(record))
+    linear = _load_linear(record, design, sum(np.sum(term.places >= 0) for term in terms))
+    found = groups.load(record, linear, factors, terms)
+    return {"params": found.params, "draws": found.draws, "estimate": found, "design": design}
+
+
 def _store_stable(fit: StableFit) -> dict[str, Any]:
     law, regression = fit.found
     return {
@@ -213,5 +225,6 @@ KINDS = {
     ),
     "regression": Kind(RegressionFit, loaded.LoadedRegression, _store_regression, _load_regression),
     "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_curve, _load_curve),
+    "grouped": Kind(GroupedFit, groups.LoadedGroupedFit, _store_grouped, _load_grouped),
     "stable": Kind(StableFit, loaded.LoadedStableFit, _store_stable, _load_stable),
 }

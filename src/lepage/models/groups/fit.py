@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import listing
+from lepage.data.design import Rows
 from lepage.inference import remarks as shared
 from lepage.inference.diagnostics import unconverged
 from lepage.inference.estimate import STOPPED_SHORT, Estimate
@@ -18,9 +19,11 @@ from lepage.models.groups import remarks
 from lepage.models.groups.effects import effects_of, given_effects
 from lepage.models.groups.estimate import GroupedEstimate
 from lepage.models.groups.terms import Factor, GroupTerm
+from lepage.models.questions.derived import Quantity
 from lepage.models.regression import remarks as linear_remarks
 from lepage.models.regression.fit import RegressionFit
 from lepage.numerics.checks import check_number
+from lepage.numerics.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,6 +78,20 @@ class GroupedFit(RegressionFit):
             table.loc[rest] = with_intervals(table.loc[rest], values.T, level)
         return table
 
+    def _residual_df(self) -> float:
+        """The rows less the coefficients, or if fewer the groups of a term less one."""
+        problem, linear = self.problem, self.estimate.problem.predictor
+        spent = np.sum(problem.free < linear.p) + sum(factor.width for factor in linear.factors)
+        return min([problem.size - spent, *(term.count - 1 for term in linear.terms)])
+
+    def _total(self, rows: Rows, weights: Floats, mean: bool) -> Quantity:
+        """For a typical group, unless the rows all lie in one."""
+        rest = super()._total(replace(rows, groups=[], factors=[]), weights, mean)
+        loadings = self.estimate.problem.predictor.loadings(rows, weights) * self.problem.y_unit
+        places = np.flatnonzero(loadings)
+        own = loadings[places]
+        return lambda thetas: rest(thetas) + thetas[:, places] @ own
+
     @cached_property
     def _given_effects(self) -> Estimate:
         return given_effects(self.estimate, self.estimate.sample(1)[0])
@@ -123,18 +140,19 @@ class GroupedFit(RegressionFit):
             return super()._arviz_groups()
         return {"observed_data": {self.problem.name: self.problem.response}}
 
-    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        from lepage.models.regression.figures import influence
+    def _plot_effects(self, group: str | None = None) -> "Figure":
         from lepage.plots.effects import plot_effects
 
-        def effects(group: str | None = None) -> "Figure":
-            tables = [self.effects(name) for name in (self._parts if group is None else [group])]
-            panels = {
-                f"{table.index.name}: {name}": table[[name, f"{name}_low", f"{name}_high"]]
-                for table in tables
-                for name in table.columns[: table.shape[1] // 4]
-            }
-            return plot_effects(dict(list(panels.items())[:MAX_PANELS]))
+        tables = [self.effects(name) for name in (self._parts if group is None else [group])]
+        panels = {
+            f"{table.index.name}: {name}": table[[name, f"{name}_low", f"{name}_high"]]
+            for table in tables
+            for name in table.columns[: table.shape[1] // 4]
+        }
+        return plot_effects(dict(list(panels.items())[:MAX_PANELS]))
+
+    def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
+        from lepage.models.regression.figures import influence
 
         def given() -> "Figure":
             plain = given_effects(self.estimate, self.estimate.theta)
@@ -143,4 +161,4 @@ class GroupedFit(RegressionFit):
         plots = {**super()._plots(), "influence": given}
         if not self.estimate.problem.predictor.p:
             del plots["influence"]
-        return {"fit": plots.pop("fit"), "effects": effects, **plots}
+        return {"fit": plots.pop("fit"), "effects": self._plot_effects, **plots}

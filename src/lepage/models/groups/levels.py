@@ -12,8 +12,9 @@ from lepage.inference.estimate import CHAINS, DRAWS, STOPPED_SHORT
 from lepage.inference.intervals import compiled_noise
 from lepage.inference.rows import score_rows
 from lepage.models.groups.confounding import dummies, solve_weighted
-from lepage.models.groups.estimate import GroupedEstimate, posterior
+from lepage.models.groups.estimate import GroupedEstimate
 from lepage.models.groups.pose import Posed
+from lepage.models.groups.posterior import posterior
 from lepage.numerics.types import Floats
 
 METHOD = "maximum likelihood, with the levels integrated out of the noise's"

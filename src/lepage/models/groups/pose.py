@@ -1,11 +1,8 @@
 """From a design with groups or large factors to its problem."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lepage.data.design import INTERCEPT, Design, check_size
 from lepage.data.observations import as_mapping
@@ -13,35 +10,11 @@ from lepage.inference.parameters import Parameter, names_in
 from lepage.inference.priors import Prior
 from lepage.inference.problem import Problem
 from lepage.models.groups.predictor import GroupedPredictor
+from lepage.models.groups.problem import GroupedProblem
 from lepage.models.groups.start import Coded, polish
-from lepage.models.groups.terms import Factor, GroupTerm, read_factor, read_term
+from lepage.models.groups.terms import Factor, GroupTerm, read_factor, read_terms
 from lepage.models.regression.pose import COEFFICIENT_PRIOR, Assumptions, pose
 from lepage.numerics.types import Floats, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class GroupedProblem(Problem):
-    """The groups' effects are part of θ, but not of the user's parameters."""
-
-    predictor: GroupedPredictor
-
-    @cached_property
-    def shown(self) -> Ints:
-        """The places in θ of the user's parameters, in the user's order."""
-        linear, k = self.predictor, self.scale_index
-        parts = [*linear.factors, *linear.terms]
-        dense = linear.p - sum(len(factor.dense) for factor in linear.factors)
-        order: list[Any] = [range(dense)]
-        for factor in linear.factors:
-            places = np.where(factor.slots >= 0, factor.first + factor.slots, -1)
-            places[factor.dense] = dense + np.arange(len(factor.dense))
-            order.append(places[places >= 0])
-            dense += len(factor.dense)
-        order += [range(linear.p, parts[0].first), range(k + 1, len(self.names)), [k]]
-        return np.concatenate(order).astype(int)
-
-    def labelled(self, values: Floats | Ints) -> pd.Series:
-        return pd.Series(values[self.shown], [self.names[j] for j in self.shown])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +48,12 @@ def pose_groups(design: Design, assumed: Assumptions, df: float) -> Posed:
     """``df`` is that of the effects' law, or 0 if it is normal. The design is rescaled in place."""
     given = {*as_mapping(assumed.fixed, "fixed"), *names_in(as_mapping(assumed.priors, "priors"))}
     factors = [read_factor(group, given) for group in design.factors]
-    if names := [factor.names[level] for factor in factors for level in factor.dense]:
+    if names := [name for factor in factors for name in factor.dense_names]:
         cause = f" (each of the {len(names):,} levels in `fixed=` or `priors=` needs a column)"
         check_size(len(design.y), len(design.names) + len(names), cause)
         columns = np.vstack([design.columns, *map(Factor.dummies, factors, design.factors)])
         design = replace(design, names=design.names + names, columns=columns)
-    place, terms = len(design.names) + len(design.scale_names), []
-    for name in dict.fromkeys(group.name for group in design.groups):
-        terms.append(read_term([g for g in design.groups if g.name == name], df, place, given))
-        place = terms[-1].places.max() + 1
+    terms = read_terms(design.groups, df, len(design.names) + len(design.scale_names), given)
     floating = design.has_intercept and INTERCEPT not in given
     coded = [
         _code_factor(f, g.codes, floating) for f, g in zip(factors, design.factors, strict=True)
@@ -121,20 +91,13 @@ def _whole(
     shared: Problem, design: Design, factors: list[Factor], terms: list[GroupTerm]
 ) -> GroupedProblem:
     k, old = shared.scale_index, shared.parameters
-    each = list(old.each[:k])
-    for j, factor in enumerate(factors):
-        factors[j] = replace(factor, first=len(each))
+    predictor, each = GroupedPredictor.of(shared.predictor, factors, terms), list(old.each[:k])
+    for factor in factors:
         names = np.compress(factor.slots >= 0, np.array(factor.names, object))
         each += [Parameter(name, COEFFICIENT_PRIOR, factor=shared.y_unit) for name in names]
-    for j, term in enumerate(terms):
-        terms[j] = replace(term, first=len(each))
-        for name, unit in zip(term.names, term.units, strict=True):
-            one = Parameter(
-                f"an effect of {term.name} on {name}", Prior(), 0.0, shared.y_unit / unit
-            )
-            each += [one] * (term.count + 1)
-    linear = vars(shared.predictor) | {"scale_index": len(each)}
-    predictor = GroupedPredictor(**linear, terms=tuple(terms), factors=tuple(factors))
+    for term in terms:
+        for name, factor in zip(term.names, shared.y_unit / term.units, strict=True):
+            each += [Parameter(f"{term.name}: {name}", Prior(), factor=factor)] * (term.count + 1)
     parts = {name: getattr(shared, name) for name in Problem.__dataclass_fields__}
     parameters = replace(old, each=(*each, *old.each[k:]))
     return GroupedProblem(

@@ -1,6 +1,6 @@
 """From a design with groups or large factors to its fit.
 
-``pose`` lays out θ, ``chains`` runs the compiled ``sweep``, and ``estimate`` holds the draws.
+``pose`` lays out θ, ``chains`` runs the compiled ``sweep``, and ``posterior`` collects the draws.
 """
 
 from typing import Any
@@ -9,10 +9,10 @@ import numpy as np
 
 from lepage.data.design import Design
 from lepage.models.groups.confounding import check_identified
-from lepage.models.groups.estimate import posterior
 from lepage.models.groups.fit import GroupedFit
 from lepage.models.groups.levels import maximum_likelihood
 from lepage.models.groups.pose import pose_groups
+from lepage.models.groups.posterior import posterior
 from lepage.models.regression.pose import Assumptions
 from lepage.noise.student_t import StudentT
 from lepage.numerics.checks import check_choice

@@ -15,7 +15,7 @@ from lepage.data.design import INTERCEPT, Group
 from lepage.inference.parameters import Parameter
 from lepage.inference.priors import Prior
 from lepage.models.regression.pose import place_of
-from lepage.numerics.types import Floats, Ints
+from lepage.numerics.types import Bools, Floats, Ints
 
 SD_PRIOR = Prior(low=0.0, scale=2.5, df=3.0)  # half-t (Gelman, 2006), in standard units
 
@@ -30,7 +30,7 @@ class GroupTerm:
 
     name: str
     levels: list
-    slots: Ints  # by level
+    fitted: Bools  # the levels that have rows
     names: list[str]
     centres: Floats
     units: Floats
@@ -41,7 +41,12 @@ class GroupTerm:
     @property
     def count(self) -> int:
         """Of the groups that have rows."""
-        return int(np.count_nonzero(self.slots >= 0))
+        return int(self.fitted.sum())
+
+    @property
+    def slots(self) -> Ints:
+        """By level; −1 is the last."""
+        return _slots(self.fitted)
 
     @property
     def width(self) -> int:
@@ -125,6 +130,10 @@ class Factor:
         """Of the levels' coefficients, as dummies would have them."""
         return _level_names(self.name, self.levels, self.baseline)
 
+    @property
+    def dense_names(self) -> list[str]:
+        return _level_names(self.name, [self.levels[k] for k in self.dense], self.baseline)
+
     def dummies(self, group: Group) -> Floats:
         """The columns of the dense levels."""
         return 1.0 * np.equal.outer(self.dense, group.codes)
@@ -134,7 +143,7 @@ def _level_names(name: str, levels: list, baseline: int | None) -> list[str]:
     return [f"{name}[{'' if baseline is None else 'T.'}{level}]" for level in levels]
 
 
-def _slots(present: np.ndarray) -> Ints:
+def _slots(present: Bools) -> Ints:
     return np.where(present, np.cumsum(present) - 1, -1)
 
 
@@ -150,8 +159,19 @@ def read_factor(group: Group, given: Collection[str]) -> Factor:
     return Factor(group.name, group.levels, _slots(own & ~dense), group.baseline, places)
 
 
-def read_term(groups: Sequence[Group], df: float, place: int, given: Collection[str]) -> GroupTerm:
-    """The terms of one grouping, whose parameters start at this ``place`` in θ.
+def read_terms(
+    groups: Sequence[Group], df: float, place: int, given: Collection[str]
+) -> list[GroupTerm]:
+    """One for each grouping. Their parameters start at this ``place`` in θ."""
+    terms = []
+    for name in dict.fromkeys(group.name for group in groups):
+        terms.append(_read_term([g for g in groups if g.name == name], df, place, given))
+        place = terms[-1].places.max() + 1
+    return terms
+
+
+def _read_term(groups: Sequence[Group], df: float, place: int, given: Collection[str]) -> GroupTerm:
+    """The terms of one grouping.
 
     Slopes that are correlated with an intercept are centred, so that the default priors do not
     depend on where a regressor's zero lies; but not if the user says anything of the parameters.
@@ -172,6 +192,6 @@ def read_term(groups: Sequence[Group], df: float, place: int, given: Collection[
         centred = free and group.correlated and INTERCEPT in group.names
         for label, column in zip(group.names, group.columns, strict=True):
             standards.append(place_of(column, label, centred and label != INTERCEPT))
-    slots = _slots(np.bincount(groups[0].codes, minlength=len(groups[0].levels)) > 0)
+    fitted = np.bincount(groups[0].codes, minlength=len(groups[0].levels)) > 0
     centres, units = np.transpose(standards)
-    return GroupTerm(name, groups[0].levels, slots, names, centres, units, places, df)
+    return GroupTerm(name, groups[0].levels, fitted, names, centres, units, places, df)

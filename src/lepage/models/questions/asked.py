@@ -72,10 +72,9 @@ class Questions(ModelFit):
         return wald_test(self.estimate, self._contrasts(texts), self._residual_df())
 
     def _residual_df(self) -> float:
-        """The rows, less the coefficients; in a grouped fit, the fewest groups less one."""
-        fewest = min((len(group.levels) - 1 for group in self.design.groups), default=np.inf)
+        """The rows, less the coefficients."""
         problem = self.problem
-        return min(problem.size - np.sum(problem.free < problem.scale_index), fewest)
+        return problem.size - np.sum(problem.free < problem.scale_index)
 
     def _contrasts(self, texts: Sequence[str]) -> Quantity:
         each = [read_contrast(text, self.problem.names) for text in texts]
@@ -104,7 +103,7 @@ class Questions(ModelFit):
         """
         margins, by = self._margins(data, of), _listed(by)
         at = as_mapping(at, "at")
-        keys = {group.name for group in self.design.groups}
+        keys = {key for group in self.design.groups for key in group.name.split(":")}
         others = [name for name in margins.frame if name not in {*by, *at, *keys}]
         return self._tabulated(*margins.slopes(_listed(names) or others, by, at), of, level)
 

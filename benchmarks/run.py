@@ -14,7 +14,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
-    *("stable", "fitting", "regression", "curves", "autoregression", "series", "statespace"),
+    *("stable", "fitting", "regression", "groups", "curves"),
+    *("autoregression", "series", "statespace"),
     "statespace_fit",
     *(
         "partitions",

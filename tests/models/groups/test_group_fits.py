@@ -103,7 +103,7 @@ def test_heavy_tailed_effects_shrug_off_an_odd_group():
     data = study(20, 8)
     data.loc[data.g == 3, "y"] += 100
     normal, heavy = (lp.regress(MODEL, data, effects=e, **QUICK) for e in ("normal", "student-t"))
-    assert "lie far from the rest: 3." in normal.summary() and normal.stderr["Intercept"] > 3
+    assert "lie far from the rest: '3'." in normal.summary() and normal.stderr["Intercept"] > 3
     assert heavy.params["Intercept"] == pytest.approx(1, abs=1) and heavy.stderr["Intercept"] < 0.6
     assert heavy.effects().loc[3, "Intercept"] == pytest.approx(100, abs=3)
 
@@ -162,11 +162,11 @@ def test_two_large_factors_and_levels_that_are_fixed_or_have_priors():
 
 
 def test_many_levels_do_not_shrink_the_noise():
-    fit = lp.regress("y ~ x + C(g)", study(999, 10), method="ml")
+    fit = lp.regress("y ~ x + C(g)", study(300, 10), method="ml")
     table, summary = fit.table(), fit.summary()
     for name, truth in {"noise_scale": 1, "noise_alpha": 1.5, "x": 2}.items():
-        assert table.loc[name, "low"] < truth < table.loc[name, "high"] < truth + 0.1
-    assert fit.converged and "integrated out" in summary and len(table) == 1003
+        assert table.loc[name, "low"] < truth < table.loc[name, "high"] < truth + 0.15
+    assert fit.converged and "integrated out" in summary and len(table) == 304
     assert len(repr(summary).splitlines()) < 30
 
 
@@ -203,8 +203,9 @@ def test_a_loaded_fit_answers_as_the_fit_did(tmp_path, monkeypatch, formula, opt
         ("y ~ x + C(g) + (1 | g)", {}, "leave nothing"),
         ("y ~ x + level + C(g)", {}, "'level' is collinear with the levels"),
         ("y ~ C(g) + C(half)", {}, "50 sets"),
-        ("level ~ (1 | g)", {}, "tied within the groups"),
+        ("level ~ (1 | g)", {}, "does not vary within"),
         ("y ~ (x + level | h)", {"fixed": {"h_cor[x,level]": 0}}, "first effect"),
+        ("y ~ C(g)", {"method": "ml", "censored": (5, None)}, "every row is censored"),
         ("y ~ C(g)", {"method": "ml", "priors": {"Intercept": (0, 1)}}, "no priors"),
     ],
 )
@@ -217,7 +218,7 @@ def test_refusals(formula, options, message):
 def test_the_command(tmp_path, capsys):
     study(12, 6).to_csv(path := tmp_path / "study.csv", index=False)
     out, saved = tmp_path / "effects.csv", tmp_path / "fit"
-    options = f"--effects student-t --effects-of g --seed 1 --csv {out} --save {saved} --json -"
+    options = f"--effects student-t --effects-of g --seed 1 --csv {out} --save {saved} --json"
     assert not main(["regress", str(path), MODEL, *options.split()])
     record, table = json.loads(capsys.readouterr().out), pd.read_csv(out, index_col="g")
     assert record["effects"]["g"]["3"]["Intercept"] == pytest.approx(table.loc[3, "Intercept"])

@@ -19,7 +19,8 @@ from lepage.numerics.types import Floats
 # The windows of warm-up. The guide is measured before each: afresh at first, and then on average.
 CLIMBS, TUNINGS = (2, 2, 3, 3, 4, 6), (15, 10, 10, 10, 10, 10, 25)
 WARM_UP = sum(CLIMBS + TUNINGS)
-CHEAP = 1e-4  # seconds for an iteration, below which the windows are made longer
+OVERHEAD = 4e-5  # seconds for a term's moves, however few its rows
+CHEAP = 2e-4  # seconds for an iteration, below which the windows are made longer
 FEW = 20  # shared parameters, up to which every chain measures the curvature in every window
 SNAPSHOTS = 4  # states, from which their mean says more of a row than it has noise
 LEAST_STEP = 0.2  # with which a window follows one of climbing
@@ -40,7 +41,7 @@ class GroupChains:
         jumps = problem.family.heavy or not problem.exact or self.layout.laws[:, 0].any()
         self.at = find_addresses(self.density.data, self.layout, self.guide, state, bool(jumps))
         self.cost = sum(
-            5 * (self.density.cost + len(term.columns) * (3e-9 * problem.n + 3e-8 * term.count))
+            OVERHEAD + 5 * (self.density.cost + len(term.columns) * (3e-9 * problem.n + 3e-8 * term.count))
             for term in posed.coded
         )
         self.stride = math.ceil(draws * len(rngs) / max(KEPT // width, LEAST_KEPT))

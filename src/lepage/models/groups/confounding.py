@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 
 from lepage.data.columns import counted, listing
-from lepage.inference.problem import Problem
+from lepage.inference.problem import Problem, TieError
 from lepage.models.groups.links import Link
 from lepage.models.groups.start import Coded
 from lepage.noise.family import SCALE
@@ -75,6 +75,11 @@ def check_identified(problem: Problem, coded: list[Coded]) -> None:
                 raise ValueError(
                     f"each level of {term.name!r} has one row, so its effect cannot be told from "
                     f"the noise; if the noise's scale is known, give `fixed={{'{SCALE}': ...}}`"
+                )
+            if not np.diff(problem.observed.y[term.order])[term.pairs].any() and term.pairs.any():
+                raise TieError(
+                    f"{problem.name!r} does not vary within the levels of {term.name!r}, which "
+                    "leaves no noise to fit; keep one row of each, and leave that term out"
                 )
     if not (factors := [term for term in coded if term.fixed]):
         return

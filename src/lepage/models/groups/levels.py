@@ -8,6 +8,7 @@ the coefficients integrated out, and the coefficients then maximise the likeliho
 import numpy as np
 from scipy import sparse
 
+from lepage.data.columns import counted
 from lepage.inference.estimate import CHAINS, DRAWS, STOPPED_SHORT
 from lepage.inference.intervals import compiled_noise
 from lepage.inference.rows import score_rows
@@ -17,7 +18,7 @@ from lepage.models.groups.pose import Posed
 from lepage.models.groups.posterior import posterior
 from lepage.numerics.types import Floats
 
-METHOD = "maximum likelihood, with the levels integrated out of the noise's"
+METHOD = "maximum likelihood; for the noise, with the levels integrated out"
 NOTE = (
     "With so many levels the joint maximum would understate the noise. So its parameters are their "
     "means under the likelihood with the coefficients integrated out (with the default priors), "
@@ -31,10 +32,23 @@ TOLERANCE = 1e-7  # on twice the expected gain, for each coefficient
 
 def maximum_likelihood(posed: Posed) -> GroupedEstimate:
     """The same for every seed."""
+    _check_bounded(posed)
     backing = posterior(posed, DRAWS, CHAINS, 0)
     theta, converged = _climb(posed, backing.theta.copy())
     notes = (NOTE,) if converged else (STOPPED_SHORT, NOTE)
     return GroupedEstimate(posed.whole, METHOD, theta, notes=notes, posterior=backing)
+
+
+def _check_bounded(posed: Posed) -> None:
+    """A level whose rows are all censored at one end has no maximum."""
+    problem = posed.shared
+    for factor in [] if problem.exact else posed.coded:
+        for reach in problem.observed[2:]:
+            if lost := np.sum(np.bincount(factor.codes, np.isfinite(reach)) == 0):
+                raise ValueError(
+                    f"in {counted(int(lost), 'level')} of {factor.name!r} every row is censored at "
+                    f"the same end, so the likelihood has no maximum; write (1 | {factor.name})"
+                )
 
 
 def _climb(posed: Posed, theta: Floats) -> tuple[Floats, bool]:

@@ -12,7 +12,7 @@ from lepage.models.regression.checks import ROUNDING
 from lepage.models.regression.linear import Linear, combine, thinned
 from lepage.models.regression.starts import nearness_of, robust_line, spread_of
 from lepage.numerics.threads import checkpoint
-from lepage.numerics.types import Floats, Ints
+from lepage.numerics.types import Bools, Floats, Ints
 
 ROUNDS = 3
 
@@ -42,6 +42,11 @@ class Coded:
     @cached_property
     def order(self) -> Ints:
         return np.argsort(self.codes, kind="stable")
+
+    @cached_property
+    def pairs(self) -> Bools:
+        """Which rows, in that ``order``, share a group with the next."""
+        return np.diff(self.codes[self.order]) == 0
 
     def sums(self, values: Floats) -> Floats:
         """Of values times columns, by (effect, group)."""
@@ -80,6 +85,6 @@ def polish(problem: Problem, coded: list[Coded]) -> Polish:
                     residuals -= column * medians[term.codes]
     # A median is one of its rows. Differences within the finest groups owe nothing to that.
     finest = max(coded, key=lambda term: term.count if term.count < problem.n else 0)
-    gaps = np.diff(residuals[finest.order])[np.diff(finest.codes[finest.order]) == 0]
+    gaps = np.diff(residuals[finest.order])[finest.pairs]
     spread = spread_of(gaps, 0) / math.sqrt(2) if len(gaps) else 1.0
     return Polish(line, effects, residuals, spread)

@@ -56,6 +56,8 @@ def test_predictions_for_known_and_new_groups(sloped):
         [line + own["Intercept"] + 3 * own["x"], line]
     )
     assert table.iloc[2].isna().all()
+    with pytest.raises(ValueError, match="For a new group"):
+        fit.predict({"x": [1.0]})
     a, b, r = (draws[name] for name in fit.params.index[2:5])
     spread = np.sqrt(a**2 + 9 * b**2 + 6 * a * b * r + draws["noise_scale"] ** 2)
     law = stats.norm(draws["Intercept"] + 3 * draws["x"], spread)

@@ -41,7 +41,8 @@ class GroupChains:
         jumps = problem.family.heavy or not problem.exact or self.layout.laws[:, 0].any()
         self.at = find_addresses(self.density.data, self.layout, self.guide, state, bool(jumps))
         self.cost = sum(
-            OVERHEAD + 5 * (self.density.cost + len(term.columns) * (3e-9 * problem.n + 3e-8 * term.count))
+            OVERHEAD
+            + 5 * (self.density.cost + len(term.columns) * (3e-9 * problem.n + 3e-8 * term.count))
             for term in posed.coded
         )
         self.stride = math.ceil(draws * len(rngs) / max(KEPT // width, LEAST_KEPT))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import listing
+from lepage.data.columns import MissingColumn, listing
 from lepage.data.design import Rows
 from lepage.inference import remarks as shared
 from lepage.inference.diagnostics import unconverged
@@ -19,6 +19,7 @@ from lepage.models.groups import remarks
 from lepage.models.groups.effects import effects_of, given_effects
 from lepage.models.groups.estimate import GroupedEstimate
 from lepage.models.groups.terms import Factor, GroupTerm
+from lepage.models.model_fit import NewRows
 from lepage.models.questions.derived import Quantity
 from lepage.models.regression import remarks as linear_remarks
 from lepage.models.regression.fit import RegressionFit
@@ -77,6 +78,15 @@ class GroupedFit(RegressionFit):
             values = problem.values(sampled.sample(remarks.ALL))[:, places[rest].to_numpy()]
             table.loc[rest] = with_intervals(table.loc[rest], values.T, level)
         return table
+
+    def _new_rows(self, new: Any) -> NewRows:
+        try:
+            return super()._new_rows(new)
+        except MissingColumn as error:
+            keys = (key for group in self.design.groups for key in group.name.split(":"))
+            if any(f"no column {key!r}" in str(error) for key in keys):
+                error.args = (f"{error}. For a new group, give it a label that the fit never saw.",)
+            raise
 
     def _residual_df(self) -> float:
         """The rows less the coefficients, or if fewer the groups of a term less one."""
@@ -152,13 +162,6 @@ class GroupedFit(RegressionFit):
         return plot_effects(dict(list(panels.items())[:MAX_PANELS]))
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        from lepage.models.regression.figures import influence
-
-        def given() -> "Figure":
-            plain = given_effects(self.estimate, self.estimate.theta)
-            return influence(RegressionFit._of(plain, design=self.design))
-
-        plots = {**super()._plots(), "influence": given}
-        if not self.estimate.problem.predictor.p:
-            del plots["influence"]
+        # A row's leverage would take no account of the effects.
+        plots = {kind: plot for kind, plot in super()._plots().items() if kind != "influence"}
         return {"fit": plots.pop("fit"), "effects": self._plot_effects, **plots}

@@ -4,14 +4,11 @@ The law's parameters may be arrays: every search works on whole arrays of the br
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from lepage.numerics.types import Bools, Floats, Values
-
-if TYPE_CHECKING:
-    from lepage.numerics.law import ContinuousLaw, DiscreteLaw
 
 NEWTON_STEPS = 40  # then bisection alone, which needs at most 64 more
 LAST_STEP = 1e-7  # a Newton step from this relative error in the tail leaves about its square
@@ -32,14 +29,14 @@ def _middle(low: Floats, high: Floats) -> Floats:
     return np.asarray(_rank((a >> 1) + (b >> 1) + (a & b & 1))).view(np.float64)
 
 
-def _log_tail(law: "ContinuousLaw", x: Floats, above: Bools, needed: Bools) -> Floats:
+def _log_tail(law: Any, x: Floats, above: Bools, needed: Bools) -> Floats:
     lower = law.logcdf(np.where(needed & ~above, x, np.nan)) if (needed & ~above).any() else np.nan
     upper = law.logsf(np.where(needed & above, x, np.nan)) if (needed & above).any() else np.nan
     return np.where(above, upper, lower)
 
 
 @np.errstate(all="ignore")
-def continuous_quantile(law: "ContinuousLaw", p: Floats, upper: bool) -> Values:
+def continuous_quantile(law: Any, p: Floats, upper: bool) -> Values:
     """Newton's method on the log of the smaller tail, inside a bracket that it bisects if stuck."""
     centre, spread = law._bulk()
     x = law._guess(p, upper) + 0 * spread
@@ -82,7 +79,7 @@ def _pick(values: Floats, index: Values) -> Floats:
 
 
 @np.errstate(all="ignore")
-def continuous_hpd(law: "ContinuousLaw", level: float) -> tuple[Values, Values]:
+def continuous_hpd(law: Any, level: float) -> tuple[Values, Values]:
     """The shortest of a grid of intervals, refined until the density is equal at both ends.
 
     The grid includes the intervals that touch an end of the support, which win beside a pole.
@@ -136,7 +133,7 @@ def least_integer(reached: Callable[[Floats], Bools], low: Floats, high: Floats)
 
 
 @np.errstate(all="ignore")
-def discrete_quantile(law: "DiscreteLaw", p: Floats, upper: bool) -> Values:
+def discrete_quantile(law: Any, p: Floats, upper: bool) -> Values:
     """Bisection on the cdf or, if ``upper``, on the survival function."""
     first, last = law.support()
     low, high = law._bracket(p, upper)
@@ -148,7 +145,7 @@ def discrete_quantile(law: "DiscreteLaw", p: Floats, upper: bool) -> Values:
 
 
 @np.errstate(all="ignore")
-def discrete_hpd(law: "DiscreteLaw", level: float) -> tuple[Values, Values]:
+def discrete_hpd(law: Any, level: float) -> tuple[Values, Values]:
     """Zoom in on the best start. Of equally short intervals, take the one with most mass."""
     low, high = law.ppf((1 - level) * 1e-15), law.ppf(1 - level)
     steps = np.linspace(0, 1, STARTS).reshape(-1, *[1] * np.ndim(low))

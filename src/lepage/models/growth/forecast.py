@@ -10,8 +10,8 @@ import pandas as pd
 
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary, show
+from lepage.models.growth.economy import Economy
 from lepage.models.growth.laws import EXACT_UP_TO, NewOutput
-from lepage.models.growth.model import GrowthModel
 from lepage.numerics.checks import check_count, check_number
 from lepage.numerics.progress import progress
 from lepage.numerics.types import Seed
@@ -37,7 +37,7 @@ class GrowthForecast(Result):
     ``"cv"``.
     """
 
-    model: GrowthModel
+    model: Economy
     m: int
     start: tuple[int, int]
     level: float
@@ -104,7 +104,7 @@ class GrowthForecast(Result):
 
 
 def forecast(
-    model: GrowthModel, m: int, n: int, k: int, level: float, draws: int, rng: Seed
+    model: Economy, m: int, n: int, k: int, level: float, draws: int, rng: Seed
 ) -> GrowthForecast:
     """A row at each power of ten below ``m``, and at ``m``."""
     m, level = check_count("m", m, 1, MAX_COUNT), check_number("level", level, 0, 1)
@@ -140,7 +140,7 @@ def forecast(
 
 
 def _notes(
-    model: GrowthModel, table: pd.DataFrame, n: int, k: int, level: float, draws: int
+    model: Economy, table: pd.DataFrame, n: int, k: int, level: float, draws: int
 ) -> list[str]:
     m, last, notes = table.index[-1], table.iloc[-1], []
     if (far := table["exponential_mean"] > FAR * table["mean"]).any():

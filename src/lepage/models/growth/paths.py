@@ -1,6 +1,6 @@
 """Simulated paths of the growth model's output."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,14 +10,12 @@ from lepage.numerics.types import Floats, Ints, Seed, Values
 from lepage.partitions.pitman_yor import PitmanYor
 from lepage.partitions.state import weights
 
-if TYPE_CHECKING:
-    from lepage.models.growth.model import GrowthModel
-
 LEAP = 200_000  # innovations; a longer step is cheaper as one draw from the exact law
 
 
 def sample_paths(
-    model: "GrowthModel",
+    economy: PitmanYor,
+    slope: Callable[[Values], Values],
     steps: Values,
     paths: int,
     state: tuple[int, int],
@@ -31,10 +29,10 @@ def sample_paths(
     if steps.ndim > 1 or np.any(np.diff(steps) < 0):
         raise ValueError("m must be one number, or a flat list of them in rising order")
     rng, out = np.random.default_rng(rng), np.zeros((paths, count))
-    new, old = weights(model.alpha, model.theta, *state)
+    new, old = weights(economy.alpha, economy.theta, *state)
     if count == 0 or new == 0 < old:
         return out
-    process, slopes = PitmanYor(model.alpha, new), model._slope(steps)
+    process, slopes = PitmanYor(economy.alpha, new), slope(steps)
     with progress("Simulating", paths) as advance:
         for path in out:
             sizes = (

@@ -1,11 +1,11 @@
 """The back-test: forecast a sample's own number of species from parts of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from lepage.models.species.fit import MODELS, fit_species
+from lepage.models.species.extrapolation import Extrapolation
 from lepage.numerics.checks import check_count, check_range
 from lepage.numerics.progress import progress
 from lepage.numerics.types import Seed
@@ -16,11 +16,15 @@ MAX_REPEATS = 100_000
 
 
 def backtest(
-    counts: Counts, shares: Sequence[float], repeats: int, level: float, rng: Seed
+    counts: Counts,
+    models: Mapping[str, Callable[[Counts], Extrapolation]],
+    shares: Sequence[float],
+    repeats: int,
+    level: float,
+    rng: Seed,
 ) -> pd.DataFrame:
     """The table of ``SpeciesFit.backtest``, with Chao's extrapolation for reference."""
     repeats, generator = check_count("repeats", repeats, 1, MAX_REPEATS), np.random.default_rng(rng)
-    models = list(MODELS) if counts.units is None else ["generalized-gamma"]
     least = SMALLEST * counts.n / counts.total
     least, what = (least, "draws") if counts.units is None else (max(least, 2), "units")
     usable = [s for s in np.ravel(check_range("shares", shares, 0, 1)) if s * counts.n >= least]
@@ -33,8 +37,8 @@ def backtest(
         for share in np.repeat(usable, repeats):
             part = counts.subsample(share, generator)
             m = counts.n - part.n
-            for model in models:
-                law = fit_species(part, model, singletons=True).new_species(m)
+            for model, fit in models.items():
+                law = fit(part).new_species(m)
                 totals = part.k + np.array([law.mean(), *law.interval(level)])
                 rows.append((model, share, part.n, *totals))
             rows.append(("chao", share, part.n, part.chao1(m), np.nan, np.nan))

@@ -1,5 +1,6 @@
 """Fit a model of species to one sample or to many."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def fit_species(
         share, scale = np.repeat(best[:, None], PARTICLES, axis=1)
         particles, sampled = chosen.particles(share, scale, exact=True), {}
         notes += remarks
-    estimates = pd.DataFrame(table)
+    estimates, rivals = pd.DataFrame(table), MODELS if sample.units is None else [model]
     return SpeciesFit(
         n=sample.n,
         params=estimates.iloc[0].rename(None),
@@ -129,6 +130,7 @@ def fit_species(
         level=level,
         _particles=particles,
         _title=chosen.title,
+        _rivals={name: partial(fit_species, model=name, singletons=True) for name in rivals},
     )
 
 

@@ -1,14 +1,10 @@
 """The summary of a species fit, with its doubts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from lepage.inference.summary import Summary, show
+from lepage.models.species.extrapolation import Extrapolation
 from lepage.partitions.counts import Counts
-
-if TYPE_CHECKING:
-    from lepage.models.species.results import SpeciesFit
 
 CHECKED = 3  # the rare counts that decide a forecast
 ALARM = 3.0  # Poisson standard deviations; fitting shrinks the gaps, so false alarms are rare
@@ -17,7 +13,7 @@ WORTH = 0.05  # the least share of a forecast, owed to clumping, that gets a not
 TESTED = 50  # the farthest forecast of the hold-out experiment, in sample sizes
 
 
-def summarise(fit: "SpeciesFit") -> Summary:
+def summarise(fit: Extrapolation) -> Summary:
     """The summary of ``fit``."""
     counts, level = fit.counts, f"{100 * fit.level:g}%"
     size = "draws" if counts.units is None else "units"
@@ -50,7 +46,7 @@ def summarise(fit: "SpeciesFit") -> Summary:
     return Summary(f"Species: {fit._title} model, {how}", facts, tables, remarks(fit))
 
 
-def remarks(fit: "SpeciesFit") -> list[str]:
+def remarks(fit: Extrapolation) -> list[str]:
     """What a reader of the fit should know, the gravest first."""
     notes = [*_misfit(fit), *doubts(fit.counts), *_clumping(fit), *fit.notes, *fit.counts.notes]
     if fit.method == "ml":
@@ -77,7 +73,7 @@ def doubts(counts: Counts) -> list[str]:
     return notes
 
 
-def _clumping(fit: "SpeciesFit") -> list[str]:
+def _clumping(fit: Extrapolation) -> list[str]:
     """What the allowance for clumping does to the forecast."""
     if fit.clumping is None:
         return []
@@ -92,7 +88,7 @@ def _clumping(fit: "SpeciesFit") -> list[str]:
     ]
 
 
-def _richness(fit: "SpeciesFit", level: str) -> str:
+def _richness(fit: Extrapolation, level: str) -> str:
     median, low, high, unbounded = fit.richness()
     if np.isinf(low):
         return "unbounded: the model sees no end to new species"
@@ -102,7 +98,7 @@ def _richness(fit: "SpeciesFit", level: str) -> str:
     return f"at least {low:,.0f}, {middle}unbounded with probability {unbounded:.2f}"
 
 
-def _misfit(fit: "SpeciesFit") -> list[str]:
+def _misfit(fit: Extrapolation) -> list[str]:
     """A warning if a Pitman–Yor or Dirichlet fit misses the rare counts."""
     if "theta" not in fit.params:
         return []

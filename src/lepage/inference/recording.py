@@ -21,6 +21,7 @@ PLAIN_HEAP = 3.0  # the same at an end other than the start of counts, which can
 DENSE = 3.5  # steps between the values at an end, below which they run on from it as counts do
 END_HEAP, INNER_HEAP = 5, (10, 0.03)  # least rows; inside the range, also the least share
 TIED = 4  # rows for each distinct value, from which uneven values count as rounded
+WEIGHTY = 0.2  # or the share of one value, from which it may leave the likelihood unbounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +175,11 @@ class Tally:
         self.rows, self.size = len(places), len(y) if weights is None else weights.sum()
         self.step = find_lattice(self.values)
 
+    @property
+    def tied(self) -> bool:
+        """Whether the rows, whatever their weights, mostly share their values."""
+        return self.rows >= TIED * len(self.values)
+
     def limits(self) -> tuple[float, float]:
         """The ends of the range whose heaps are far above what rounding explains."""
         values, counts = self.values, self.counts
@@ -195,7 +201,9 @@ class Tally:
         distances = np.abs(values[:6] - values[0])
         if np.median(np.diff(distances)) < DENSE * self.step:
             expected = max(counts[1] * rise, expected)
-            if values[0] < values[1] and values[0] in (0, self.step):  # where counts begin
+            if abs(values[0]) in (0, self.step) and abs(values[1]) > abs(
+                values[0]
+            ):  # where counts begin
                 # Dispersed counts fall off as 1/k, which lets several of them speak for the first.
                 expected = max(expected, np.median(counts[1:6] * distances[1:]) / self.step)
                 factor = HEAP
@@ -204,7 +212,8 @@ class Tally:
 
     def cells(self) -> Floats:
         """Uneven values that are mostly tied, each reaching halfway to its neighbours."""
-        if self.step or len(self.values) < 2 or max(self.rows, self.size) < TIED * len(self.values):
+        weighty = (~self.repeated & (self.counts > max(WEIGHTY * self.counts.sum(), TIED))).any()
+        if self.step or len(self.values) < 2 or not (self.tied or weighty):
             return np.empty((3, 0))
         half = np.diff(self.values) / 2
         return np.array([self.values, np.r_[half[0], half], np.r_[half, half[-1]]])
@@ -218,7 +227,7 @@ class Tally:
 
     def matters(self, spread: float) -> bool:
         """Whether the rounding is coarse beside residuals of this median size."""
-        if not self.step and self.rows < TIED * len(self.values):  # weights alone show no ties
+        if not (self.step or self.tied):  # weights alone are no sign of rounding
             return False
         return self.width() > spread * min(COARSE, SHEPPARD / self.size**0.25)
 

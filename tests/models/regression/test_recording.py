@@ -178,3 +178,13 @@ def test_breaches_are_expected_as_the_values_were_recorded(record):
     fit = lp.fit_stable(record(lp.Stable(1.6).rvs(5000, 1)))
     assert "breached" not in fit.summary()
     assert (fit.value_at_risk([0.01, 0.05, 0.1])["p_coverage"] > 0.01).all()
+
+
+def test_weights_decide_whether_rounding_matters_as_rows_would():
+    rng = np.random.default_rng(4)
+    x = rng.integers(0, 8, 3000)
+    rows = pd.DataFrame({"x": x, "y": np.round(x + 3 * rng.standard_t(3, 3000))})
+    table = rows.value_counts().reset_index()
+    fit = lp.regress("y ~ x", table, weights="count", method="ml")
+    assert "rounded" in fit.summary()
+    assert fit.loglik == pytest.approx(lp.regress("y ~ x", rows, method="ml").loglik)

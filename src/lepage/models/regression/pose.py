@@ -23,7 +23,7 @@ from lepage.models.regression.starts import LinearStarts, nearness_of, robust_li
 from lepage.noise.families import choose_noise
 from lepage.noise.family import SCALE
 from lepage.numerics.checks import check_number
-from lepage.numerics.types import Floats, Values
+from lepage.numerics.types import Bools, Floats, Values
 
 LARGEST = 1e140  # in standard units, so that squares and their sums stay finite
 MOST_WEIGHT = 1e14  # in all; near 1e16 the log-likelihood is rounded by more than 1
@@ -203,7 +203,7 @@ def _find_recording(
     low, high = _limits(recording, design)
     inside = (y > low) & (y < high)
     if 0 < inside.sum() < len(y):  # the ties at a limit say nothing of rounding
-        tally = Tally(y, design.weights, inside) if np.ptp(y[inside]) else tally
+        tally = _tally(y, design, inside) if np.ptp(y[inside]) else tally
     if not _is_auto(step):
         return tally.rounded(recording, step) if step else recording, None
     if tally.width() and tally.matters(
@@ -214,15 +214,19 @@ def _find_recording(
     return replace(recording, cells=tally.heap()) if inside.any() else recording, fine
 
 
-def _tally(y: Floats, design: Design) -> Tally:
+def _tally(y: Floats, design: Design, kept: Bools | None = None) -> Tally:
     """Where the only ties are copies of whole rows they are weights, and no sign of rounding."""
-    tally = Tally(y, design.weights)
-    if not tally.cells().size:
+    tally = Tally(y, design.weights, kept)
+    if tally.step or not tally.tied:
         return tally
     values, first, places = np.unique(y, return_index=True, return_inverse=True)
     varied = np.unique(design.columns[:, first], axis=1).shape[1] > max(len(values) / 2, 2)
     if varied and all(np.array_equal(column, column[first][places]) for column in design.columns):
-        return Tally(values, np.bincount(places, design.counts).astype(float))
+        return Tally(
+            values,
+            np.bincount(places, design.counts).astype(float),
+            kept if kept is None else kept[first],
+        )
     return tally
 
 

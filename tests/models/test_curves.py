@@ -127,6 +127,8 @@ def test_a_row_without_a_value_is_named(data):
     with pytest.warns(UserWarning, match="row 1: the curve has no finite value"):
         table = fit.predict({"dose": [1, -50, np.nan, 2]})
     assert table["high"].isna().tolist() == [False, True, True, False]
+    with pytest.raises(ValueError, match="no finite value"):
+        fit.means(at={"dose": -fit.params["b"] + 0.1 * fit.stderr["b"]})
 
 
 @pytest.mark.parametrize(

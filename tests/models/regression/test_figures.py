@@ -73,3 +73,12 @@ def test_arrays_have_curves():
     fit = fitted(3 * X[:100] + ERRORS[:100], np.column_stack([X[:100], X[100:200]]))
     x, y = fit.plot("curves").axes[0].lines[0].get_data()
     assert np.polyfit(x, y, 1)[0] == pytest.approx(fit.params["x0"])
+
+
+def test_a_panel_has_the_curves_of_a_typical_group():
+    data = pd.DataFrame({"g": np.arange(120) % 12, "x": X[:120]})
+    data["y"] = 2 * data["x"] + 3 * ERRORS[200:212][data["g"]] + ERRORS[:120]
+    fit = lp.regress("y ~ x + (1 | g)", data, rng=0)
+    (ax,) = fit.plot("curves").axes
+    line = np.polyfit(*ax.lines[0].get_data(), 1)
+    np.testing.assert_allclose(line, fit.params[["x", "Intercept"]], atol=0.05)

@@ -108,7 +108,8 @@ def curves(fit: Any) -> Figure:
         grid, discrete = _grid(column, name in factors)
         if keys:  # for a typical group, which no one level stands for
             held = {other: typical[other] for other in names} | {name: list(grid)}
-            centres = fit.means(at=held)[["estimate", "low", "high"]].to_numpy().T
+            some = variables.drop_duplicates(list(keys)).head(MAX_LEVELS)  # any few groups do
+            centres = fit.means(at=held, data=some)[["estimate", "low", "high"]].to_numpy().T
         else:
             rows = fit._new_rows(pd.DataFrame(typical | {name: grid}))._replace(limits=UNLIMITED)
             centres = fit._intervals(rows, 0.95).iloc[:, :3].to_numpy().T

@@ -21,11 +21,14 @@ def fitters():
     data["w"] = rng.integers(1, 4, n)
     data["y"] = 1 + data.x + (data.g == "b") + rng.standard_t(3, n)
     few, curve = {"draws": 50, "chains": 2, "rng": 0}, {"a": 1, "b": 1, "c": 1}
+    many = ["a", "b", *(f"level {i}" for i in range(48))] * 8
     ml = {"method": "ml", "noise": "student-t"}
     return {
         "posterior": lambda: lp.regress("y ~ ns(x, 2) + g", data, scale="~ offset(log(w))", **few),
         "maximum": lambda: lp.regress("y ~ center(x)", data.round(), censored=(3, None), **ml),
         "curve": lambda: lp.regress("y ~ a + b * x^c", data, start=curve, noise="skew-t", **few),
+        "groups": lambda: lp.regress("y ~ x + (1 + x | g)", data, effects="student-t", **few),
+        "factor": lambda: lp.regress("y ~ x + g", data.assign(g=many), **few | {"draws": 10}),
         "stable": lambda: lp.fit_stable(data.y - data.x, "bayes", parameterization="S1", **few),
         "quantiles": lambda: lp.fit_stable(data.y - data.x, "quantile"),
     }
@@ -33,7 +36,7 @@ def fitters():
 
 def answers(fit):
     """Those that use no random numbers."""
-    found = {"table": fit.table(), "cov": fit.cov}
+    found = {"table": fit.table(), "cov": fit.cov.iloc[:12, :12]}
     if isinstance(fit, lp.StableFit):
         found |= {"logpdf": fit.logpdf(NEW.y), "risk": fit.value_at_risk(0.03).iloc[:, :3]}
     elif isinstance(fit, lp.AutoregressionFit):

@@ -28,7 +28,7 @@ def formula(frame):
     return "y ~ " + " + ".join(frame.columns.drop("y"))
 
 
-def effective_draws(name, frame):
+def effective_draws(name, frame, target=2):
     """The whole call, on a warm process: the median of five seeds."""
     rates = []
     for seed in range(6):
@@ -38,7 +38,7 @@ def effective_draws(name, frame):
     ours = np.median(rates[1:])
     peer = student_t_rate(frame["y"].to_numpy(), frame.drop(columns="y").to_numpy())
     job = f"Effective draws per CPU second, {name}"
-    row(job, f"{ours:,.0f}", f"NumPyro, Student-t: {peer:,.0f}", ours / peer, at_least=2)
+    row(job, f"{ours:,.0f}", f"NumPyro, Student-t: {peer:,.0f}", ours / peer, at_least=target)
 
 
 def whole_command(frame):
@@ -49,11 +49,40 @@ def whole_command(frame):
         peer = process_seconds([sys.executable, Path(__file__).with_name("peers.py"), path], 2)
         job = "Whole command on the returns"
         row(job, duration(ours), f"NumPyro, Student-t: {duration(peer)}", ours / peer, at_most=0.4)
+        reading = process_seconds(
+            [sys.executable, "-c", f"import pandas; pandas.read_csv({path!r})"]
+        )
+        row(
+            "The same, over reading the file",
+            duration(ours),
+            f"pandas: {duration(reading)}",
+            ours / reading,
+            at_most=4,
+        )
         start = time.perf_counter()
         cold = os.environ | {"LEPAGE_CACHE": f"{folder}/cache"}
         subprocess.run(command, check=True, capture_output=True, env=cold)
         first = time.perf_counter() - start
-        row("First run ever, with compiling (s)", duration(first), "", first, at_most=25)
+        row("First run ever, with compiling (s)", duration(first), "", first, at_most=17)
+
+
+def after_a_fit(rng):
+    frame = table(20_000, 4, rng)
+    one = cpu_seconds(lambda i: lp.regress(formula(frame), frame, rng=i), 2)
+    fits = {n: lp.regress(formula(frame), frame, noise=n, rng=0) for n in ("stable", "student-t")}
+    ours = cpu_seconds(lambda _: lp.compare(fits), 2)
+    row(
+        "compare, two fits of 20,000 rows",
+        duration(ours),
+        f"one fit: {duration(one)}",
+        ours / one,
+        at_most=1,
+    )
+    ours = cpu_seconds(lambda _: fits["stable"].predict(frame[:100]))
+    row("predict for 100 rows (ms)", duration(ours), "", 1000 * ours, at_most=26)
+    y, X = frame["y"].to_numpy(), frame.drop(columns="y").to_numpy()
+    ours = cpu_seconds(lambda i: lp.regress(y[i::20], X[i::20], method="ml"), 19)
+    row("ML, 1,000 rows × 4 (ms)", duration(ours), "", 1000 * ours, at_most=5)
 
 
 def million_rows(rng):
@@ -86,7 +115,8 @@ if __name__ == "__main__":
     rng = np.random.default_rng(options().seed)
     returns = index_returns().rename(columns={"nasdaq": "y"})
     heading("Regression")
-    effective_draws("n = 1,000, five coefficients", table(1000, 4, rng))
+    effective_draws("n = 1,500, five coefficients", table(1500, 4, rng), 8)
     effective_draws("NASDAQ on S&P 500", returns)
     whole_command(returns)
+    after_a_fit(rng)
     million_rows(rng)

@@ -50,6 +50,10 @@ def abundances(n):
     return rng.multinomial(n, shares / shares.sum())
 
 
+def halves(counts):
+    return (first := rng.binomial(counts, 0.5)), counts - first
+
+
 def method(make, name, argument):
     """The job of calling one method of ``make()`` on ``argument(n)``."""
     return lambda n: (getattr(make(), name), argument(n))
@@ -65,6 +69,25 @@ def regression(n, **keywords):
 
 def on_table(**keywords):
     return lambda n: (lambda data: lp.regress("y ~ .", data, rng=0, **keywords), table(n))
+
+
+def on_formula(formula, **keywords):
+    def job(n):
+        data = table(n).assign(g=np.arange(n) // 10)
+        data["y"] += 3 * np.tanh(data["a"]) + rng.standard_normal(n)[data["g"]]
+        return lambda rows: lp.regress(formula, rows, rng=0, **keywords), data
+
+    return job
+
+
+def saved(fit):
+    fit.save(path := f"{folder}/{rng.integers(1e9)}.fit")
+    return path
+
+
+def returns(n, holdings=1):
+    volatility = np.exp(lfilter([0.1], [1, -0.98], rng.standard_normal(n)))
+    return pd.DataFrame(volatility[:, None] * rng.standard_t(6, (n, holdings))).add_prefix("r")
 
 
 def on_sample(name):
@@ -99,6 +122,10 @@ MILLION, ROWS, STEPS = (100, 10**6), (100, 5000), (50, 500)
 # name: (small and usual size, the function and its argument for a size)
 FUNCTIONS = {
     **{f"Stable.{f}": (MILLION, method(stable, f, draws(stable))) for f in ("pdf", "cdf")},
+    **{
+        f"SkewT.{f}": ((100, 10**5), method(lambda: lp.SkewT(3, 7), f, argument))
+        for f, argument in (("pdf", uniform), ("cdf", uniform), ("ppf", uniform), ("rvs", int))
+    },
     "Stable.ppf": (MILLION, method(stable, "ppf", uniform)),
     "Stable.rvs": (MILLION, method(stable, "rvs", int)),
     "Stable.cf": (MILLION, method(stable, "cf", uniform)),
@@ -147,11 +174,24 @@ FUNCTIONS = {
     },
     "regress": (ROWS, on_table()),
     "regress, ML": (ROWS, on_table(method="ml")),
+    "regress, skew-t": (ROWS, on_table(noise="skew-t")),
+    "regress, rounded and censored": (ROWS, on_table(resolution=0.5, censored=(-2, None))),
+    "regress, groups of ten": ((100, 1000), on_formula("y ~ a + (1 | g)")),
+    "regress, a curve": (ROWS, on_formula("y ~ k * tanh(a / w)", start={"k": 2, "w": 2})),
+    "regress: summary": (ROWS, of_fit(regression, lambda fit: fit.summary())),
+    "regress: logpdf": (ROWS, of_fit(regression, lambda fit: fit.logpdf())),
+    "regress: slopes": (ROWS, of_fit(regression, lambda fit: fit.slopes("a"))),
+    "regress: save and load": (ROWS, of_fit(regression, lambda fit: lp.load(saved(fit)))),
     "regress, series, known law": ((100, 500), on_table(method="series", noise=lp.Stable(1.5))),
     "regress: predict": (ROWS, of_fit(regression, lambda fit: fit.predict())),
     "compare": (ROWS, of_fit(regression, lambda fit: lp.compare({"a": fit}))),
     **{f"fit_stable, {m}": (ROWS, on_sample(m)) for m in ("ml", "bayes", "quantile", "ecf")},
     "autoregress": (ROWS, lambda n: (lambda y: lp.autoregress(y, rng=0), series(n))),
+    "autoregress, returns": (ROWS, lambda n: (partial(lp.autoregress, rng=0), returns(n)["r0"])),
+    "portfolio_risk, ten holdings": (
+        (250, 2500),
+        lambda n: (lambda data: lp.portfolio_risk(data, [0.1] * 10, rng=0), returns(n, 10)),
+    ),
     **{
         f"autoregress: {name}": (ROWS, of_fit(lambda n: lp.autoregress(series(n), 2, rng=0), call))
         for name, call in (
@@ -161,6 +201,7 @@ FUNCTIONS = {
     },
     **{f"StateSpace.{f}": (STEPS, method(lambda: model, f, level)) for f in ("filter", "smooth")},
     "fit_state_space": (STEPS, lambda n: (lambda y: lp.fit_state_space(y, rng=0), level(n))),
+    "fit_state_space, ML": (STEPS, lambda n: (partial(lp.fit_state_space, method="ml"), level(n))),
     "PitmanYor.sample_partition": (MILLION, method(lambda: py, "sample_partition", int)),
     "PitmanYor.new_blocks: interval": (
         MILLION,
@@ -179,6 +220,14 @@ FUNCTIONS = {
     "fit_species: backtest": (
         MILLION,
         of_fit(lambda n: lp.fit_species(abundances(n)), lambda fit: fit.backtest(rng=0)),
+    ),
+    "diversity, five samples": (
+        MILLION,
+        lambda n: (lambda x: lp.diversity(x).table(), {k: abundances(n) for k in "abcde"}),
+    ),
+    "shared_species": (
+        MILLION,
+        lambda n: (lambda x: lp.shared_species(*x), halves(abundances(n))),
     ),
     "fit_mixture": ((100, 1000), lambda n: (lambda X: lp.fit_mixture(X, rng=0), points(n))),
     "fit_many, by series of 1,000": (
@@ -200,6 +249,8 @@ COMMANDS = {
     "regress": (ROWS, lambda n: [written(table(n)), "y ~ a + b + c + d"]),
     "fit": (ROWS, lambda n: [written(table(n)[["y"]])]),
     "forecast": (ROWS, lambda n: [written(pd.DataFrame({"y": series(n)}))]),
+    "portfolio": ((250, 2500), lambda n: [written(returns(n, 10))]),
+    "predict": (ROWS, lambda n: [saved(regression(500)), written(table(n))]),
     "filter": (STEPS, lambda n: [written(pd.DataFrame({"y": level(n)}))]),
     "species": (MILLION, lambda n: [written(pd.DataFrame({"count": abundances(n)}))]),
     "cluster": ((100, 1000), lambda n: [written(pd.DataFrame(points(n), columns=["a", "b"]))]),

@@ -44,6 +44,7 @@ def inverse_root(curvature: Floats, flattest: float = FLATTEST) -> Floats:
     return (vectors / np.sqrt(np.maximum(np.abs(values), flattest))) @ vectors.T / scale[:, None]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is simply not taken
 def maximise(
     objective: Objective, start: Floats, basis: Floats, low: Floats, high: Floats, reach: Floats
 ) -> Maximum:
@@ -59,8 +60,7 @@ def maximise(
     def evaluate(at: Floats) -> tuple[float, Floats]:
         checkpoint()
         value, gradient = objective(at)
-        with np.errstate(over="ignore", invalid="ignore"):
-            slope = gradient @ basis
+        slope = gradient @ basis
         return (value, slope) if np.isfinite(slope).all() else (-np.inf, np.zeros(size))
 
     def measure() -> Floats:

@@ -106,7 +106,8 @@ class Search:
     def _improved(self, start: Floats, top: Maximum) -> Maximum:
         """Try again from a climb that may have been trapped, and from the family's restarts."""
         power = self.problem.tail_power(self.theta(top))
-        if not top.converged or ((top.pinned.any() or power < ROUGH) and self.problem.n < SMOOTH):
+        pinned = top.pinned[self.problem.free >= self.problem.scale_index].any()
+        if not top.converged or ((pinned or power < ROUGH) and self.problem.n < SMOOTH):
             top = self._better(top, self._settled(start, power))
         theta, k = self.theta(top), self.problem.scale_index
         for shapes in self.problem.family.restarts(*self.problem.shapes(theta)):

@@ -78,6 +78,7 @@ def _record(fit: AutoregressionFit) -> dict[str, Any]:
         "scale_index": fit.problem.scale_index,
         "centres": linear.centres,
         "units": linear.units,
+        "numbers": linear.inputs.numbers,
         "problem": engine.store_problem(fit.problem),
         "estimate": engine.store_estimate(fit.estimate),
     }
@@ -109,11 +110,13 @@ def load(record: Record) -> dict[str, Any]:
         raise ValueError("its parameters do not fit its model")
     units = {key: floats(record[key], len(design.names)) for key in ("centres", "units")}
     predictor: Any = posed.predictor
+    numbers = floats(record["numbers"], len(predictor.inputs.numbers))
+    predictor = replace(predictor, inputs=predictor.inputs._replace(numbers=numbers), **units)
     (y, weights, below, above), factor = posed.observed, posed.y_unit / stored.y_unit
     y = y * factor + (posed.y_centre - stored.y_centre) / stored.y_unit
     problem = replace(
         posed,
-        predictor=replace(predictor, **units).on(model.design(history), stored.y_unit),
+        predictor=predictor.on(model.design(history), stored.y_unit),
         parameters=stored.parameters,
         observed=Observed(y, weights, below * factor, above * factor),
         y_centre=stored.y_centre,

@@ -85,9 +85,9 @@ class Model:
         if not more:
             return problem
         places = design.extra[PLACE].astype(np.int64)
-        predictor = kind(
-            **vars(problem.predictor), averages=structure.averages, fitted=problem.n, places=places
-        )
+        inputs = problem.predictor.inputs._replace(numbers=kind.numbers(problem))
+        linear: Any = vars(problem.predictor) | {"inputs": inputs}
+        predictor = kind(**linear, averages=structure.averages, fitted=problem.n, places=places)
         return replace(problem, predictor=predictor.at(places), make_starts=OneStart)
 
     def with_noise(self, noise: str) -> "Model":

@@ -159,13 +159,14 @@ def start(
         values[:, 1 + lags : p],
         {lag: weights[:, lag, None, None] for lag in np.flatnonzero(weights.any(axis=0))[1:]},
         tuple(thetas.T[p : p + len(structure.averages), :, None, None]),
-        tuple(thetas.T[p + len(structure.averages) : k + 1, :, None, None]),
+        (),
     )
     y, shape = structure.transformed(history.series), (len(thetas), len(rows), 1)
     earlier = [np.broadcast_to(y[places - lag - 1, None], shape) for lag in range(structure.reach)]
     memory, kind = Memory(tuple(earlier), (), ()), SerialPredictor
     if isinstance(problem.predictor, SerialPredictor):
         kind = type(problem.predictor)
+        terms = terms._replace(volatility=tuple(problem.predictor.own(thetas)[..., None, None]))
         memory = Memory(memory.values, *_traced(problem, thetas, design, every, rows))
     regressors = history.exog.iloc[: len(y)].ffill().bfill().to_numpy(float)
     regressors = regressors if future is None else np.vstack([regressors, future])

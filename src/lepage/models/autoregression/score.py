@@ -17,6 +17,7 @@ import numpy as np
 from lepage.inference.parameters import Parameter
 from lepage.inference.predictor import Inputs
 from lepage.inference.priors import Prior, log_normal
+from lepage.inference.problem import Problem
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE
 from lepage.models.autoregression.serial import (
     SCALE_INDEX,
@@ -32,9 +33,10 @@ from lepage.numerics.vectormath import exp
 # With less κ for its leverage, a huge rise would lower the scale, and so enlarge the next s.
 GUARD = 0.4
 FARTHEST = 100.0  # of the log-scale, so that no proposal overflows
-OWN = 8  # parameters
+OWN, UNIT = 8, "volatility_unit"  # how many parameters, and the last
 LANES, TILE = 16, 64  # values of θ that move in step, and rows that they take at a time
 TINY = 1e-300
+PULL, TYPICAL = 0.7, 1.35  # see ``_shift``; the latter is a scale over its median residual
 
 
 def _positive(name: str, median: float, sd: float, error: float) -> tuple[Parameter, float]:
@@ -63,6 +65,18 @@ def _recursion(own: Any) -> tuple[Any, ...]:
 
 
 @inline
+def _shift(own: Any, log_scale: Any, numbers: Floats) -> tuple[Any, Any]:
+    """The log of the user's ``unit`` over θ's, and its slope in the noise's log-scale.
+
+    The mean of s² − 1, times the sum of memory·κ, must bring the noise's scale to the data's
+    typical one. That ties the unit to a curved ridge, which this straightens.
+    """
+    terms = _recursion(own)
+    slope = numbers[0] / (1 + own[0] * terms[1] + own[3] * terms[4])
+    return slope * (log_scale - numbers[1]), slope
+
+
+@inline
 def _step(terms: Any, slow: Any, fast: Any, square: Any, u: Any) -> tuple[Any, Any, Any]:
     """The next two parts, and s/u. ``square`` is exp(2·(slow + fast)); u is z times its root."""
     spread = terms[6] * square + (u * u + TINY)
@@ -87,7 +101,9 @@ def score_kernel(
 ) -> float:
     """See ``Predictor``. The slopes come from the recursion run backwards."""
     start = inputs.integers[SCALE_INDEX] - OWN
-    own, centre = theta[start:], work[CENTRE]
+    own, centre = theta[start:].copy(), work[CENTRE]
+    shift, slope = _shift(own, math.log(own[8]), inputs.numbers)
+    own[7] *= math.exp(shift)
     terms, slows, fasts, ratios = _recursion(own), work[STATE], work[STATE + 1], work[SPARE + 1]
     slow = fast = 0.0
     if not len(gradient):
@@ -113,16 +129,18 @@ def score_kernel(
         work[D_CENTRE, i] -= d_s * (ratios[i] * room * terms[7])
         both = work[D_LOG_SCALE, i] - d_s * (s * room)
         slow, fast = terms[0] * slow + both, terms[3] * fast + both
+    d_gain = -d_unit * shift * slope / PULL
     for j, keep, push, tilt in (
         (0, keep_slow, push_slow, tilt_slow),
         (3, keep_fast, push_fast, tilt_fast),
     ):
-        sums[j] += keep * terms[j] / (own[j] * own[j])
-        sums[j + 1] += push * own[j + 1] / terms[j + 1]
-        sums[j + 2] += tilt + push * GUARD * GUARD * own[j + 2] / terms[j + 1]
+        d_square = (push + d_gain * own[j]) / terms[j + 1]  # the slope in κ²/2
+        sums[j] += keep * terms[j] / (own[j] * own[j]) + d_gain * terms[j + 1]
+        sums[j + 1] += d_square * own[j + 1]
+        sums[j + 2] += tilt + d_square * GUARD * GUARD * own[j + 2]
     sums[6] += d_df
-    sums[7] += d_unit / own[7]
-    sums[8] += d_unit / own[8]
+    sums[7] += d_unit / theta[start + 7]
+    sums[8] += d_unit * (1 + slope) / own[8]
     return mean_kernel(inputs, y, theta, first, size, work, gradient)
 
 
@@ -183,12 +201,26 @@ class ScorePredictor(SerialPredictor):
     def uncentre(self, values: Floats) -> None:
         """Only a reaction's size counts. θ keeps its sign, as the posterior is then near normal."""
         super().uncentre(values)
-        reactions = self.scale_index - OWN + np.array([1, 4])
-        values[..., reactions] = np.abs(values[..., reactions])
+        own, numbers = np.moveaxis(values, -1, 0)[self.scale_index - OWN :], self.inputs.numbers
+        own[7] *= np.exp(_shift(own, np.log(own[8]) - numbers[2], numbers)[0])
+        own[[1, 4]] = np.abs(own[[1, 4]])
+
+    def own(self, thetas: Floats) -> Floats:
+        own = super().own(thetas)
+        own[7] *= np.exp(_shift(own, np.log(own[8]), self.inputs.numbers)[0])
+        return own
+
+    @staticmethod
+    def numbers(linear: Problem) -> Floats:
+        """``PULL``, or 0 if the user names the unit; the typical log-scale; log(y's unit)."""
+        named = UNIT in {*linear.parameters.fixed, *linear.parameters.own}
+        # Without regressors the standard unit is the median residual.
+        spread = linear.starts.spread if len(linear.predictor.inputs.columns) > 1 else 1.0
+        return np.array([0.0 if named else PULL, *np.log([TYPICAL * spread, linear.y_unit])])
 
     def locate(self, y: Floats, thetas: Floats) -> tuple[Floats, Floats]:
         centres, log_scales = SerialPredictor(**vars(self)).locate(y, thetas)
-        terms = np.array(_recursion(thetas.T[self.scale_index - OWN :]))
+        terms = np.array(_recursion(self.own(thetas)))
         for first in range(0, len(thetas), LANES):
             some = slice(first, first + LANES)
             _in_step(terms[:, some].copy(), y, centres[some], log_scales[some])

@@ -15,6 +15,7 @@ import numpy as np
 from lepage.inference.parameters import Parameter
 from lepage.inference.predictor import Inputs
 from lepage.inference.priors import Prior
+from lepage.inference.problem import Problem
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, NOTHING, WORK_ROWS
 from lepage.models.autoregression.history import PLACE
 from lepage.models.regression.predictor import LinearPredictor, linear_kernel
@@ -132,8 +133,17 @@ class SerialPredictor(LinearPredictor):
         return work
 
     @staticmethod
+    def numbers(linear: Problem) -> Floats:
+        """``Inputs.numbers``, given the problem with a linear predictor in place of this."""
+        return NOTHING
+
+    def own(self, thetas: Floats) -> Floats:
+        """The ``parameters`` and then the noise's scale, (parameter, draw)."""
+        return thetas.T[self.p + len(self.averages) : self.scale_index + 1].copy()
+
+    @staticmethod
     def stretch(own: Any, state: Any) -> Any:
-        """The factor on the noise's scale. ``own`` is the ``parameters`` and then that scale."""
+        """The factor on the noise's scale."""
         return 1.0
 
     @staticmethod

@@ -102,7 +102,7 @@ def numpyro_gjr_rate(y):
         sample("e", dist.StudentT(sample("df", dist.Gamma(2, 0.1)), 0, squares**0.5), obs=e)
 
     mcmc = MCMC(NUTS(model), num_warmup=300, num_samples=1, progress_bar=False)
-    return nuts_rate(mcmc, jax.numpy.asarray(y), draws=1000)
+    return nuts_rate(mcmc, jax.numpy.asarray(y), draws=600)
 
 
 def speed(series, rng):
@@ -117,14 +117,14 @@ def speed(series, rng):
         fit = lp.autoregress(y, 0, volatility=kind, noise="student-t", rng=rng)
         return fit.diagnostics["ess"].min() / (time.process_time() - start)
 
-    peer, sampler = seconds(lambda y: gjr(y).fit(disp="off")), numpyro_gjr_rate(three[1])
+    peer, sampler = seconds(lambda y: gjr(y).fit(disp="off")), np.median([*map(numpyro_gjr_rate, three)])
     yardstick = f"arch: {duration(peer)}"
     for kind in ("score", "garch"):
         given = {"volatility": kind, "noise": "skew-t", "method": "ml"}
         ours = seconds(lambda y, given=given: lp.autoregress(y, 0, **given))
         row(f"Maximum likelihood, {kind}", duration(ours), yardstick, ours / peer, at_most=0.5)
         ours = np.median([rate(y, kind) for y in three[:1] + three][1:])
-        job, theirs = f"Effective draws a second, {kind}", f"NumPyro's GJR: {sampler:.0f}"
+        job, theirs = f"Effective draws a second, {kind}", f"NumPyro's GJR, sampling alone: {sampler:.0f}"
         row(job, f"{ours:,.0f}", theirs, ours / sampler, at_least=50)
     ours = seconds(lambda y: lp.autoregress(y, rng=rng), 1)
     row("The default call", duration(ours), yardstick, ours / peer, at_most=50)

@@ -58,8 +58,9 @@ def test_heavy_tails_give_the_best_mode_and_chains_that_agree(truth, seed):
 
 @pytest.mark.parametrize("truth", [[], [0.6], [0.3, 0, 0.4]])
 def test_the_order_is_found(truth):
-    fit = ml(simulate(truth, seed=3), max_order=5)
+    fit = ml(simulate(truth, seed=3) + 1000, max_order=5)
     assert (fit.problem.family.name, fit.model.volatility) == ("stable", "constant")
+    assert not fit.model.structure.log
     assert fit.order == len(truth) and fit.orders["probability"].sum() == pytest.approx(1)
 
 

@@ -136,6 +136,11 @@ def test_the_backtest_of_a_right_model_holds_over_ten_steps():
     assert "sums of 10 steps" in several.summary()
 
 
+def test_holidays_at_exactly_zero_leave_the_rows_exact():
+    y = np.where(np.arange(2000) % 15 == 0, 0.0, Y)
+    assert lp.autoregress(y, 0, volatility="score", noise="skew-t", method="ml").problem.exact
+
+
 def test_what_is_given_switches_choices_off():
     assert (
         lp.autoregress(Y, fixed={"noise_alpha": 1.8}, method="ml").problem.family.name == "stable"

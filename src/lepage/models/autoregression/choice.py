@@ -116,9 +116,9 @@ def _wants_log(contest: Contest, plain: Structure) -> bool:
     """Whether the spread follows the level, and the logarithm fits the latest rows better."""
     if (found := contest[plain].found) is None:
         return False
-    residuals, scales = found.problem.residuals(found.theta)
-    follows = rank_correlation(np.abs(residuals / scales), found.problem.observed.y - residuals)
-    if follows < FOLLOWS / math.sqrt(len(residuals)):
+    sizes = np.abs(np.divide(*found.problem.residuals(found.theta)))
+    centres = found.problem.locate(found.theta[None])[0][0]
+    if rank_correlation(sizes, centres) < FOLLOWS / math.sqrt(len(sizes)):
         return False
     logged, recent = (
         contest[plain._replace(log=True)],

@@ -16,6 +16,8 @@ from lepage.inference.estimate import (
 )
 from lepage.inference.parameters import names_in
 from lepage.inference.problem import Problem
+from lepage.inference.recording import Recording
+from lepage.inference.rows import Observed
 from lepage.models.autoregression.garch import GarchPredictor
 from lepage.models.autoregression.history import PLACE, History
 from lepage.models.autoregression.score import ScorePredictor
@@ -33,6 +35,7 @@ VOLATILITIES: dict[str, type[SerialPredictor]] = {
     "garch": GarchPredictor,
 }
 SPARE_ROWS = 5  # beyond one for each coefficient: the noise has up to three parameters
+HEAP = 0.15  # of the rows; from 1/6, ties would make the heaviest tails' likelihood unbounded
 FIRST_AVERAGE = -0.4  # differencing leaves a negative moving average
 
 
@@ -81,7 +84,7 @@ class Model:
             # After two differences an intercept would be a trend that bends for ever.
             assumed = replace(assumed, fixed={INTERCEPT: 0.0, **fixed})
         more = [*average_parameters(structure.averages), *kind.parameters]
-        problem = pose(design, assumed, more)
+        problem = _without_light_heap(pose(design, assumed, more))
         if not more:
             return problem
         places = design.extra[PLACE].astype(np.int64)
@@ -101,6 +104,14 @@ class Model:
             for given in (self.assumed.fixed, self.assumed.priors)
         )
         return replace(self, assumed=replace(self.assumed, noise=noise, fixed=fixed, priors=priors))
+
+
+def _without_light_heap(problem: Problem) -> Problem:
+    """Some returns of exactly 0 are holidays, not wide intervals, and do no harm as they are."""
+    recording, observed = problem.recording, problem.observed
+    if recording.cells.shape[1] != 1 or recording.censored or np.mean(observed.widths > 0) > HEAP:
+        return problem
+    return replace(problem, recording=Recording(), observed=Observed(observed.y))
 
 
 class Approximate(Estimate):

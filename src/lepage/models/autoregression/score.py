@@ -184,7 +184,7 @@ class ScorePredictor(SerialPredictor):
     """The priors are centred on what daily returns show. They keep the two parts apart."""
 
     kernel = staticmethod(score_kernel)
-    states, batch, penalised = 2, LANES, True
+    states, batch, penalised = 2, 2 * LANES, True
     parameters: ClassVar[dict[Parameter, float]] = dict(
         [
             _positive("slow_memory", 200.0, 0.25, 12.0),

@@ -1,15 +1,16 @@
-"""Autoregression: speed beside NumPyro, recovery and coverage at α = 1.15, and the S&P 500."""
+"""Autoregression: speed beside NumPyro, and recovery and coverage at α = 1.15."""
 
 import time
 
 import numpy as np
 from harness import cpu_seconds, duration, heading, options, row
-from peers import index_returns, student_t_rate
+from peers import student_t_rate
 from scipy.signal import lfilter
 
 import lepage as lp
 
 MODELS = {3: [0.5, -0.3, 0.2], 5: [0.3, 0.2, -0.25, 0.15, 0.1]}
+PLAIN = {"noise": "stable", "volatility": "constant"}
 SERIES, STEPS, LEVELS = 20, 5, (0.5, 0.8, 0.95)
 
 
@@ -32,7 +33,7 @@ def speed(rng):
     rates = []
     for y in series:
         start = time.process_time()
-        fit = lp.autoregress(y, 5, rng=0)
+        fit = lp.autoregress(y, 5, **PLAIN, rng=0)
         rates.append(fit.diagnostics["ess"].min() / (time.process_time() - start))
     ours, y = np.median(rates[1:]), series[1]
     lags = [np.column_stack([y[5 - j : -j] for j in range(1, 6)]) for y in series[1:4]]
@@ -42,10 +43,10 @@ def speed(rng):
         "Effective draws a second, whole call", f"{ours:,.0f}", yardstick, ours / peer, at_least=0.5
     )
     for job, function in {
-        "Maximum likelihood": lambda _: lp.autoregress(y, 5, method="ml"),
-        "The same, choosing the order": lambda _: lp.autoregress(y, method="ml"),
+        "Maximum likelihood": lambda _: lp.autoregress(y, 5, **PLAIN, method="ml"),
+        "The same, choosing the whole model": lambda _: lp.autoregress(y, method="ml"),
         "Forecast table, 10 steps": lambda i: fit.forecast(10, rng=i).table(),
-        "Back-test, three noises": lambda _: fit.backtest(),
+        "Back-test, four noises": lambda _: fit.backtest(),
     }.items():
         seconds = cpu_seconds(function, 1)
         row(f"{job}, seconds", duration(seconds), "", seconds)
@@ -57,11 +58,13 @@ def recovery(order, rng, count=SERIES):
     rhats, inside, chosen, masses = [], [], [], []
     for _ in range(count):
         y = simulate(truth, noise, rng)
-        fit = lp.autoregress(y, order, rng=rng)
+        fit = lp.autoregress(y, order, **PLAIN, rng=rng)
         table = fit.table().iloc[1 : order + 1]
         rhats.append(fit.diagnostics["rhat"].max())
         inside.extend((table["low"] < truth) & (truth < table["high"]))
-        chosen.append(lp.autoregress(y, method="ml").order == order)
+        auto = lp.autoregress(y, method="ml").model
+        found = auto.structure.order, auto.assumed.noise, auto.volatility
+        chosen.append(found == (order, *PLAIN.values()))
         ends = fit.forecast(STEPS, paths=1).quantile(0.5 + np.outer([-0.5, 0.5], LEVELS).ravel())
         laws = true_laws(y, truth, noise)
         below = np.array([law.cdf(x) for law, x in zip(laws, ends.to_numpy(), strict=True)])
@@ -76,22 +79,10 @@ def recovery(order, rng, count=SERIES):
         np.mean(inside),
         at_least=round(least, 2),
     )
-    row("Order chosen rightly", f"{sum(chosen)} of {count}", "", np.mean(chosen))
+    row("Order, noise and volatility chosen rightly", f"{sum(chosen)} of {count}", "", np.mean(chosen))
     for level, mass in zip(LEVELS, np.mean(masses, axis=(0, 1)), strict=True):
         job = f"True mass of {level:.0%} intervals, {STEPS} steps: gap"
         row(job, f"{mass:.3f}", level, abs(mass - level), at_most=0.015)
-
-
-def market():
-    heading("Back-test: S&P 500 returns, AR(1), breaches of the 1% value at risk")
-    test = lp.autoregress(index_returns()["sp500"], 1, method="ml").backtest()
-    for noise, whole in test.in_sample.iterrows():
-        later = test.table().loc[noise, "1% value at risk"]
-        for job, seen, due in (
-            ("in sample", whole["breaches 1%"], whole["expected 1%"]),
-            ("out of sample", later["breaches"], later["expected"]),
-        ):
-            row(f"{noise}, {job}", f"{seen:.0f}", f"{due:.0f} expected", seen / due)
 
 
 if __name__ == "__main__":
@@ -99,4 +90,3 @@ if __name__ == "__main__":
     speed(generator)
     for lags in MODELS:
         recovery(lags, generator)
-    market()

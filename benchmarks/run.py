@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SCRIPTS = (
     *("stable", "fitting", "regression", "groups", "curves"),
-    *("autoregression", "series", "statespace"),
+    *("autoregression", "forecasting", "series", "statespace"),
     "statespace_fit",
     *(
         "partitions",

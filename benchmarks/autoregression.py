@@ -79,7 +79,12 @@ def recovery(order, rng, count=SERIES):
         np.mean(inside),
         at_least=round(least, 2),
     )
-    row("Order, noise and volatility chosen rightly", f"{sum(chosen)} of {count}", "", np.mean(chosen))
+    row(
+        "Order, noise and volatility chosen rightly",
+        f"{sum(chosen)} of {count}",
+        "",
+        np.mean(chosen),
+    )
     for level, mass in zip(LEVELS, np.mean(masses, axis=(0, 1)), strict=True):
         job = f"True mass of {level:.0%} intervals, {STEPS} steps: gap"
         row(job, f"{mass:.3f}", level, abs(mass - level), at_most=0.015)

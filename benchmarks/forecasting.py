@@ -80,7 +80,10 @@ def seasons(title, series, rng):
                 terms = SARIMAX(past, **orders, simple_differencing=period > 12).fit(disp=0).params
                 peer = SARIMAX(past, **orders).filter(terms).get_forecast(period)
             ours = lp.autoregress(y[:end], rng=rng).forecast(period, rng=rng).table().to_numpy()
-            totals += errors(ours, later), errors(np.c_[peer.predicted_mean, peer.conf_int()], later)
+            totals += (
+                errors(ours, later),
+                errors(np.c_[peer.predicted_mean, peer.conf_int()], later),
+            )
         ratios.append(totals[0] / totals[1])
     for job, column in zip(("Absolute error", "Interval score"), np.transpose(ratios), strict=True):
         mean, wins = np.exp(np.log(column).mean()), f"lower on {sum(column < 1)} of {len(column)}"
@@ -117,14 +120,17 @@ def speed(series, rng):
         fit = lp.autoregress(y, 0, volatility=kind, noise="student-t", rng=rng)
         return fit.diagnostics["ess"].min() / (time.process_time() - start)
 
-    peer, sampler = seconds(lambda y: gjr(y).fit(disp="off")), np.median([*map(numpyro_gjr_rate, three)])
+    peer, sampler = (
+        seconds(lambda y: gjr(y).fit(disp="off")),
+        np.median([*map(numpyro_gjr_rate, three)]),
+    )
     yardstick = f"arch: {duration(peer)}"
     for kind in ("score", "garch"):
         given = {"volatility": kind, "noise": "skew-t", "method": "ml"}
         ours = seconds(lambda y, given=given: lp.autoregress(y, 0, **given))
         row(f"Maximum likelihood, {kind}", duration(ours), yardstick, ours / peer, at_most=0.5)
         ours = np.median([rate(y, kind) for y in three[:1] + three][1:])
-        job, theirs = f"Effective draws a second, {kind}", f"NumPyro's GJR, sampling alone: {sampler:.0f}"
+        job, theirs = f"Effective draws a second, {kind}", f"NumPyro, sampling: {sampler:.0f}"
         row(job, f"{ours:,.0f}", theirs, ours / sampler, at_least=50)
     ours = seconds(lambda y: lp.autoregress(y, rng=rng), 1)
     row("The default call", duration(ours), yardstick, ours / peer, at_most=50)

@@ -123,10 +123,12 @@ class Forecast(Result):
     def expected_shortfall(self, p: float = RISK, tail: str = "lower") -> pd.Series:
         """E[X | X ≤ its p-quantile], in the data's own sign; ``tail="upper"`` is the other side.
 
-        Some draws of the parameters may make it infinite, so this is the median over the draws.
-        ``shortfall_table`` gives the rest.
+        Some draws of the parameters may make it infinite, so this is the median over the draws,
+        or the value at risk if that lies further out. ``shortfall_table`` gives the rest.
         """
-        return self.shortfall_table(p, tail)["median"].rename("expected_shortfall")
+        middle = self.shortfall_table(p, tail)["median"]
+        limit = self._quantiles(np.array([1 - p if _is_upper(tail) else p]))[:, 0]
+        return _outer(middle, limit, tail).rename("expected_shortfall")
 
     def shortfall_table(
         self, p: float = RISK, tail: str = "lower", level: float = 0.95
@@ -148,7 +150,8 @@ class Forecast(Result):
         self._check_rarest(min(edge, p, 1 - p))
 
         def figures(one: Forecast) -> Floats:
-            return np.c_[one._quantiles(levels), _over_draws(one._shortfalls(p, tail), 0.5)]
+            quantiles, middle = one._quantiles(levels), _over_draws(one._shortfalls(p, tail), 0.5)
+            return np.c_[quantiles, _outer(middle, quantiles[:, -1], tail)]
 
         table = pd.DataFrame(figures(self), self.times, COLUMNS)
         if not self.summed:
@@ -204,6 +207,10 @@ class Forecast(Result):
 
 def _is_upper(tail: str) -> bool:
     return check_choice("tail", tail, TAILS) == "upper"
+
+
+def _outer(a: Any, b: Floats, tail: str) -> Any:
+    return np.maximum(a, b) if _is_upper(tail) else np.minimum(a, b)
 
 
 def _over_draws(values: Floats, levels: Any) -> Floats:

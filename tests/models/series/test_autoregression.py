@@ -260,6 +260,7 @@ def test_the_series_method_forecasts_and_backtests():
         (lambda: ml(Y, moving_average=4), "at most 3"),
         (lambda: ml(np.ones(50)), "no model can be chosen"),
         (lambda: lp.autoregress(Y, 1, volatility="score", method="series"), "constant volatility"),
+        (lambda: ml(np.arange(50.0)), "no noise"),
         (lambda: ml(Y, -1), "order must be"),
         (lambda: ml(Y, fixed={"lag1": 0}), "give the order"),
         (lambda: ml(Y, 1, exog=Y[1:]), "600 rows but exog has 599"),

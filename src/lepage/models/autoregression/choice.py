@@ -22,12 +22,16 @@ from lepage.numerics.progress import progress
 RECENT = 20_000  # rows that decide
 WORKING_NOISE = "student-t"  # until the family is chosen: robust, and quick to fit
 RECENT_SHARE = 1 / 3  # of the rows, which decide on a logarithm: what counts is the spread today
+EXACT = 1e-12  # differences that vary by less than this share of the range are constant
 FOLLOWS = 2.0  # standard errors of the rank correlation of the residuals' sizes with the level
 FEWEST_VARYING = 100  # rows in which volatility is sought
 MEMORY = 10  # rows whose sizes are set against the next one's, to see if volatility is worth a fit
 # The lead in log-likelihood that volatility needs. Its priors make a constant series lose. A
 # seasonal series needs more, since a calm or a storm seldom lasts until the season comes round.
 VARYING_LEAD, SEASONAL_VARYING_LEAD = 2.0, 5.0
+# Where it is not the favourite, stable noise is tried only if Student's df are as few as α = 1.7
+# would give. With lighter tails its lead comes from a row or two, and it overstates the shortfall.
+STABLE, STABLE_BELOW = "stable", 4.0
 FAVOUR = 4.0  # a wrong family leads the right one by so much at most once in e⁴ = 55 times
 
 
@@ -97,7 +101,14 @@ def _structure(
     """The contest, and the ladder of orders of the best structure."""
     places = model.design(history).extra[PLACE]
     for steps in ladders:
-        places = np.intersect1d(places, history.design(steps[-1]).extra[PLACE], True)
+        design = history.design(steps[-1])
+        places = np.intersect1d(places, design.extra[PLACE], True)
+        if design.offset is not None and np.ptp(design.y - design.offset) < EXACT * np.ptp(
+            design.y
+        ):
+            raise ValueError(
+                f"{design.response!r} follows a trend or a season exactly: it has no noise"
+            )
     contest = Contest(history, model, places)
     recording, series = model.assumed.recording, history.series
     exact = recording is not None and not (recording.rounded or recording.censored)
@@ -152,14 +163,15 @@ def _favourite(model: Model) -> str:
     """The family that forecasts real series of this kind best, where a sample cannot yet tell."""
     if model.structure.seasonal_difference or model.structure.log:
         return "student-t"
-    return "stable" if model.volatility == CONSTANT else "skew-t"
+    return STABLE if model.volatility == CONSTANT else "skew-t"
 
 
 def _family(history: History, model: Model, found: Estimate) -> str:
     """Among those with heavy tails, each of which has the normal law as a limit."""
     favourite, scores = _favourite(model), {}
+    power = found.problem.tail_power(found.theta)
     for name, family in FAMILIES.items():
-        if not family.heavy:
+        if not family.heavy or (name == STABLE != favourite and power > STABLE_BELOW):
             continue
         try:
             rival = replace(model, assumed=replace(model.assumed, noise=name))

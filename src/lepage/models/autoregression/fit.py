@@ -116,11 +116,17 @@ class AutoregressionFit(RegressionFit):
 
     def predict(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
         """As for a regression: each fitted row given those before it, or rows of the lags."""
-        structure = self.model.structure
-        if new is not None and (self.problem.predictor.serial or structure.differences):
-            raise ValueError("this model's rows depend on the whole past; use `forecast`")
         table = super().predict(new, level)
-        return np.exp(table) if structure.log else table
+        return np.exp(table) if self.model.structure.log else table
+
+    @property
+    def _is_regression(self) -> bool:
+        return not (self.problem.predictor.serial or self.model.structure.differences)
+
+    def _new_rows(self, new: Any) -> NewRows:
+        if new is not None and not self._is_regression:
+            raise ValueError("this model's rows depend on the whole past; use `forecast`")
+        return super()._new_rows(new)
 
     def logpdf(self, later: Any = None, exog: Any = None) -> pd.Series:  # type: ignore[override]
         """The log of the predictive density of each ``later`` value, one step ahead.
@@ -292,6 +298,6 @@ class AutoregressionFit(RegressionFit):
 
         # With regressors the future may be unknown.
         own = {} if self.history.exog.shape[1] else {"fan": fan}
-        plain = not (self.problem.predictor.serial or self.model.structure.differences)
-        shared = super()._plots() if plain else ModelFit._plots(self)
-        return own | {"volatility": volatility} | dict(shared)
+        shared = dict(super()._plots() if self._is_regression else ModelFit._plots(self))
+        shared.pop("curves", None)  # which need a table of variables
+        return own | {"volatility": volatility} | shared

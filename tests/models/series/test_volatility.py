@@ -129,7 +129,9 @@ def test_the_backtest_of_a_right_model_holds_over_ten_steps():
     assert np.allclose(several.outcomes, Y[500:].reshape(-1, 10).sum(axis=1))
     assert stats.kstest(several.probabilities["student-t"], "uniform").pvalue > 0.01
     exact = NOISE.expected_shortfall(0.05) * SCALES[500:]
-    assert np.median(single.shortfalls["student-t", 0.05] / exact) == pytest.approx(1, abs=0.1)
+    found = single.shortfalls["student-t", 0.05] / exact
+    assert np.median(found) == pytest.approx(1, abs=0.2)  # 500 rows fix it to about 8%
+    assert found.std() < 0.15 < (exact / exact.mean()).std()
     # A sum of ten is near to normal, so its score is near to that law's.
     rough = stats.norm.logpdf(several.outcomes, 0, np.sqrt(14) * SCALES[500::10]).mean()
     assert several.scores["student-t"].mean() == pytest.approx(rough, abs=0.1)

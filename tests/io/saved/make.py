@@ -29,6 +29,8 @@ def fitters():
         "curve": lambda: lp.regress("y ~ a + b * x^c", data, start=curve, noise="skew-t", **few),
         "groups": lambda: lp.regress("y ~ x + (1 + x | g)", data, effects="student-t", **few),
         "factor": lambda: lp.regress("y ~ x + g", data.assign(g=many), **few | {"draws": 10}),
+        "garch": lambda: lp.autoregress(data.y, 1, volatility="garch", moving_average=[2], **ml),
+        "score": lambda: lp.autoregress(data.y, 1, volatility="score", **ml),
         "stable": lambda: lp.fit_stable(data.y - data.x, "bayes", parameterization="S1", **few),
         "quantiles": lambda: lp.fit_stable(data.y - data.x, "quantile"),
     }

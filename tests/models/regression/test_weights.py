@@ -47,8 +47,8 @@ def test_weights_equal_repeated_rows_by_maximum_likelihood(noise, formula, optio
 @pytest.mark.parametrize("noise", FAMILIES)
 def test_weights_equal_repeated_rows_in_the_posterior(noise):
     data = table(50)
-    weighted = lp.regress("y ~ x + z", data, weights="w", noise=noise, rng=0).table()
-    plain = lp.regress("y ~ x + z", repeated(data), noise=noise, rng=1).table()
+    weighted = lp.regress("y ~ x + z", data, weights="w", noise=noise, rng=0, draws=5000).table()
+    plain = lp.regress("y ~ x + z", repeated(data), noise=noise, rng=1, draws=5000).table()
     error = plain["stderr"] * np.sqrt(1 / plain["ess"] + 1 / weighted["ess"])
     assert (abs(weighted["estimate"] - plain["estimate"]) < 4 * error).all()
     assert_series_equal(weighted["stderr"], plain["stderr"], rtol=0.15)

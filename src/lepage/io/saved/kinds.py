@@ -184,7 +184,7 @@ def _store_grouped(fit: GroupedFit) -> dict[str, Any]:
 
 def _load_grouped(record: Record) -> dict[str, Any]:
     design, factors, terms = groups.load_parts(record, _load_design(record))
-    linear = _load_linear(record, design, sum(np.sum(term.places >= 0) for term in terms))
+    linear = _load_linear(record, design, sum(int(np.sum(term.places >= 0)) for term in terms))
     found = groups.load(record, linear, factors, terms)
     return {"params": found.params, "draws": found.draws, "estimate": found, "design": design}
 

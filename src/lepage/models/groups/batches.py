@@ -14,7 +14,7 @@ class Batch(NamedTuple):
     """One term's groups, and a chain's effects of them. Arrays may be longer than they need be."""
 
     size: int  # effects in a group
-    count: int  # groups
+    count: int  # type: ignore[assignment]  # groups
     df: float  # of the effects' Student-t law; 0 for a normal one
     sd: float  # of an effect whose standard deviation is no parameter
     codes: Ints

@@ -1,6 +1,7 @@
 """The estimated effects: as a table, and as the offset of a plain regression."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,12 +45,13 @@ def given_effects(found: GroupedEstimate, theta: Floats) -> Estimate:
     k, (columns, scale_columns, offsets, *_) = len(linear.centres), linear.inputs
     offset = problem.locate(theta[None])[0][0] - combine(theta[: linear.p], columns)
     inputs = Inputs(columns, scale_columns, np.vstack([offset, *offsets[1:]]))
-    own = {field.name: getattr(linear, field.name) for field in fields(LinearPredictor)}
+    own: Any = {field.name: getattr(linear, field.name) for field in fields(LinearPredictor)}
     places, old = np.r_[:k, problem.scale_index : len(theta)], problem.parameters
     each = tuple(old.each[j] for j in places)
     names = {one.name for one in each}
-    fixed, priors = ({n: v for n, v in by.items() if n in names} for by in (old.fixed, old.own))
-    parts = {field.name: getattr(problem, field.name) for field in fields(Problem)}
+    fixed = {name: value for name, value in old.fixed.items() if name in names}
+    priors = {name: prior for name, prior in old.own.items() if name in names}
+    parts: Any = {field.name: getattr(problem, field.name) for field in fields(Problem)}
     parts["predictor"] = LinearPredictor(**own | {"inputs": inputs, "scale_index": k})
     parts["parameters"] = replace(old, each=each, fixed=fixed, own=priors)
     return Estimate(Problem(**parts), found.method, theta[places])

@@ -10,7 +10,7 @@ import pandas as pd
 from lepage.inference.estimate import Estimate, root_sum_of_squares
 from lepage.models.groups.problem import GroupedProblem
 from lepage.models.groups.terms import GroupTerm
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class GroupedEstimate(Estimate):
         values.flags.writeable = False
         return {problem.names[j]: own for j, own in zip(shown, values, strict=True)}
 
-    def _shared_values(self, shared: Floats) -> tuple[Floats, Floats]:
+    def _shared_values(self, shared: Floats) -> tuple[Floats, Ints]:
         """The user's values of those parameters, and their places in θ."""
         problem, noise = self.problem, len(self.problem.family.shapes) + 1
         k, size = shared.shape[2] - noise, len(problem.names)

@@ -142,14 +142,14 @@ class Survey:
     def metric(self, guide: Guide, hessians: Floats, climbing: bool) -> Guide:
         """Far from the mode a curvature can vanish, so while climbing it has a higher floor."""
         density, roots = self.density, np.zeros(hessians.shape)
-        least = LEAST_CURVATURE * np.isfinite(density.data.priors[:, :2]).any(axis=1)
+        least: Any = LEAST_CURVATURE * np.isfinite(density.data.priors[:, :2]).any(axis=1)
         if climbing:
             least[self._of_noise] += CLIMBING_CURVATURE[0] * density.problem.size
             for term in self.coded:
                 least[np.isin(density.free, term.places)] += CLIMBING_CURVATURE[1] * term.count
         for t, hessian in enumerate(hessians):
             own = np.ix_(moved := self._moved(t), moved)
-            root = inverse_root(hessian[own])
+            root: Any = inverse_root(hessian[own])
             roots[t][own] = (
                 root @ inverse_root(np.eye(len(root)) + root.T * least[moved] @ root)
             ).T

@@ -1,6 +1,7 @@
 """From a design with groups or large factors to its problem."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,10 @@ def _code_factor(factor: Factor, codes: Ints, floating: bool) -> Coded:
     is wider: together they then pull as one.
     """
     slots = factor.slots[codes]
-    count, columns = factor.width + int(slots.min() < 0), 1.0 * (floating | (slots >= 0))[None]
+    count, columns = (
+        factor.width + int(slots.min() < 0),
+        (floating | (slots >= 0))[None].astype(float),
+    )
     sd = COEFFICIENT_PRIOR.scale * (1.0 if floating else count)
     law = np.full((1, 1), -1), COEFFICIENT_PRIOR.df, sd, floating
     return Coded(factor.name, slots % count, columns, count, factor.width, *law)
@@ -98,7 +102,7 @@ def _whole(
     for term in terms:
         for name, factor in zip(term.names, shared.y_unit / term.units, strict=True):
             each += [Parameter(f"{term.name}: {name}", Prior(), factor=factor)] * (term.count + 1)
-    parts = {name: getattr(shared, name) for name in Problem.__dataclass_fields__}
+    parts: Any = {name: getattr(shared, name) for name in Problem.__dataclass_fields__}
     parameters = replace(old, each=(*each, *old.each[k:]))
     return GroupedProblem(
         **parts | {"predictor": predictor.placed(design), "parameters": parameters}

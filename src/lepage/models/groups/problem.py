@@ -22,7 +22,7 @@ class GroupedProblem(Problem):
     def shown(self) -> Ints:
         """The places in θ of the user's parameters, in the user's order."""
         linear, k = self.predictor, self.scale_index
-        parts = [*linear.factors, *linear.terms]
+        parts: list[Any] = [*linear.factors, *linear.terms]
         dense = linear.p - sum(len(factor.dense) for factor in linear.factors)
         order: list[Any] = [range(dense)]
         for factor in linear.factors:

@@ -80,7 +80,7 @@ def test_an_ascent_finds_a_maximum_and_its_errors_across_roughness():
 
     box = np.full(2, np.inf)
     ascent = Ascent(terms, -box, box, np.full(2, 2.0))
-    top = ascent.measured(*ascent.climb(np.zeros(2), 0.05, central=True))
+    top = ascent.finish(*ascent.climb(np.zeros(2), 0.05, central=True), 0.05)
     errors = np.array([y.std() / 20, 800**-0.5])
     assert top.converged
     assert (top.point - [y.mean(), np.log(y.std())]) / errors == pytest.approx(0, abs=0.1)

@@ -77,7 +77,7 @@ def maximise(
     age, converged = 1, False  # steps since the curvature was measured
     root, pinned = curvature, np.zeros(size, bool)
     for _ in range(MAX_STEPS if np.isfinite(value) else 0):
-        root, pinned = _free_root(curvature, slope, point <= low, point >= high)
+        root, pinned = free_root(curvature, slope, point <= low, point >= high)
         step = root @ (slope @ root)
         gain = float(slope @ step)
         found = None
@@ -92,13 +92,13 @@ def maximise(
             break
         if found is None or age > 12 + size:
             curvature, age = measure(), 0
-            root, pinned = _free_root(curvature, slope, point <= low, point >= high)
+            root, pinned = free_root(curvature, slope, point <= low, point >= high)
             if converged := bool(np.sum((slope @ root) ** 2) < 10 * TOLERANCE):
                 break
     return Maximum(point, value, basis @ root, pinned, converged)
 
 
-def _free_root(
+def free_root(
     curvature: Floats, slope: Floats, at_low: Bools, at_high: Bools
 ) -> tuple[Floats, Bools]:
     """Pin the coordinates that the slope, or then Newton's step, would push out of the box."""

@@ -176,6 +176,41 @@ def test_a_slope_that_never_changes_is_a_converged_fit():
     assert fit.converged and fit.params["slope_scale"] < 0.01
 
 
+@pytest.mark.parametrize("wild", [1e4, 1e7])
+def test_a_normal_model_reaches_its_maximum_past_a_wild_value(wild):
+    y = np.random.default_rng(0).normal(size=96) + wild * (np.arange(96) == 50)
+    fit = fit_state_space(y, method="ml", **NORMAL)
+    assert fit.converged  # the level is then constant, and the error's sd is that of the values
+    assert fit.params["observation_scale"] == pytest.approx(y.std(ddof=1), rel=0.01)
+    assert fit.stderr["observation_scale"] == pytest.approx(y.std() / 190**0.5, rel=0.05)
+
+
+def test_a_normal_state_that_must_shift_has_its_maximum_and_its_error():
+    rng = np.random.default_rng(0)
+    y = np.cumsum(rng.normal(size=400)) + Stable(1.5).rvs(400, rng) + 60 * (np.arange(400) >= 200)
+    error = Stable(1.1, scale=0.5)
+    fit = fit_state_space(y, method="ml", state_noise="normal", observation_noise=error)
+    best, step = fit.params["state_scale"], fit.stderr["state_scale"]
+    below, above = (
+        fit_state_space(y, state_noise=best + side * step, observation_noise=error).loglik
+        for side in (-1, 1)
+    )
+    assert fit.converged and abs(above - below) < 1
+    assert 2 * fit.loglik - below - above == pytest.approx(1, abs=0.5)
+
+
+def test_a_season_is_fitted_though_part_of_each_cycle_is_missing():
+    hours = pd.date_range("2020", periods=240, freq="h")
+    daytime = (hours.hour >= 9) & (hours.hour < 18)
+    wave = np.where(daytime, 8 * np.cos(hours.hour * 2 * np.pi / 9), np.nan)
+    y = pd.Series(20 + wave + np.random.default_rng(0).normal(size=240), hours)
+    for season in 24, "auto":
+        fit = fit_state_space(y, method="ml", season=season, **NORMAL)
+        cleaned = (fit.states.state_median + fit.season)[y.notna()]
+        assert cleaned.to_numpy() == pytest.approx(20 + wave[y.notna()], abs=1.5)
+        assert fit.states.state_median.to_numpy() == pytest.approx(20, abs=1.5)
+
+
 def test_a_growing_season_is_followed():
     wave = np.linspace(2, 20, 96) * np.sin(np.arange(96) * np.pi / 6)
     y = pd.Series(wave + np.random.default_rng(0).normal(size=96), MONTHS)
@@ -194,6 +229,9 @@ def test_a_drifting_coefficient_jumps():
     assert abs(fit.states.events().index[0] - 60) <= 2
     ahead = fit.forecast(1, exog=[2.0], rng=0).median().item()
     assert ahead == pytest.approx(fit.states.state_median[-1] @ [1, 2], abs=0.1)
+    assert fit.states.forecast(1, exog=[2.0], rng=0).median().item() == pytest.approx(
+        ahead, abs=0.1
+    )
 
 
 def test_new_values_have_the_filters_one_step_law():
@@ -250,6 +288,24 @@ def test_a_burst_is_not_two_jumps_and_lasting_shifts_come_first():
     known = fit.model.smooth(np.where(time == 150, np.nan, y), rng=0)
     assert list(known.events()["kind"]) == ["jump", "jump", "burst"]
     assert list(known.events(burst=0)["kind"]) == ["jump"] * 4
+    marked = [line.get_xdata() for line in known.plot().axes[0].lines[2:]]
+    assert set(range(40, 46)) <= set(np.concatenate(marked))
+    assert fit.forecast(1, paths=100, rng=0).history.max() < 100
+
+
+def test_a_normal_observation_is_never_an_outlier():
+    level = 30.0 * (np.abs(np.arange(100) - 41) < 2)
+    y = level + np.random.default_rng(0).normal(size=100)
+    states = fit_state_space(y, method="ml", observation_noise="normal", rng=0).states
+    assert not states.outlier_probability.any()
+    assert states.state_median == pytest.approx(level, abs=2)
+
+
+def test_later_regressors_must_have_the_rows_of_the_new_values(seasonal):
+    y, exog = seasonal[:2]
+    fit = fit_state_space(y[:90], exog=exog[:90], method="ml", **NORMAL)
+    with pytest.raises(ValueError, match="different row labels"):
+        fit.logpdf(y[90:], exog=exog[:6])
 
 
 RAMP = np.arange(50.0)

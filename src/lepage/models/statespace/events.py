@@ -80,7 +80,8 @@ def list_events(
     system: System, data: Observations, figures: Figures, probability: float, longest: int
 ) -> pd.DataFrame:
     """Jumps by the size of their lasting effect, then bursts and outliers by their own size."""
-    length, window = len(data.gaps), 2 * max(longest, 1)
+    length = len(data.gaps)
+    window = 2 * (longest or read_burst(None, length))
     jump, outlier = figures.jump_probability[:, 0], figures.outlier_probability.max(axis=1)
     excursions = find_bursts(system, data, figures, longest)
     # The state during an excursion is taken for that before it.

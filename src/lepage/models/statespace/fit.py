@@ -78,7 +78,7 @@ def fit_state_space(
         The step to which ``y`` is rounded, or 0. By default it is found, if it is coarse.
     burst : int, optional
         A level that returns within this many rows was a burst of outliers, and 0 sees none. By
-        default a twentieth of the series, from 5 to 25.
+        default a twentieth of the series, from 5 to 25, or 0 under normal observation noise.
     times : array, optional
         For the Langevin model: numbers or dates, by default the index of ``y``.
     time_unit : {"day", "hour", "minute", "second", "millisecond", "microsecond"}, optional
@@ -135,14 +135,17 @@ def fit_state_space(
     check_draws_fit(*shape, len(unknowns.parameters.free))
     check_memory(f"{particles:,} particles", 1e3 * particles * (5 + data.columns.shape[1]) ** 2)
     generator = np.random.default_rng(rng)
+    marginal = Marginal.of(unknowns, data, particles)
+    if burst is None and not marginal.template.observation_noise[0].heavy:
+        burst = 0  # a normal observation is never an outlier
     common = {
         "method": method,
         "notes": (*data.notes, *rounding.notes),
-        "_unknowns": unknowns,
         "n": data.n,
+        "_unknowns": unknowns,
+        "_burst": read_burst(burst, len(data.gaps)),
+        "_seed": int(generator.integers(2**63)),
     }
-    common |= {"_burst": read_burst(burst, len(data.gaps)), "_seed": int(generator.integers(2**63))}
-    marginal = Marginal.of(unknowns, data, particles)
     if method == "ml" or not len(unknowns.parameters.free):
         return _maximise(marginal, common, generator)
     return _sample(marginal, shape, common, generator)

@@ -23,7 +23,7 @@ NEGLIGIBLE = 5e-5  # at that length; ten times more doubles the error, and less 
 NORMAL_STATE, TILTED = 1.4, 1.5
 REACH = 3.0  # of a noise's mixture, in ranges of the data
 STRETCH = 2000  # steps between returns to Python
-STRAIN = 5.0  # the move of a smoothed normal state, in its sds, from which a filter needs a tilt
+RAMP = 5.0  # the move of a smoothed normal state, in its sds, from which a filter needs a tilt
 SMOOTHING, DECAY = 25.0, 0.7  # a first variance, in a move's, and its fall at each reweighting
 REWEIGHTINGS = 200  # at most: a ramp grows by a row in every few
 _NONE = np.empty((0, 0))
@@ -69,19 +69,18 @@ def filter_series(
     """Run the filter. A step that the model cannot explain has a log-likelihood of −inf."""
     y, gaps, rows, prior = series
     fineness = resolution.fineness * min(max(len(y) / UNIT_LENGTH, LENGTHS[0]), LENGTHS[1]) ** 0.25
-    heavy_state = any(noise.heavy for noise in system.state_noise)
-    fineness *= 1.0 if heavy_state else NORMAL_STATE
+    fineness *= 1.0 if system.jumps else NORMAL_STATE
     if system.damping is not None:  # a normal kick is exact in one window
-        system = replace(system, windows=resolution.windows if heavy_state else 1)
+        system = replace(system, windows=resolution.windows if system.jumps else 1)
     terms, moving = _terms(system, series, fineness), len(system.mean)
     mean, cov = np.zeros(rows.shape[2]), np.zeros((rows.shape[2],) * 2)
     mean[:moving], cov[:moving, :moving], cov[moving:, moving:] = system.mean, system.cov, prior
     capacity = 2 if system.normal else resolution.capacity
-    views = moving if heavy_state else min(moving, 2)
+    views = moving if system.jumps else min(moving, 2)
     sums = new_components(capacity, mean, cov)
     work = new_work(capacity, len(mean), views, int(np.diff(terms.start).max()))
     # A normal state that lags behind the data catches up only through unlikely components.
-    least = NEGLIGIBLE / fineness**4 * (1 if heavy_state else 1e-250 if len(tilt) else 1e-8)
+    least = NEGLIGIBLE / fineness**4 * (1 if system.jumps else 1e-250 if len(tilt) else 1e-8)
     power = min(2.0, max(min(noise.powers) for noise in system.state_noise))
     # With one view there are few classes, and all can be fine.
     grid = Grid(1 / fineness, 1 / fineness, least / 5 if views > 1 else 0.0, least, power)
@@ -114,9 +113,9 @@ def filter_whole(system: System, series: Series, resolution: Resolution) -> Filt
 
 
 def find_tilt(system: System, series: Series) -> Floats | None:
-    """The tilt (time, state) if outliers may hide a strained path of a normal state, else None."""
+    """The tilt (time, state) if outliers may hide a ramp of a normal state, else None."""
     errors = system.observation_noise
-    if any(noise.heavy for noise in system.state_noise) or not any(e.heavy for e in errors):
+    if system.jumps or not any(e.heavy for e in errors):
         return None
     dynamics, moving = system.dynamics(series.gaps), len(system.mean)
     y, rows = series.y - [e.loc for e in errors], np.ascontiguousarray(series.rows[..., :moving])
@@ -129,26 +128,26 @@ def find_tilt(system: System, series: Series) -> Floats | None:
         widened = noise + np.outer(extra * DECAY**step, [1, 0])
         if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
             break
-    strained = _strained(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
-    strained[: moving + 1] = False  # a state that is still unknown is under no strain
-    tilt[np.append(~strained, True), :-1] = 0.0
-    return tilt if strained.any() else None
+    ramps = _ramps(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
+    ramps[: moving + 1] = False  # a state that is still unknown moves freely
+    tilt[np.append(~ramps, True), :-1] = 0.0
+    return tilt if ramps.any() else None
 
 
-def _strained(kicks: Floats) -> Bools:
+def _ramps(kicks: Floats) -> Bools:
     """The runs of standard draws (time, noise) of one sign that add up to far more than chance."""
-    strained = np.zeros(len(kicks), bool)
+    ramps = np.zeros(len(kicks), bool)
     for draws in kicks.T:
         run = np.cumsum(np.diff(np.sign(draws), prepend=0) != 0)
-        strained |= (np.bincount(run, draws) ** 2 > STRAIN**2 * np.bincount(run))[run]
-    return strained
+        ramps |= (np.bincount(run, draws) ** 2 > RAMP**2 * np.bincount(run))[run]
+    return ramps
 
 
 def _terms(system: System, series: Series, fineness: float) -> Terms:
     y, gaps, rows, _ = series
     reach, fineness = REACH * float(np.nanmax(y) - np.nanmin(y)), math.sqrt(fineness)
     moves, effects = system.moves, np.ones(len(system.moves))
-    if any(noise.heavy for noise in moves):
+    if system.jumps:
         # What a unit of each noise does to a signal, at once or a step later, over a short gap.
         transition, _, loading, _ = system.dynamics(np.quantile(gaps[gaps > 0], [0.1]))
         size = np.abs(rows[..., : len(system.mean)]).mean(axis=(0, 1))

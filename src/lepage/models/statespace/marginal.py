@@ -140,7 +140,7 @@ class Marginal:
     @property
     def remaining(self) -> tuple[float, ...]:
         """As ``Posterior`` takes it."""
-        windowed = self.template.damping is not None and self.template.state_noise[0].heavy
+        windowed = self.template.damping is not None and self.template.jumps
         return (REMAINING, 0.0) if windowed else (REMAINING,)
 
     @np.errstate(all="ignore")  # a search may try absurd parameters

@@ -25,9 +25,10 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, family: str, shapes: tuple[float, ...], loc: float, scale: float) -> "Source":
         """With a stable law of α = 2 as the normal law that it is."""
-        if family == "stable" and shapes[0] == 2:
+        source = cls(family, shapes, loc, scale)
+        if source.heavy and (stable := source.stable) and stable[0] == 2:
             return cls("normal", (), loc, scale * 2**0.5)
-        return cls(family, shapes, loc, scale)
+        return source
 
     @property
     def heavy(self) -> bool:
@@ -120,25 +121,25 @@ def shape_names(family: str) -> list[str]:
     return [shape.name.removeprefix("noise_") for shape in FAMILIES[family].shapes]
 
 
-def _family_of(law: Any) -> str | None:
-    heavy = (family for family in FAMILIES.values() if family.heavy)
-    return next((f.name for f in heavy if isinstance(law, type(f.law(*f.guess(0.5))))), None)
-
-
 def read_noise(name: str, law: Any) -> Source:
     """A law of one of the families, or a number that is the standard deviation of a normal law."""
-    if (family := _family_of(law)) is None:
+    known = ((each.name, each.identify(law)) for each in FAMILIES.values())
+    family, found = next((pair for pair in known if pair[1]), ("normal", None))
+    if found is None:
         if np.asarray(law).dtype.kind not in "iuf":
             raise ValueError(
                 f"{name} must be a Stable, a StudentT, a SkewT or a standard deviation, not {law!r}"
             )
         return Source("normal", (), 0.0, check_number(name, law, 0, ends="[)"))
-    law = law.to("S0") if isinstance(law, Stable) else law
+    fields = zip(shape_names(family), found[0], FAMILIES[family].shapes, strict=True)
     shapes = tuple(
-        check_number(f"{field} of {name}", getattr(law, field), shape.low, shape.high, "[]")
-        for field, shape in zip(shape_names(family), FAMILIES[family].shapes, strict=True)
+        check_number(f"{field} of {name}", value, shape.low, shape.high, "[]")
+        for field, value, shape in fields
     )
-    loc, scale = (check_number(f"{k} of {name}", getattr(law, k)) for k in ("loc", "scale"))
+    loc, scale = (
+        check_number(f"loc of {name}", found[1]),
+        check_number(f"scale of {name}", found[2]),
+    )
     return Source.of(family, shapes, loc, scale)
 
 

@@ -182,7 +182,8 @@ def without_fill_values(data: Observations) -> Observations:
         return data
     count, first = counted(far.sum(), "value"), data.values[far][0]
     note = f"Taken as missing: {count} too far out to be measured, such as {first:g}."
-    return replace(data, values=np.where(far, np.nan, data.values), notes=(*data.notes, note))
+    frame = data.frame.mask(far)
+    return replace(data, frame=frame, values=frame.to_numpy(copy=True), notes=(*data.notes, note))
 
 
 def with_regressors(data: Observations, y: Any, times: Any, exog: Any, season: Any) -> Observations:
@@ -208,7 +209,7 @@ def with_regressors(data: Observations, y: Any, times: Any, exog: Any, season: A
         tuple(frame.columns),
         harmonics,
         find_changing(harmonics, values[:, 0]) if season == "auto" else (),
-    )
+    ).seen_at(~np.isnan(values[:, 0]))
     columns = np.hstack([np.nan_to_num(frame.to_numpy(float)), regressors.waves(0, len(values))])
     added: dict[str, Any] = {"regressors": regressors, "coefficients": np.zeros(columns.shape[1])}
     return replace(data, values=values, notes=notes, columns=columns, **added)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lepage.data.columns import show_time
 from lepage.data.dates import fill_gaps, is_timed, read_times
-from lepage.data.observations import as_series
+from lepage.data.observations import as_series, check_same_rows
 from lepage.models.statespace.likelihood import Resolution, Series, filter_series
 from lepage.models.statespace.observations import Observations, read_gaps, read_values
 from lepage.models.statespace.system import System
@@ -20,12 +20,9 @@ FINENESS = 1.5  # a step's log-density is then right to about 0.002
 
 
 def one_step_ahead(
-    cases: Sequence[tuple[System, Observations]], drift: bool, new: Any, exog: Any, times: Any
+    cases: Sequence[tuple[System, Observations]], new: Any, exog: Any, times: Any
 ) -> tuple[Any, Any]:
-    """The log-density and the cdf of each new value, averaged over models and their data.
-
-    Under ``drift`` the regressors are part of the observation matrix.
-    """
+    """The log-density and the cdf of each new value, averaged over models and their data."""
     data, labelled, single = (
         cases[0][1],
         isinstance(new, pd.Series | pd.DataFrame),
@@ -35,11 +32,12 @@ def one_step_ahead(
     y = read_values(later, 1)
     gaps = np.append(data.gaps, _gaps(data, later.index if labelled else None, times, len(y)))
     columns = data.later_columns(exog, len(y))
+    if isinstance(exog, pd.Series | pd.DataFrame) and labelled:
+        check_same_rows(new=new, exog=exog)
 
     def run(case: tuple[System, Observations]) -> Floats:
         system, own = case
-        if drift:
-            system = system.extended(columns[:, : len(data.regressors.names)])
+        system = system.extended(columns[:, : len(data.regressors.names)])
         values = np.vstack([own.values, y - (columns @ own.coefficients)[:, None]])
         series = Series(values, gaps, system.design(0, len(gaps)))
         found = filter_series(system, series, Resolution(FINENESS), with_cdf=True)

@@ -53,7 +53,9 @@ def predict(
     later, runs, powers = data.later_columns(exog, steps), [], []
     sweeps, coefficients = zip(*ends(generator), strict=True)
     for sweep, known in zip(sweeps, coefficients @ later.T, strict=True):
-        design = sweep.system.design(sweep.n, steps)
+        design = sweep.system.extended(later[:, : len(data.regressors.names)]).design(
+            sweep.n, steps
+        )
         powers.append(tail_powers(sweep.system, design[-1, column], column))
         start = sweep.draw(-(-paths // len(sweeps)), generator)[1].T
         for rows in blocks(len(start), max(BLOCK // steps, 1)):

@@ -1,6 +1,6 @@
 """A season and regressors: the columns whose constant coefficients add to a model's signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from lepage.data.columns import as_frame, listing, numbers
 from lepage.data.seasons import seasonal_periods
 from lepage.numerics.checks import as_floats, check_count
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Bools, Floats
 
 Harmonics = tuple[tuple[int, int], ...]
 """Pairs (period, multiple): waves of that many cycles in a period."""
@@ -18,18 +18,21 @@ HARMONICS = 12  # most in a season: they make any pattern of 24 steps, and each 
 LEAST_CYCLES = 3  # with fewer, a season cannot be told from outliers
 NEIGHBOURS = 15  # frequencies on each side that show the noise round a seasonal one
 EVIDENCE = 4.0  # by which a season must pass Schwarz's criterion: noise does so 1 time in 1,000
+VISIBLE = 0.1  # least size of a pattern on the observed rows, as a share of its size on all rows
 
 
 @dataclass(frozen=True, eq=False)
 class Regressors:
     """Named columns, then a sine and a cosine for each harmonic of each period.
 
-    Those that are ``changing`` have a second pair, multiplied by time.
+    Those that are ``changing`` have a second pair, multiplied by time. If part of each cycle is
+    missing, the season is made only of the combinations of those waves that are in ``basis``.
     """
 
     names: tuple[Any, ...] = ()
     harmonics: Harmonics = ()
     changing: Harmonics = ()
+    basis: Floats | None = None
 
     @property
     def periods(self) -> list[int]:
@@ -43,7 +46,22 @@ class Regressors:
                 angle = 2 * np.pi / period * (multiple * time % period)
                 waves = (np.cos, np.sin) if 2 * multiple < period else (np.cos,)
                 columns += [factor * wave(angle) for wave in waves]
-        return np.reshape(columns, (len(columns), count)).T
+        found = np.reshape(columns, (len(columns), count)).T
+        return found if self.basis is None else found @ self.basis
+
+    def seen_at(self, seen: Bools) -> "Regressors":
+        """Without the patterns that these rows cannot tell from a constant.
+
+        The season then averages 0 over the times that are observed, and is about 0 at the others.
+        """
+        if seen.all() or not self.harmonics:
+            return self
+        waves = self.waves(0, len(seen))
+        _, lengths, turn = np.linalg.svd(waves / len(seen) ** 0.5, full_matrices=False)
+        whitening = turn.T / lengths
+        shown = (waves[seen] - waves[seen].mean(axis=0)) @ whitening / seen.sum() ** 0.5
+        _, sizes, turn = np.linalg.svd(shown, full_matrices=False)
+        return replace(self, basis=whitening @ turn[sizes > VISIBLE].T)
 
     def read(self, exog: Any, count: int) -> Floats:
         """The regressors' values at ``count`` later times."""

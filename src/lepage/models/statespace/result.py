@@ -118,8 +118,6 @@ class StateSpaceFit(Fit):
         """
 
         def end(system: System, data: Observations, rng: np.random.Generator) -> Any:
-            if self._unknowns.drift:
-                system = system.extended(data.regressors.read(exog, steps))
             sweep = Sweep.start(system, PARTICLES).through(data.values, data.gaps, rng)
             return sweep, data.coefficients
 
@@ -134,11 +132,11 @@ class StateSpaceFit(Fit):
 
         The parameters are not fitted again. ``exog`` and ``times`` are those of the new values.
         """
-        return one_step_ahead(self._cases(), self._unknowns.drift, new, exog, times)[0]
+        return one_step_ahead(self._cases(), new, exog, times)[0]
 
     def cdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
         """As ``logpdf``, the probability of a lower value; a tie by rounding counts half."""
-        return one_step_ahead(self._cases(), self._unknowns.drift, new, exog, times)[1]
+        return one_step_ahead(self._cases(), new, exog, times)[1]
 
     def _cases(self) -> list[tuple[System, Observations]]:
         """The model and its data under each of a few draws of the parameters."""

@@ -20,7 +20,9 @@ from lepage.numerics.types import Floats
 # moves only by jumps. Each has the tails' weight, from 0 for normal to 1 for Cauchy's.
 STATE_STARTS = ((1.5, 0.25), (0.4, 0.25), (0.05, 0.6), (0.003, 1.0))
 OBSERVATION_STARTS = ((1.5, 0.2), (0.3, 0.5))
+WIDER = 4.0  # a climb can correct a start whose scales are off by this factor
 LONG = 400  # observations from which the slopes' products give the estimates' correlations
+ROUGH_GAIN = 0.5  # in the log-density, over one standard error from a top
 VANISHING = 1e-6  # of its prior's median: a scale this small is at its boundary of 0
 
 
@@ -45,7 +47,21 @@ def best_starts(marginal: Marginal) -> list[Floats]:
         raise ValueError("the model cannot explain the series: an observation needs some noise")
     groups = places.reshape(len(STATE_STARTS), -1).T
     best = {max(group, key=sums.__getitem__) for group in groups}
-    return [distinct[k] for k in sorted(best, key=lambda k: -sums[k])]
+    return [_widened(marginal, distinct[k], sums[k]) for k in sorted(best, key=lambda k: -sums[k])]
+
+
+def _widened(marginal: Marginal, values: Floats, loglik: float) -> Floats:
+    """With all scales raised together while that gains, as for a wild value in normal noise.
+
+    A climb would raise whichever scale gains first, and leave the other too small to have a slope.
+    """
+    free = marginal.unknowns.free
+    factors = np.array([WIDER if one.name.endswith("_scale") else 1 for one in free])
+    while True:
+        wider = np.array([*map(_inside, (one.prior for one in free), values * factors)])
+        if not (found := marginal(wider, ROUGH).terms.sum()) > loglik + ROUGH_GAIN:
+            return values
+        values, loglik = wider, found
 
 
 def _median(prior: Prior) -> float:
@@ -68,12 +84,15 @@ def posterior_mode(marginal: Marginal, starts: list[Floats]) -> Maximum:
     points = [np.array([*map(unconstrain, priors[:, 0], priors[:, 1], start)]) for start in starts]
     # By default the priors' sds are 1 between two bounds, and 2 otherwise.
     reach, box = np.where(priors[:, 1] < math.inf, 1.0, 2.0), np.full(len(priors), math.inf)
-    return _highest(Ascent(terms, -box, box, reach), points)[0]
+    ascent = Ascent(terms, -box, box, reach)
+    top, curvature = _highest(ascent, points)
+    return top if marginal.template.jumps else ascent.finish(top, curvature, ROUGH_GAIN)
 
 
 def _highest(ascent: Ascent, points: Iterable[Floats]) -> tuple[Maximum, Floats]:
     """The best of rough climbs, which stop within about a standard error of a top."""
-    return max((ascent.climb(point, 0.5, False) for point in points), key=lambda top: top[0].value)
+    tops = [ascent.climb(point, ROUGH_GAIN, False) for point in points]
+    return max(tops, key=lambda top: top[0].value)
 
 
 def maximum_likelihood(marginal: Marginal, starts: list[Floats]) -> tuple[Marginal, Maximum]:
@@ -96,5 +115,7 @@ def maximum_likelihood(marginal: Marginal, starts: list[Floats]) -> tuple[Margin
     # The gain is half the squared distance from the top, in standard errors.
     fine, tolerance = (ascent(0, 0.02), 1e-7) if marginal.exact else (ascent(0, 1.0), 0.1)
     top, curvature = fine.climb(rough.point, tolerance, True, curvature)
-    cheap = marginal.exact or marginal.data.n < LONG
-    return marginal, fine.measured(top, curvature) if cheap else top
+    # A state that cannot jump may be far from true, and the slopes' products are then no guide.
+    if marginal.template.jumps and marginal.data.n >= LONG:
+        return marginal, top
+    return marginal, fine.finish(top, curvature, tolerance)

@@ -14,7 +14,7 @@ from lepage.inference.summary import Summary
 from lepage.models.forecast import Forecast
 from lepage.models.statespace.cells import MAX_SKEW
 from lepage.models.statespace.describe import Figures
-from lepage.models.statespace.events import list_events, read_burst
+from lepage.models.statespace.events import find_bursts, list_events, read_burst
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.prediction import PATHS, predict
 from lepage.models.statespace.sweep import Sweep
@@ -181,9 +181,12 @@ class States(Result):
                 "A β of ±1 is taken as ±0.999999: a jump on the other side is very unlikely, not "
                 "impossible."
             )
-        seen, jumping = self._data.seen, any(noise.heavy for noise in system.state_noise)
+        seen = self._data.seen
         outlying = self._figures.outlier_probability[seen].max(axis=1) > 0.5
-        if not jumping and (runs := np.convolve(outlying, np.ones(LONG_RUN))).max() == LONG_RUN:
+        if (
+            not system.jumps
+            and (runs := np.convolve(outlying, np.ones(LONG_RUN))).max() == LONG_RUN
+        ):
             first = self._data.frame.index[seen][runs.argmax() + 1 - LONG_RUN]
             notes.append(
                 f"{LONG_RUN} or more observations in a row, from {show_time(first)}, are taken for "
@@ -208,7 +211,9 @@ class States(Result):
         def states() -> "Figure":
             events = self.events()
             jumps = events.index[events["kind"] == "jump"]
-            marks = shown.index.isin(jumps), self._figures.outlier_probability[:, direct] > 0.5
+            bursts = find_bursts(system, data, self._figures, read_burst(self._burst, len(design)))
+            outliers = (self._figures.outlier_probability[:, direct] > 0.5) | bursts[:, None]
+            marks = shown.index.isin(jumps), outliers
             return plot_states(shown, system.names, bands, self.level, chances, *marks)
 
         return {"states": states}

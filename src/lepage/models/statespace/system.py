@@ -43,6 +43,11 @@ class System:
         return all(noise.normal for noise in self.sources)
 
     @property
+    def jumps(self) -> bool:
+        """Whether the state has a heavy-tailed noise."""
+        return any(noise.heavy for noise in self.state_noise)
+
+    @property
     def series(self) -> int:
         return len(self.observation_noise)
 
@@ -72,7 +77,12 @@ class System:
         return self.observation[first : first + count]
 
     def extended(self, exog: Floats) -> "System":
-        """With matrices for further times, whose last columns hold these regressors."""
+        """With matrices for further times, whose last columns hold these regressors.
+
+        Constant matrices hold no regressors, and serve for all times.
+        """
+        if self.observation.ndim == 2 or not exog.size:
+            return self
         rows = np.repeat(self.observation[-1:], len(exog), axis=0)
         rows[:, 0, -exog.shape[1] :] = exog
         return replace(self, observation=np.concatenate([self.observation, rows]))

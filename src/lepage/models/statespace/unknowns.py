@@ -173,7 +173,7 @@ def read_unknowns(
             f"the series is too short: {len(y)} observations, where "
             f"{len(free) + data.columns.shape[1]} parameters need at least {least}"
         )
-    heavy = any(s != "normal" if isinstance(s, str) else s.heavy for s in sources.values())
+    heavy = any((FAMILIES[s] if isinstance(s, str) else s).heavy for s in sources.values())
     if free and (not unit or (heavy and ties > MOST_TIES * len(y) and unit > COARSE * step)):
         raise ValueError(
             f"too many ties: {ties:,} of {len(y) - (1 if kind == 'local-level' else 2):,} "

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.signal import lfilter
 
 import lepage as lp
@@ -104,11 +105,56 @@ def test_portfolio_equals_python(tmp_path, capsys):
     table = pd.DataFrame(100 * np.cumprod(1 + changes / 100, axis=0), DAYS, [*"abc"])
     table[::-1].to_csv(tmp_path / "p.csv", index_label="Date")
     arguments = "portfolio", tmp_path / "p.csv", "--method", "ml"
-    found = record(capsys, *arguments, "--prices", "--weights", "c=0.7,a=-0.3")
+    found = record(capsys, *arguments, "--prices", "--weights", "c=70,a=-30")
     returns = pd.DataFrame(changes[1:], columns=[*"abc"])
     risk = lp.portfolio_risk(returns, {"c": 0.7, "a": -0.3}, method="ml")
     assert found["expected_shortfall"] == pytest.approx(risk.expected_shortfall, rel=0.01)
+    main([*map(str, arguments), "--prices", "--weights", "a=1e6"])
+    shown = capsys.readouterr().out
+    assert "weights, which add up to 1,000,000" in shown and "horizon  " in shown
+    loss = float(shown.split("1% value at risk")[1].split()[0].replace(",", ""))
+    assert loss == pytest.approx(1e4 * stats.t(5).ppf(0.01), rel=0.25)  # in money
     assert [row["holding"] for row in found["contributions"]] == ["c", "a"]
     with pytest.raises(SystemExit, match="2"):
         record(capsys, *arguments)
     assert "--prices" in capsys.readouterr().err
+
+
+def test_a_saved_series_is_forecast_from_the_end_of_its_grown_file(prices, tmp_path, capsys):
+    table, saved = pd.read_csv(prices), tmp_path / "fit"
+    table[5:].to_csv(tmp_path / "old.csv", index=False)
+    table[:5].to_csv(tmp_path / "new.csv", index=False)
+    given = ["--returns", "--order", 1, "--volatility", "constant", "--noise", "normal"]
+    fit = record(capsys, "forecast", tmp_path / "old.csv", *given, "--save", saved)
+    assert record(capsys, "predict", saved)["next_median"] == pytest.approx(fit["next_median"])
+    found = record(capsys, "predict", saved, prices, "--steps", 2)
+    assert [row["value"] for row in found["predictions"]] == pytest.approx(RETURNS[-5:])
+    line = fit["params"]["Intercept"] + fit["params"]["lag1"] * RETURNS[-1]
+    assert found["next_median"] == pytest.approx(line, abs=0.03) and len(found["forecast"]) == 2
+    assert found["forecast"][0]["Date"] == str((DAYS[-1] + pd.offsets.BDay()).date())
+    main(["predict", str(saved), prices])
+    assert "00:00" not in capsys.readouterr().out
+    for name, fault in [("new.csv", "needs the price before"), ("old.csv", "no value after")]:
+        with pytest.raises(SystemExit, match="2"):
+            record(capsys, "predict", saved, tmp_path / name)
+        assert fault in capsys.readouterr().err
+
+
+def test_a_saved_series_takes_later_regressors_without_dates(tmp_path, capsys):
+    x = np.random.default_rng(0).normal(size=303)
+    table = pd.DataFrame({"y": np.r_[RETURNS, [np.nan] * 3] + 50 * x, "x": x})
+    table[:290].assign(y=table["y"][:289]).to_csv(tmp_path / "old.csv", index=False)
+    table[289:].to_csv(tmp_path / "new.csv", index=False)
+    given = ["--exog", "x", "--method", "ml", "--order", 0, "--volatility", "constant"]
+    record(capsys, "forecast", tmp_path / "old.csv", *given, "--save", tmp_path / "fit")
+    found = record(capsys, "predict", tmp_path / "fit", tmp_path / "new.csv")["forecast"]
+    assert [row["median"] for row in found] == pytest.approx(50 * x[300:], abs=1)
+    assert [row["step"] for row in found] == [301, 302, 303]
+
+
+def test_the_default_forecast_covers_a_whole_season(tmp_path, capsys):
+    months = pd.date_range("2000", periods=120, freq="MS", name="month")
+    sales = 100 + 20 * (months.month == 12) + np.random.default_rng(0).normal(size=120)
+    pd.Series(sales, months, name="sales").to_csv(tmp_path / "s.csv")
+    found = record(capsys, "forecast", tmp_path / "s.csv", "--method", "ml")["forecast"]
+    assert found[-1]["month"] == "2010-12-01" and found[-1]["median"] == pytest.approx(120, abs=2)

@@ -86,7 +86,8 @@ def forecast(
     Parameters
     ----------
     steps
-        How far to forecast. By default 10, or with --exog as far as the regressors go.
+        How far to forecast. By default 10 or a whole season; with --exog, as far as the
+        regressors go.
     total
         Make the running sums the main table. For returns they are shown in any case.
     exog
@@ -137,27 +138,17 @@ def _outlook(
     from lepage.cli.report import compose
     from lepage.data.dates import in_time_order
     from lepage.inference.summary import Summary
-    from lepage.models.autoregression.fit import FAN_STEPS
     from lepage.models.autoregression.model import autoregress
 
     fit = autoregress(y, exog=exog, rng=rng, **keywords)
     told = in_time_order(y)[1]  # the reader has said these already
     fit = replace(fit, notes=tuple(note for note in fit.notes if note not in told))
-    ahead = len(fit.history.exog) - len(fit.history.series)
-    forecast = fit.forecast(steps or (FAN_STEPS if exog is None else max(ahead, 1)), rng=rng)
-    report, ahead = compose(fit), len(forecast.times)
+    report: Result = compose(fit)
     if fit.model.structure.differences == (1,) and fit.history.series.min() > 0:
         report = compose(report, ["If these are prices, --returns gives their changes' risk."])
-    table = forecast.table(level, p, tail)
-    record = {f"next_{name}": value for name, value in table.iloc[0].items()}
-    parts = {"forecast": forecast}
-    if total or (ahead > 1 and fit.is_flow):
-        parts["total"] = forecast.total()
-    for key, part in parts.items():
-        summary, record[key] = part.summary(level, p, tail), part.table(level, p, tail)
-        report = compose(report, summary.notes, shown=Summary("", tables=summary.tables))
-    main = "total" if total else "forecast"
-    report = compose(report, record=record, plots=parts[main]._plots(), table=lambda: record[main])
+    known = len(fit.history.exog) - len(fit.history.series)
+    ahead = steps or (fit.usual_steps if exog is None else max(known, 1))
+    report = with_forecast(report, fit, fit.forecast(ahead, rng=rng), total, level, p, tail)
     if test is None:
         return report
     asked = {"p": sorted({p, 0.05}), "levels": sorted({level, 0.8}), "tail": tail, "rng": rng}
@@ -171,3 +162,22 @@ def _outlook(
         record={"backtest": backtest.to_dict()},
         plots=backtest._plots(),
     )
+
+
+def with_forecast(
+    report: "Result", fit: Any, forecast: Any, total: bool, level: float, p: float, tail: str
+) -> "Result":
+    """With a forecast's tables and plots, and those of its running sums if they matter."""
+    from lepage.cli.report import compose
+    from lepage.inference.summary import Summary
+
+    table = forecast.table(level, p, tail)
+    record = {f"next_{name}": value for name, value in table.iloc[0].items()}
+    parts = {"forecast": forecast}
+    if total or (len(table) > 1 and fit.is_flow):
+        parts["total"] = forecast.total()
+    for key, part in parts.items():
+        summary, record[key] = part.summary(level, p, tail), part.table(level, p, tail)
+        report = compose(report, summary.notes, shown=Summary("", tables=summary.tables))
+    main = "total" if total else "forecast"
+    return compose(report, record=record, plots=parts[main]._plots(), table=lambda: record[main])

@@ -37,7 +37,8 @@ def portfolio(
         NAME=WEIGHT for each column held, repeated or with commas; or a number for every column, as
         in 0.6,0.4. By default all columns of numbers are held equally.
     prices
-        The table holds prices. By default it holds returns.
+        The table holds prices, and the risk is in the unit of the weights, such as money. By
+        default it holds returns.
     steps
         The horizon, in rows of the table.
     p

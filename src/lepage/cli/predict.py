@@ -1,10 +1,10 @@
 """``lepage predict``."""
 
 import io
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from lepage.cli.options import File, Output, Reading, SeriesOptions
 from lepage.cli.questions import Questions
@@ -13,8 +13,32 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lepage.inference.results import Result
+    from lepage.io.series import TakenSeries
 
 SHOWN = 40  # rows that the summary lists
+
+
+@Parameter(name="*", group=Group("Forecast", sort_key=-2))
+@dataclass(frozen=True, kw_only=True)
+class Ahead:
+    """For a saved series. Any of these makes the forecast the main table.
+
+    Parameters
+    ----------
+    steps
+        How far to forecast a series, from the last value in FILE or else in the fit.
+    total
+        Make the running sums the main table.
+    p
+        The probability of the value at risk and the expected shortfall.
+    tail
+        The side that is the risk.
+    """
+
+    steps: int | None = None
+    total: bool = False
+    p: float = 0.01
+    tail: Literal["lower", "upper"] = "lower"
 
 
 def predict(
@@ -22,15 +46,18 @@ def predict(
     file: File | None = None,
     /,
     *,
+    ahead: Ahead = Ahead(),
     questions: Questions = Questions(),
     series: SeriesOptions = SeriesOptions(),
     reading: Reading = Reading(),
     output: Output = Output(),
 ) -> None:
-    """Predict the rows of a table from a saved fit, or put questions to that fit."""
+    """Predict the rows of a table from a saved fit, forecast from it, or put questions to it."""
     from lepage.cli.runner import present
     from lepage.io.saved.kinds import load
+    from lepage.numerics.checks import check_count
 
+    check_count("steps", 1 if ahead.steps is None else ahead.steps, 1)
     questions.check()
     if series.all_columns:
         raise ValueError("a saved fit is of one column, so --all-columns does not apply")
@@ -39,11 +66,17 @@ def predict(
 
     def compute(seed: int) -> "Result":
         loaded = load(fit)
+        if hasattr(loaded, "history"):
+            taken = None if file is None else _taken(loaded, file, reading, series)
+            report = questions.answered(loaded)
+            return _continued(report, loaded, taken, ahead, questions.level, seed)
+        if ahead != Ahead():
+            raise ValueError("--steps, --total, --p and --tail are for a fit of lepage forecast")
         if file is None:
             return questions.answered(loaded)
-        if hasattr(loaded, "design") and not hasattr(loaded, "history"):
+        if hasattr(loaded, "design"):
             return _predicted(loaded, file, reading, questions)
-        return _scored(loaded, file, reading, series, questions)
+        return _scored(questions.answered(loaded), loaded, _taken(loaded, file, reading, series))
 
     present(compute, output, [fit] if file is None else [fit, file])
 
@@ -84,12 +117,10 @@ def _predicted(fit: Any, file: str, reading: Reading, questions: Questions) -> "
     return compose(report, table=lambda: written.join(table, rsuffix="_predicted"))
 
 
-def _scored(
-    fit: Any, file: str, reading: Reading, series: SeriesOptions, questions: Questions
-) -> "Result":
-    """The predictive law at each value of a column, which may continue a fitted series."""
-    from lepage.cli.report import compose
-    from lepage.io.series import take_series
+def _taken(fit: Any, file: str, reading: Reading, series: SeriesOptions) -> "TakenSeries":
+    """The file's values, read as the fit's were. Those of a series start after the fit's end."""
+    from lepage.data.columns import counted, fold, show_time
+    from lepage.io.series import RETURNS, take_series
     from lepage.io.tables import read_table
 
     frame = read_table(file, **asdict(reading))
@@ -97,15 +128,60 @@ def _scored(
     del how["all_columns"]
     history = getattr(fit, "history", None)
     name = fit.sample.values.name if history is None else history.series.name
+    if name not in frame and (prices := str(name).removesuffix(RETURNS)) in frame:
+        name = prices
+        how["returns"] |= series.column is None or fold(series.column) == fold(prices)
     if series.column is None and name in frame:
         how["column"] = name
     how |= {"spacing": "none"} if history is None else {"others": list(history.exog)}
     taken = take_series(frame, **how, walk_hint=history is None)
+    values, notes = taken.values, [*notes, *taken.notes]
+    if history is not None and values.index.dtype.kind == history.series.index.dtype.kind == "M":
+        end = history.series.index[-1]
+        if (old := values.index <= end).all():
+            raise ValueError(f"the file has no value after {show_time(end)}, where the fit ends")
+        if old.any():
+            notes.append(f"The fit has seen the {counted(old.sum(), 'row')} to {show_time(end)}.")
+        if taken.since is not None and taken.since > end:
+            raise ValueError(
+                f"the return of {show_time(taken.since)} needs the price before it: start the "
+                f"file at {show_time(end)}, where the fit ends, or earlier"
+            )
+        values = values[~old]
+    return replace(taken, values=values, others=taken.others.iloc[-len(values) :], notes=notes)
+
+
+def _scored(report: "Result", fit: Any, taken: "TakenSeries") -> "Result":
+    """With the predictive law at each value."""
+    from lepage.cli.report import compose
+
     given = (taken.values, taken.others) if taken.others.shape[1] else (taken.values,)
     table = taken.values.to_frame("value").assign(logpdf=fit.logpdf(*given), cdf=fit.cdf(*given))
-    facts = {"mean_logpdf": table["logpdf"].mean()}
-    report = _with_rows(questions.answered(fit), table, [*notes, *taken.notes], **facts)
-    return compose(report, table=lambda: table)
+    facts = {**taken.facts, "mean_logpdf": table["logpdf"].mean()}
+    return compose(_with_rows(report, table, taken.notes, **facts), table=lambda: table)
+
+
+def _continued(
+    report: "Result", fit: Any, taken: "TakenSeries | None", ahead: Ahead, level: float, seed: int
+) -> "Result":
+    """With the scores of a series' later values, and the forecast from the last of them."""
+    from lepage.cli.forecast import with_forecast
+    from lepage.cli.report import compose
+
+    later, exog, known = None, None, len(fit.history.exog) - len(fit.history.series)
+    if taken is not None:
+        later = taken.values.loc[: taken.values.last_valid_index()]
+        exog, known = (
+            taken.others if taken.others.shape[1] else None,
+            len(taken.values) - len(later),
+        )
+        report = _scored(report, fit, replace(taken, values=later))
+    steps = ahead.steps or (known if fit.history.exog.shape[1] else fit.usual_steps)
+    if not steps:  # the regressors' future is unknown
+        return report
+    forecast = fit.forecast(steps, later=later, exog=exog, rng=seed)
+    whole = with_forecast(report, fit, forecast, ahead.total, level, ahead.p, ahead.tail)
+    return whole if taken is None or ahead != Ahead() else compose(whole, table=report.table)
 
 
 def _with_rows(report: "Result", table: "pd.DataFrame", notes: list[str], **facts: Any) -> "Result":

@@ -27,6 +27,8 @@ def show(value: object) -> str:
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
+    if isinstance(table.index, pd.DatetimeIndex):  # without the time if it is always midnight
+        table = table.set_axis(table.index.astype(str))
     header = [show(table.index.name), *map(show, table.columns)]
     return [header, *([show(cell) for cell in row] for row in table.itertuples(name=None))]
 

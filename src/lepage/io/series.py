@@ -36,6 +36,7 @@ from lepage.data.oddities import looks_like_walk, unit_changes
 
 # The column to take from a price history, best first.
 PRICES = ("adj close", "adj. close", "adjusted close", "adjclose", "close", "close/last", "price")
+RETURNS = " returns"  # ends the name of a series that was made from prices
 DATE_PARTS = ("year", "yr"), ("month", "mon", "mo", "quarter"), ("day",), ("hour",)
 _DATE = r"(?<![a-z])(dat[ea]|datum|fecha)|date$"  # in a column's name
 
@@ -48,6 +49,7 @@ class TakenSeries:
     others: pd.DataFrame
     facts: dict[str, Any]
     notes: list[str]
+    since: Any = None  # for returns, the time of the first price
 
 
 def take_series(
@@ -126,6 +128,7 @@ def take_series(
         table.index = times = pd.RangeIndex(1, len(table) + 1, name="step")
         times = times[::-1] if date == "reversed" else times
     facts: dict[str, Any] = {"column": name}
+    since = None
     if returns:
         for at, factor in unit_changes(table[name]).head(3).items():
             row = row_name(frame.index, int(np.argmax(times == at)))
@@ -133,7 +136,7 @@ def take_series(
                 f"In {row}{f' ({show_time(at)})' if time else ''} the price changes by a factor "
                 f"of about {factor:,.0f}, as if its unit did. `rows=` takes the rows on one side."
             )
-        table[name] = 100 * np.log(table[name]).diff()
+        table[name], since = 100 * np.log(table[name]).diff(), table.index[0]
         table = table.iloc[1:]
         facts["values"] = "returns, 100·diff(log)"
     elif walk_hint and looks_like_walk(table[name].dropna().to_numpy()):
@@ -142,9 +145,9 @@ def take_series(
             f"Column {name!r} looks like a random walk, as prices do: each value lies close to "
             "the one before. For its returns, add `returns=True`.",
         )
-    values = table[name].rename(f"{name} returns" if returns else name)
+    values = table[name].rename(f"{name}{RETURNS}" if returns else name)
     values.attrs["dated"] = bool(time)  # even where the dates have not been read
-    return TakenSeries(values, table[kept], facts, notes)
+    return TakenSeries(values, table[kept], facts, notes, since)
 
 
 def with_dates(frame: pd.DataFrame, date_order: str | None) -> pd.DataFrame:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import counted, find_column, listing, numbers
+from lepage.data.columns import counted, find_column, listing, numbers, show_time
 from lepage.data.dates import in_time_order
 from lepage.data.design import as_matrix
 from lepage.data.oddities import looks_like_walk
 from lepage.inference.results import Result
-from lepage.inference.summary import Summary
+from lepage.inference.summary import Summary, show
 from lepage.models.autoregression.choice import FEWEST_VARYING
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.model import autoregress
@@ -49,6 +49,8 @@ class PortfolioRisk(Result):
         The parts add up. A hedge has a negative share.
     fit, forecast
         The model of the portfolio's returns, and the forecast of their running sums.
+    unit : str
+        That of the figures, in words.
     """
 
     contributions: pd.DataFrame
@@ -56,6 +58,7 @@ class PortfolioRisk(Result):
     forecast: Forecast
     p: float
     tail: str
+    unit: str
 
     @property
     def value_at_risk(self) -> float:
@@ -79,10 +82,14 @@ class PortfolioRisk(Result):
         fit = self.fit
         facts: dict[str, object] = {"holdings": len(self.contributions), "rows": self.n}
         facts["model"] = f"{fit.model.volatility} volatility, {fit.problem.family.name} noise"
+        times = self.forecast.times
+        if times.dtype.kind == "M":
+            facts["horizon"] = " to ".join(dict.fromkeys(map(show_time, times[[0, -1]])))
+        facts["unit"] = self.unit
         for name, error in zip(MEASURES, self._errors(), strict=True):
             label = f"{percent(self.p)} {name.replace('_', ' ')}"
-            facts[label] = f"{self.params[name]:.4g} (Monte Carlo error {error:.2g})"
-        title = f"Risk of the portfolio over {counted(len(self.forecast.times), 'step')}"
+            facts[label] = f"{show(self.params[name])} (Monte Carlo error {show(error)})"
+        title = f"Risk of the portfolio over {counted(len(times), 'step')}"
         notes = [*self.notes, *self.forecast.summary(p=self.p, tail=self.tail).notes]
         return Summary(title, facts, {"Contributions": self.contributions}, notes)
 
@@ -124,7 +131,8 @@ def portfolio_risk(
     p, tail
         The probability, and the side that is the risk.
     prices
-        Whether the table holds prices. Their returns are then the changes in percent.
+        Whether the table holds prices. The figures are then in the unit of the weights: money for
+        amounts held, percent for percentages, and a fraction of the whole for fractions.
     rng
         A seed or a NumPy generator.
     **model
@@ -157,6 +165,11 @@ def portfolio_risk(
         forecast=forecast,
         p=p,
         tail=tail,
+        unit=(
+            f"that of the weights, which add up to {weights.sum():,.10g}"
+            if prices
+            else "that of the returns, times the weights"
+        ),
     )
 
 
@@ -186,7 +199,7 @@ def _returns(prices: pd.DataFrame) -> pd.DataFrame:
     """Simple ones, since those of the holdings add up to the portfolio's."""
     if (wrong := (prices <= 0).any()).any():
         raise ValueError(f"{listing(prices.columns[wrong])} must be positive to be prices")
-    return 100 * (prices / prices.shift() - 1).iloc[1:]
+    return (prices / prices.shift() - 1).iloc[1:]
 
 
 def _no_prices(table: pd.DataFrame) -> pd.DataFrame:

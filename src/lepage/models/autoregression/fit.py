@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from lepage.data.columns import counted
 from lepage.data.dates import next_dates
 from lepage.data.design import Design
 from lepage.inference.estimate import Estimate
@@ -96,6 +97,12 @@ class AutoregressionFit(RegressionFit):
         return bool(not level and self.history.series.min() < 0)
 
     @property
+    def usual_steps(self) -> int:
+        """How far the fan chart and the command go by default: ten steps, or a whole season."""
+        lags, differences, averages, _ = self.model.structure
+        return max([FAN_STEPS, *lags, *differences, *averages])
+
+    @property
     def volatility(self) -> pd.Series:
         """Each row's scale given the rows before it, at ``params``; after any logarithm."""
         scales = self.problem.residuals(self.estimate.theta)[1] * self.problem.y_unit
@@ -159,7 +166,13 @@ class AutoregressionFit(RegressionFit):
         return logs, pd.Series(y, labels).reindex(places.to_numpy()).to_numpy()
 
     def forecast(
-        self, steps: int = 1, *, exog: Any = None, paths: int | None = None, rng: Seed = None
+        self,
+        steps: int = 1,
+        *,
+        later: Any = None,
+        exog: Any = None,
+        paths: int | None = None,
+        rng: Seed = None,
     ) -> Forecast:
         """The next values: quantiles, paths, value at risk, expected shortfall and a fan chart.
 
@@ -170,8 +183,11 @@ class AutoregressionFit(RegressionFit):
         ----------
         steps
             How far to go past the last value.
+        later
+            Values that have come since the fit. The forecast starts after them, with no new fit.
         exog
-            The regressors at those times, unless the fit's own ``exog`` runs on that far.
+            The regressors at the later values and at the steps, unless the fit's own ``exog`` runs
+            on that far.
         paths
             How many to simulate, rounded up to as many for each of 200 draws of the parameters.
             By default from 400,000 for a few steps to 10,000 for many.
@@ -185,8 +201,11 @@ class AutoregressionFit(RegressionFit):
                 f"the forecast is explosive (the largest root is {self.largest_root:.4f}) and "
                 "would overflow; ask for fewer steps, or model the series' changes or logarithm"
             )
+        since = 0 if later is None else len(later)
+        future = history.regressors(exog, since + steps)[since:]
+        history = history.continued(later, exog)[0] if since else history
         given = structure, history, history.design(structure), np.array([self.problem.n - 1])
-        thetas, future = self.estimate.sample(draws_for(steps)), history.regressors(exog, steps)
+        thetas = self.estimate.sample(draws_for(steps))
         last = structure.transformed(history.series)[self._places[-1] :]
         notes = [*self._convergence_notes(), *self._stationarity_notes()]
         if np.isnan(last).any():
@@ -270,7 +289,12 @@ class AutoregressionFit(RegressionFit):
                 f"{probability.idxmax()}, the most probable ({probability.max():.2f}) "
                 f"of 0 to {probability.index[-1]}"
             )
-        return facts | {"P(stationary)": f"{self.stationary_probability:.3f}"}
+        if reach := self.model.structure.reach:
+            facts["given"] = f"the first {counted(reach, 'value')}"
+        if self.lags:
+            after = ", once differenced" if self.model.structure.differences else ""
+            facts["P(stationary)"] = f"{self.stationary_probability:.3f}{after}"
+        return facts
 
     def to_dict(self) -> dict[str, Any]:
         _, differences, averages, log = self.model.structure
@@ -287,7 +311,7 @@ class AutoregressionFit(RegressionFit):
         }
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
-        def fan(steps: int = FAN_STEPS, exog: Any = None) -> "Figure":
+        def fan(steps: int = self.usual_steps, exog: Any = None) -> "Figure":
             return self.forecast(steps, exog=exog, rng=0).plot()
 
         def volatility() -> "Figure":

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import counted, listing, show_time
-from lepage.data.dates import in_time_order
+from lepage.data.dates import in_time_order, next_dates
 from lepage.data.design import Design, check_size, complete_rows, read_regressors
 from lepage.data.observations import as_series
 from lepage.models.autoregression.structure import Structure
@@ -72,6 +72,10 @@ class History:
                     f"it starts at {show_time(first)}"
                 )
             table = in_time_order(table)[0]
+        elif len(later):
+            ahead = next_dates(own.index, len(later))
+            runs_on = ahead.dtype == own.index.dtype and ahead[0] > own.index[-1]
+            table.index = own.index.append(ahead) if runs_on else pd.RangeIndex(len(table))
         rows = table.pop(PLACE).to_numpy()
         places = np.full(len(later), -1)
         places[rows[rows >= 0].astype(int)] = np.flatnonzero(rows >= 0)

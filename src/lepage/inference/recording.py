@@ -201,9 +201,8 @@ class Tally:
         distances = np.abs(values[:6] - values[0])
         if np.median(np.diff(distances)) < DENSE * self.step:
             expected = max(counts[1] * rise, expected)
-            if abs(values[0]) in (0, self.step) and abs(values[1]) > abs(
-                values[0]
-            ):  # where counts begin
+            first, second = np.abs(values[:2])
+            if first in (0, self.step) and second > first:  # where counts begin
                 # Dispersed counts fall off as 1/k, which lets several of them speak for the first.
                 expected = max(expected, np.median(counts[1:6] * distances[1:]) / self.step)
                 factor = HEAP

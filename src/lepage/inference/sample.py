@@ -40,6 +40,7 @@ F = TypeVar("F", bound=Sampled)
 MIN_EFFICIENCY = 0.21
 MOST_PROPOSALS = 16  # of that sampler for each kept draw; the others give as much for that work
 WALK_UP_TO = 12, 25  # dimensions in which the walk beats NUTS: on a smooth target, and a rough one
+WALKS = (1, 3), (5, 3)  # powers of the target and doublings: a plain walk, then a tempered one
 MAX_CHAINS = 1000
 MAX_DOUBLINGS = 4  # chains run on to at most 16 times their first length
 MAX_DIVERGENT = 0.02  # share of trajectories past which the summary mentions them
@@ -136,9 +137,14 @@ def sample(
         far = means[0] + np.repeat(jumps, 8, axis=0) * rng.standard_cauchy((8 * len(jumps), 1))
         archive = rng.permutation(np.vstack([mixture.draw(1000, rng), far]))
         walk = WalkChains(target, independent.points, archive, split, modes, rngs)
-        with progress("Warming up", count * sum(WALK_WINDOWS)) as advance:
-            walk.warm_up(size, advance)
-        return run_on(walk, count, draws, partial(_finish_as, finish, "random walk"), 2 * size)[0]
+        for powers, doublings in WALKS:
+            with progress("Warming up", count * sum(WALK_WINDOWS)) as advance:
+                walk.warm_up(powers, size, advance)
+            named = partial(_finish_as, finish, "tempered " * (powers > 1) + "random walk")
+            fit, settled = run_on(walk, count, draws, named, 2 * size, doublings)
+            if settled:
+                break
+        return fit
     between = [a - b for i, a in enumerate(means) for b in means[:i]]
     nuts = NutsChains(target, independent.points, roots[0], np.vstack([jumps, *between]), rngs)
     with progress("Warming up", count * sum(WINDOWS)) as advance:

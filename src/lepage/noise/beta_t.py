@@ -147,11 +147,9 @@ def _mean(a: Values, b: Values) -> Values:
 def _log_beta_cdf(a: Values, b: Values, logit: Values) -> Values:
     """log P(logit B ≤ this), from whichever of B and 1 − B is small, and so exact as a float."""
     left: Any = np.broadcast_arrays(a, b, logit)[2] < 0
-    first, second, log_x = (
-        np.where(left, a, b),
-        np.where(left, b, a),
-        scipy.special.log_expit(-abs(logit)),
-    )
+    first: Any = np.where(left, a, b)
+    second: Any = np.where(left, b, a)
+    log_x = scipy.special.log_expit(-abs(logit))
     x: Any = np.exp(log_x)
     near = np.asarray(scipy.special.betainc(first, second, x))
     log_near = np.asarray(np.log(near))

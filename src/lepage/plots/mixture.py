@@ -73,9 +73,9 @@ def plot_clusters(
             x, y = points[rows, a], points[rows, b]
             ax.scatter(x, y, s=area, c=colours[rows], marker=MARKERS[shape], lw=0)
         if len(sizes) > len(COLOURS):
-            halo = [withStroke(linewidth=2, foreground="white")]
+            outline = [withStroke(linewidth=2, foreground="white")]
             for j, x, y in middles[[a, b]].dropna().itertuples():
-                ax.text(x, y, j, ha="center", va="center", size="x-small", path_effects=halo)
+                ax.text(x, y, j, ha="center", va="center", size="x-small", path_effects=outline)
         ax.set(xlabel=plain(names[a]), ylabel=plain(names[b]))
     for ax in axes[len(pairs) :]:
         ax.remove()

@@ -85,10 +85,12 @@ def test_scale_formula_against_a_direct_search():
     assert abs(fit.params["scale_x"] - 0.8) < 3 * fit.stderr["scale_x"]
 
 
-@pytest.fixture(params=["independence", "random walk", "NUTS"])
+@pytest.fixture(params=["independence", "random walk", "tempered random walk", "NUTS"])
 def sampler(request, monkeypatch):
     if request.param != "independence":
         monkeypatch.setattr(sample, "MIN_EFFICIENCY", 2)
+    if request.param == "tempered random walk":
+        monkeypatch.setattr(sample, "WALKS", [(3, 1)])
     if request.param == "NUTS":
         monkeypatch.setattr(sample, "WALK_UP_TO", (0, 0))
     return request.param

@@ -48,7 +48,8 @@ class GroupedFit(RegressionFit):
     @property
     def _parts(self) -> dict[str, GroupTerm | Factor]:
         linear = self.estimate.problem.predictor
-        return {part.name: part for part in (*linear.factors, *linear.terms)}
+        parts: list[GroupTerm | Factor] = [*linear.factors, *linear.terms]
+        return {part.name: part for part in parts}
 
     def effects(self, group: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """A row for each level of ``group``: how far it lies from the overall coefficients.

@@ -111,7 +111,7 @@ class GroupedFit(RegressionFit):
         found, plain, design = self.estimate, self._given_effects, self.design
         notes = [*shared.recorded(self.problem), *shared.pressed(found), shared.misfit(plain)]
         notes += shared.better_families(plain) if self.n <= shared.SAMPLE else []
-        notes += [linear_remarks.fill_values(found, design), *remarks.on_terms(self)]
+        notes += [*linear_remarks.fill_values(found, design), *remarks.on_terms(self)]
         return [*notes, linear_remarks.growing_spread(plain, design)]
 
     def _facts(self) -> dict[str, object]:

@@ -158,3 +158,15 @@ def test_the_default_forecast_covers_a_whole_season(tmp_path, capsys):
     pd.Series(sales, months, name="sales").to_csv(tmp_path / "s.csv")
     found = record(capsys, "forecast", tmp_path / "s.csv", "--method", "ml")["forecast"]
     assert found[-1]["month"] == "2010-12-01" and found[-1]["median"] == pytest.approx(120, abs=2)
+
+
+@pytest.mark.parametrize("option", [["--method", "ml"], ["--draws", 500], ["--resolution", 0]])
+def test_another_option_leaves_the_noise_to_be_chosen(prices, capsys, option):
+    given = ["--returns", "--order", 1, "--volatility", "constant", "--steps", 1]
+    assert record(capsys, "forecast", prices, *given, *option)["chosen"] == ["noise"]
+
+
+def test_a_wrong_plot_kind_is_named_by_its_flag(prices, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        record(capsys, "fit", prices, "--plot", tmp_path / "a.png", "--plot-kind", "pie")
+    assert "--plot-kind must be one of 'density'" in capsys.readouterr().err

@@ -77,7 +77,7 @@ def forecast(
     start: int | None = None,
     window: int | None = None,
     structure: Structure = Structure(),
-    model: Model = Model(noise="auto"),
+    model: Model = Model(),
     series: SeriesOptions = SeriesOptions(),
     options: SavedOptions = SavedOptions(),
 ) -> None:

@@ -75,7 +75,8 @@ class Model:
     Parameters
     ----------
     noise
-        The family of the noise: stable, skew-t, student-t or normal; in forecast, also auto.
+        The family of the noise: stable, skew-t, student-t or normal. By default regress takes
+        stable, and forecast chooses.
     method
         The exact posterior, maximum likelihood, or the Gibbs sampler on the Poisson series.
     cutoff
@@ -86,7 +87,7 @@ class Model:
         For --method series: how arrivals are proposed.
     """
 
-    noise: str = "stable"
+    noise: str | None = None
     method: Literal["bayes", "ml", "series"] = "bayes"
     cutoff: float | None = None
     tolerance: float | None = None

@@ -196,4 +196,6 @@ def _write(result: Report, output: Output, csv: Path | None, seed: int) -> None:
     if (path := _saved(output)) and isinstance(result.result, Fit):
         result.result.save(path)
     if output.plot is not None:  # last, since only now can a wrong --plot-kind be told
+        if output.plot_kind is not None:
+            check_choice("--plot-kind", output.plot_kind, result.plot_kinds)
         write_whole(output.plot, result.plot(output.plot_kind).savefig)

@@ -10,6 +10,7 @@ from lepage.plots.figure import GREY, Figure, new_figure
 from lepage.plots.forecast import time_axis
 
 POINTS = 2000
+WIDEST, NARROWER = 3.4, 0.8  # the first line, in points, and each further one
 
 
 def plot_breaches(
@@ -24,10 +25,13 @@ def plot_breaches(
         reach = 2 * np.sqrt(expected * (1 - p))
         band = np.maximum(expected - reach, 0), expected + reach
         ax.fill_between(times, *band, color=GREY, alpha=0.2, linewidth=0, label="expected ± 2 sd")
-        for name, breached in models.items():
-            ax.step(times, np.cumsum(breached)[shown], where="post", label=name)
+        for rank, (name, breached) in enumerate(models.items()):
+            width = max(WIDEST - NARROWER * rank, 1)  # so that lines which coincide all show
+            ax.step(times, np.cumsum(breached)[shown], where="post", label=name, linewidth=width)
+        ax.yaxis.get_major_locator().set_params(integer=True)
         ax.set(title=limit, ylabel="breaches so far")
     for ax in axes[len(panels) :]:
         ax.remove()
-    axes[0].legend(frameon=False)
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, frameon=False, loc="outside upper center", ncols=len(labels))
     return figure

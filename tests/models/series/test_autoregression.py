@@ -230,6 +230,12 @@ def test_the_backtest_of_a_right_model_finds_the_true_probabilities():
     assert len(test.plot().axes) == 4
 
 
+def test_a_backtest_without_breaches_shows_no_empty_table():
+    test = ml(Y, 2, noise="normal").backtest(len(Y) - 40, refits=1, p=1e-4)
+    assert test.shortfall_table().isna().all(axis=None)
+    assert "Expected shortfall" not in test.summary()
+
+
 def test_the_backtest_sees_only_the_past():
     test = ml(Y, 2, noise="normal").backtest(300, window=200, refits=1, tail="upper")
     past = ml(Y[100:302], 2, noise="normal")

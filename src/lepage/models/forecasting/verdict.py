@@ -129,10 +129,11 @@ class Backtest(Result):
         flat, tails = (t.set_axis([*map(", ".join, t.index)]) for t in (table, shortfalls))
         tables = {
             f"Breaches out of sample; value at risk is for the {self.tail} tail": flat,
-            "Expected shortfall out of sample, over those breaches": tails,
+            "Expected shortfall out of sample, over those breaches": tails.dropna(how="all"),
             "Log scores out of sample": ranking,
             "In sample: one fit to all rows, and the breaches of its value at risk": self.in_sample,
         }
+        tables = {caption: shown for caption, shown in tables.items() if len(shown)}
         return Summary(f"Back-test, {self.horizon}", self.facts, tables, [*filter(None, notes)])
 
     def to_dict(self) -> dict[str, Any]:

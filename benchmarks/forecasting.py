@@ -16,7 +16,7 @@ YEARS = 4  # that are forecast in turn, at the end of each seasonal series
 
 
 def gjr(y):
-    return arch_model(y, p=1, o=1, q=1, dist="skewt")
+    return arch_model(y, p=1, o=1, q=1, dist="skewt", rescale=False)
 
 
 def one_step(y, rng):

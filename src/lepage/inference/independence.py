@@ -33,6 +33,7 @@ TIGHT, MILD, ROUGH = Tails(0.025, 7.0, 1000.0), Tails(0.08, 7.0, 60.0), Tails(0.
 QUADRATIC = 0.25  # root mean square of what such a quadratic leaves of the log-density
 NEARLY_NORMAL = 0.8  # efficiency
 GOOD = 0.6  # efficiency past which more fitting costs more than it gains
+FAIR, COSTLY = 0.45, 2e-5  # the same after one refit, where a value takes so many seconds
 MAX_ROUNDS = 6
 MAX_COMPONENTS = 12
 SPLIT_BELOW = 20  # dimensions in which a pilot sample can tell components apart
@@ -158,7 +159,7 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[M
             mixture = replace(mixture, tails=ROUGH)
         if mixture.tails == MILD and (tight := _by_regression(mixture, points, values, weights)):
             return tight, 1.0
-        if efficiency > GOOD:
+        if efficiency > (FAIR if round_ and target.cost > COSTLY else GOOD):
             return (mixture.refitted(points, weights) if d < SPLIT_BELOW else mixture), efficiency
         if efficiency > best_efficiency:
             best, best_efficiency = mixture, efficiency

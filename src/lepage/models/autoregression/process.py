@@ -115,7 +115,7 @@ class Autoregression(Process):
         process, shape, unsure = self, (len(self.scales), 1, PARTICLES), False
         law = self.noises.family.law(*self.noises.thetas.T[1:, :, None, None])
 
-        def picked(picks: Ints) -> Self:
+        def picked(picks: Ints) -> Any:
             def pick(part: Floats) -> Floats:
                 return np.take_along_axis(part, picks, 2) if part.shape[2] > 1 else part
 

@@ -76,7 +76,8 @@ class Process(ABC):
 
     def run(self, shocks: Iterable[Floats], summed: bool) -> Iterator[tuple[Self, Any, Floats]]:
         """For each step: the process before it, the sum before it, and the user's value or sum."""
-        process, total = self, 0.0
+        process = self
+        total: Any = 0.0
         for shock in shocks:
             checkpoint()
             values = process.next_values(shock)

@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy import integrate, special, stats
 
 import lepage as lp
-from lepage.models.mixture.estimate import minimise_variation, number_clusters
+from lepage.models.mixture.estimate import expected_variation, minimise_variation, number_clusters
 from lepage.models.mixture.model import Model, standardise_base
 from lepage.models.mixture.partition_prior import tabulate
 from lepage.models.mixture.sampler import Chain, Chains
@@ -215,7 +215,8 @@ def test_clustering_has_the_least_expected_variation(seed):
     rng, rows = np.random.default_rng(seed), all_partitions(6)
     chances = likelihoods(2 * rng.normal(size=(6, 2)), "2-d") * urn(6, 0.0, 1.0)
     draws = rows[rng.choice(len(rows), 12, p=chances / chances.sum())]
-    labels, loss = minimise_variation(number_clusters(draws))
+    labels = minimise_variation(members := number_clusters(draws))
+    loss = expected_variation(members, labels)
     sizes = [np.eye(36)[rows * 6 + draw].sum(axis=1) for draw in draws]
     own = stats.entropy(np.eye(6)[rows].sum(axis=1), axis=1)
     best = rows[np.argmin(2 * stats.entropy(sizes, axis=2).mean(axis=0) - own)]

@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
-from lepage.models.mixture.ties import unround
+from lepage.models.mixture.ties import originals, unround
 
 QUICK = {"draws": 40, "chains": 1, "rng": 0}
 CENTRES = np.array([[0.0, 0.0], [12.0, 0.0], [4.0, 13.0]])
@@ -258,6 +258,42 @@ def test_copies_of_rows_make_no_clusters():
     assert adjusted_rand_score(truth[rows], fit.labels) == 1 and fit.n == 300
     assert f"share their labels: {300 - len(set(rows))} rows" in " ".join(fit.summary().notes)
     assert "copies" not in lp.fit_mixture(blobs(300)[0].round(), **QUICK).summary()
+
+
+def test_a_blank_row_hides_no_copies():
+    X = blobs(60)[0].repeat(2, axis=0)
+    assert len(originals(np.vstack([X, [np.nan, np.nan]]))[0]) == 61
+
+
+@pytest.mark.parametrize("size", [8, 14, 30])
+def test_a_row_that_alone_is_repeated_keeps_its_weight(size):
+    X = np.vstack([np.random.default_rng(0).normal(size=(200 - size, 2)), np.full((size, 2), 5)])
+    near = np.abs(lp.fit_mixture(X, **QUICK).rvs(5000, rng=0) - 5).max(axis=1) < 1
+    assert near.mean() == pytest.approx(size / 200, rel=0.3)
+
+
+def test_rows_that_no_cluster_claims_make_no_clusters():
+    X = np.random.default_rng(0).normal(np.repeat([[0, 0], [0, 9], [0, 18], [0, 27]], 40, axis=0))
+    X[0], X[50, 1], X[90, 1], X[159] = np.nan, np.nan, np.nan, 300
+    fit = lp.fit_mixture(X, draws=200, chains=1, rng=0)
+    assert fit.labels.max() == 4 and np.flatnonzero(fit.labels == 4).tolist() == [159]
+    assert fit.certainty[0] == pytest.approx(1 / 4, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(6, 4), (10, 6), (20, 6)])
+def test_a_small_sample_is_not_cut_into_single_rows(shape):
+    for X in np.random.default_rng(0).normal(size=(2, *shape)):
+        assert not lp.fit_mixture(X, **QUICK).labels.any()
+    truth = np.arange(len(X)) % 2
+    assert np.array_equal(lp.fit_mixture(X + 6 * truth[:, None], **QUICK).labels, truth)
+
+
+@pytest.mark.parametrize("components", ["skewed", "student-t"])
+def test_a_column_of_totals_hides_no_cluster(components):
+    truth = np.repeat([0, 1], [70, 30])
+    X = np.random.default_rng(0).normal(truth[:, None] * [4, 2, 0])
+    fit = lp.fit_mixture(np.column_stack([X, X.sum(axis=1)]), components=components, **QUICK)
+    assert adjusted_rand_score(truth, fit.labels) > 0.8
 
 
 def test_constant_and_collinear_columns():

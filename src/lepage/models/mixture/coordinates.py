@@ -14,6 +14,8 @@ from lepage.numerics.types import Floats, Ints
 MAX_DISTANCE = 1e12  # a standardised value this large keeps four digits after the point
 FAR = 1e100  # new points stop here, so that their squares are finite even in a narrow component
 STRAIGHT = 1e-30  # stands for c = 0
+ORDINARY = 3.0  # a row further out than this, in any column, counts less toward the origin
+NO_ROWS = 1e-12  # the weight of the old origin, which stays if no row is complete
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,26 +23,40 @@ class Coordinates:
     """A rising function for each column. NaN stays NaN.
 
     ``ends`` (2, column) are the standardised values between which a column is bent, and ``bends``
-    the log of the ratio of its slopes there: positive where the long tail is on the right.
+    the log of the ratio of its slopes there: positive where the long tail is on the right. The
+    ``origin`` is taken from the bent values.
     """
 
     centre: Floats
     spread: Floats
     ends: Floats
     bends: Floats
+    origin: Floats
 
     @classmethod
     def linear(cls, centre: Floats, spread: Floats) -> "Coordinates":
         """Coordinates with no bends."""
-        return cls(centre, spread, np.outer([-1, 1], np.ones(len(centre))), np.zeros(len(centre)))
+        d = len(centre)
+        return cls(centre, spread, np.outer([-1, 1], np.ones(d)), np.zeros(d), np.zeros(d))
 
     def __getitem__(self, columns: Ints) -> "Coordinates":
-        parts = self.centre, self.spread, self.ends, self.bends
+        parts = self.centre, self.spread, self.ends, self.bends, self.origin
         return Coordinates(*(part[..., columns] for part in parts))
 
     def bent(self, bends: Floats) -> "Coordinates":
         """The same, with other bends."""
         return replace(self, bends=bends)
+
+    def centred(self, values: Floats) -> "Coordinates":
+        """The same, with the origin at a weighted mean of the complete rows.
+
+        Where columns determine each other, the rows lie in a plane, and so must the base measure's
+        mean. The columns' medians do not: to reach the plane from there, κ would fall so low that
+        no second component could pay its price.
+        """
+        points = self(values[~np.isnan(values).any(axis=1)])[0]
+        weights = np.abs(points / ORDINARY).max(axis=1, initial=1) ** -2
+        return replace(self, origin=self.origin + weights @ points / (weights.sum() + NO_ROWS))
 
     @property
     def _curvature(self) -> Floats:
@@ -52,7 +68,8 @@ class Coordinates:
         z, c = ((values - self.centre) / self.spread).clip(-FAR, FAR), self._curvature
         inside = z.clip(*self.ends)
         logs = np.log1p(c * inside)
-        return logs / c + (z - inside) / (1 + c * inside), -logs - np.log(self.spread)
+        points = logs / c + (z - inside) / (1 + c * inside) - self.origin
+        return points, -logs - np.log(self.spread)
 
     def checked(self, values: Floats) -> Floats:
         """The coordinates of data to fit, which must be near enough to keep their detail."""
@@ -66,7 +83,7 @@ class Coordinates:
 
     def undo(self, points: Floats) -> Floats:
         """The values that have these coordinates."""
-        c = self._curvature
+        points, c = points + self.origin, self._curvature
         inside = points.clip(*np.log1p(c * self.ends) / c)
         z = np.expm1(c * inside) / c + (points - inside) * np.exp(c * inside)
         return self.centre + self.spread * z

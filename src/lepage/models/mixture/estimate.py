@@ -8,6 +8,8 @@ bound, and needs no n × n array.
 Draws are held as ``members[point, draw]``, with the clusters of all draws numbered in one series.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -78,19 +80,28 @@ def _move_points(members: Members, labels: Ints, table: Members, sizes: Ints, ri
     return moved
 
 
-def minimise_variation(members: Members) -> tuple[Ints, float]:
-    """The clustering, and its expected variation of information from the draws in nats.
+def _m_log_m(most: int) -> Floats:
+    """f(0), ..., f(most)."""
+    return np.arange(most + 1) * np.log(np.arange(most + 1).clip(1))
+
+
+def expected_variation(members: Members, labels: Ints) -> float:
+    """The mean variation of information between a clustering and the draws, in nats."""
+    (n, draws), table = members.shape, intersections(members, labels)
+    f = _m_log_m(n)
+    theirs = (f[table.sum(axis=0)].sum() - 2 * f[table].sum()) / draws
+    return max(f[np.bincount(labels)].sum() + theirs, 0.0) / n
+
+
+def minimise_variation(members: Members) -> Ints:
+    """The clustering with the least ``expected_variation``.
 
     From the best few draws, and from a single cluster, points are moved and clusters joined while
     that lowers the loss.
     """
     n, draws = members.shape
-    f = np.arange(n + 2) * np.log(np.maximum(np.arange(n + 2), 1))
+    f, loss = _m_log_m(n + 1), partial(expected_variation, members)
     rises = np.diff(f)
-
-    def loss(labels: Ints) -> float:
-        """n times the expected loss, but for the draws' own term."""
-        return f[np.bincount(labels)].sum() - 2 * f[intersections(members, labels)].sum() / draws
 
     def growth(a: Ints | Members, b: Ints | Members) -> Floats:
         return f[a + b] - f[a] - f[b]
@@ -122,18 +133,33 @@ def minimise_variation(members: Members) -> tuple[Ints, float]:
 
     picked = np.unique(np.linspace(0, draws - 1, CANDIDATES).astype(int))
     starts = sorted((by_size(members[:, draw]) for draw in picked), key=loss)[:STARTS]
-    best = min(thread_map(descend, [*starts, np.zeros(n, np.int64)]), key=loss)
-    constant = f[intersections(members, best).sum(axis=0)].sum() / draws
-    return best, max(loss(best) + constant, 0.0) / n
+    return min(thread_map(descend, [*starts, np.zeros(n, np.int64)]), key=loss)
 
 
-def certainties(members: Members, labels: Ints) -> Floats:
-    """The share of draws in which each point's cluster has most in common with its label's.
+def _matches(members: Members, labels: Ints) -> Ints:
+    """For each cluster of each draw, the one of ``labels`` with which it has most in common.
 
-    A point that a draw leaves alone agrees only if it is alone in ``labels`` too.
+    It is −1 for a point that the draw leaves alone, unless it is alone in ``labels`` too.
     """
     table = intersections(members, labels)
     match = table.argmax(axis=0)
     match[(table.sum(axis=0) == 1) & (np.bincount(labels)[match] > 1)] = -1
-    parts = blocks(len(labels), BLOCK)
+    return match
+
+
+def place_singletons(members: Members, labels: Ints) -> Ints:
+    """Move each point that is alone in ``labels`` to its most probable cluster, if that is another.
+
+    The least loss leaves a point alone whenever no cluster has it in half the draws, even if no
+    draw leaves it alone. Each row with too few cells to place it would then count as a cluster.
+    """
+    match, placed = _matches(members, labels), labels.copy()
+    for i in np.flatnonzero(np.bincount(labels)[labels] == 1):
+        placed[i] = np.bincount(match[members[i]]).argmax()
+    return by_size(placed)
+
+
+def certainties(members: Members, labels: Ints) -> Floats:
+    """The share of draws in which each point's cluster matches that of its label."""
+    match, parts = _matches(members, labels), blocks(len(labels), BLOCK)
     return np.concatenate([(match[members[p]] == labels[p, None]).mean(axis=1) for p in parts])

@@ -23,6 +23,8 @@ KAPPA_ROWS = 600  # more rows count as so many: the further components then impr
 MAX_DF, DF_PER_ENTRY = 40.0, 2.0  # with few columns, more pooling would cut up a wide group
 MIN_WEIGHT, MAX_WEIGHT = 12.0, 100.0  # of the scale's prior, in one column and at most
 WEIGHT_ROWS = 50.0  # its weight grows as the square of the rows over this
+# These two keep normal samples of 6 to 45 rows whole, and still part groups of three or four rows.
+KAPPA_PER_ROW, LEAST_WEIGHT = 0.001, 3.0
 
 
 class GivenBase(NamedTuple):
@@ -54,12 +56,16 @@ class Model:
         with the rows and with the entries of a covariance. Each costs (d/2) log(1/κ) in
         log-density, so κ has a limit. In few columns that is not enough: with many rows a column,
         the scale's prior also weighs against covering a group with many narrow components.
+
+        With few rows, a scale that shrank with κ could make a component of every row at no price.
+        So κ is then small, and the scale's prior has enough weight to resist.
         """
         n, d = self.points.shape
         size = min(n, KAPPA_ROWS) * d * d / self.blocks
-        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE / size)
+        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE / size, KAPPA_PER_ROW * n)
         weight = min(MAX_WEIGHT, MIN_WEIGHT / d**4 + (n / d / WEIGHT_ROWS) ** 2)
-        return Hyperprior(limit, min(MAX_DF, DF_PER_ENTRY * d * d), d / self.blocks + weight)
+        weight = max(d / self.blocks + weight, LEAST_WEIGHT)
+        return Hyperprior(limit, min(MAX_DF, DF_PER_ENTRY * d * d), weight)
 
     @property
     def blocks(self) -> int:

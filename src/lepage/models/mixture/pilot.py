@@ -3,6 +3,7 @@
 A pilot chain with a fixed seed does it, so that these depend on the data alone.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
     low, centre, high = np.transpose([np.quantile(each, [0.25, 0.5, 0.75]) for each in distinct])
     spread = (high - low) / NORMAL_IQR
     z = unround(Coordinates.linear(centre, spread).checked(values).round(DIGITS))
-    standard = Coordinates(np.zeros(d), np.ones(d), _ends(z), np.zeros(d))
+    standard = Coordinates(np.zeros(d), np.ones(d), _ends(z), np.zeros(d), np.zeros(d)).centred(z)
     limits = MAX_BEND * np.array([len(each) >= MIN_LEVELS for each in distinct])
 
     def settle(diagonal: bool) -> Pilot:
@@ -72,7 +73,7 @@ def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
         bent, evidence = standard, 0.0
         if allowed.any() or len(kinds) > 1:
             bent, evidence = _alternate(z, standard, allowed, diagonal, components != "normal")
-        coordinates = Coordinates(centre, spread, bent.ends, bent.bends)
+        coordinates = replace(bent, centre=centre, spread=spread)
         return Pilot(coordinates, bent(z)[0], diagonal, evidence)
 
     return max(thread_map(settle, kinds), key=lambda pilot: pilot.evidence)
@@ -96,7 +97,7 @@ def _alternate(
     """
     rng = np.random.default_rng(0)
     z = z[rng.permutation(len(z))[:FIRST_POINTS]]
-    model = Model(z, diagonal, heavy, None, *tabulate("dirichlet", len(z)))
+    model = Model(coordinates(z)[0], diagonal, heavy, None, *tabulate("dirichlet", len(z)))
     chain = Chain(model, np.arange(len(z)), rng)
     for turn in range(TURNS):
         if turn % REFINE == REFINE - 1:
@@ -104,7 +105,7 @@ def _alternate(
         chain.tune(turn)
         if limits.any():
             filled = np.where(np.isnan(z), coordinates.undo(as_rows(chain.data)), z)
-            coordinates = _fit_bends(filled, coordinates, limits, chain)
+            coordinates = _fit_bends(filled, coordinates, limits, chain).centred(z)
             chain.replace_points(coordinates(filled)[0])
     chain.tune(TURNS)
     return coordinates, log_masses(chain).mean() + np.nansum(coordinates(z)[1])

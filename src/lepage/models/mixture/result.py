@@ -17,9 +17,11 @@ from lepage.models.mixture.coordinates import Coordinates
 from lepage.models.mixture.data import Data
 from lepage.models.mixture.estimate import (
     certainties,
+    expected_variation,
     intersections,
     minimise_variation,
     number_clusters,
+    place_singletons,
 )
 from lepage.models.mixture.predictive import Predictive
 from lepage.models.mixture.state import DF, KAPPA, TAIL, Draw
@@ -79,7 +81,7 @@ class MixtureFit(Fit):
         scale = df * np.einsum("sgrc,sgtc,s->grt", roots, roots, 1 / numbers[:, DF]) / len(roots)
         spread = self._coordinates.spread
         scale = scale.ravel() * spread**2 if len(scale) > 1 else scale[0] * spread * spread[:, None]
-        return NormalInverseWishart(self._coordinates.centre, kappa, df, scale)
+        return NormalInverseWishart(self._coordinates.undo(0 * spread), kappa, df, scale)
 
     @property
     def tail_df(self) -> float:
@@ -98,7 +100,8 @@ class MixtureFit(Fit):
     def _estimate(self) -> tuple[Ints, float, Floats, Ints]:
         """Labels, their loss and certainty, and the label that each draw's components match."""
         members = number_clusters(self.partitions)
-        labels, loss = minimise_variation(members)
+        labels = place_singletons(members, minimise_variation(members))
+        loss = expected_variation(members, labels)
         matches = intersections(members, labels).argmax(axis=0)
         firsts = members.min(axis=0)
         groups = [first + draw.groups for first, draw in zip(firsts, self._kept, strict=True)]
@@ -106,7 +109,10 @@ class MixtureFit(Fit):
 
     @property
     def labels(self) -> Ints:
-        """The clustering with the least expected variation of information; 0 is the largest."""
+        """The clustering with the least expected variation of information; 0 is the largest.
+
+        A row that it would leave alone goes to its most probable cluster.
+        """
         return self._estimate[0]
 
     @property

@@ -13,7 +13,9 @@ MIN_WIDTH = 1e-5  # of a column's spread: a column that the others determine kee
 PILE, PILE_RATIO = 0.05, 2.0
 MAX_PILE_STEPS = 4.0  # it is spread outward no further, so that the density stays near the data
 FEW_COPIES = 0.05  # of the rows; so few do no harm
-ATOM = 0.1  # a row that makes up this share of the data is a group in itself, and keeps its copies
+# A row is a group in itself, and keeps its copies, if it makes up this share of the data or occurs
+# so many times as often as the average row. In a resample, about one row in 100,000 does.
+ATOM, ATOM_RATIO = 0.1, 5.0
 NEAR = 2.5  # steps, in every column
 EXAMINED = 50  # repeated rows
 
@@ -63,11 +65,11 @@ def originals(values: Floats) -> tuple[Ints, Ints]:
     n = len(values)
     hashes = pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
     _, first, kinds, counts = np.unique(hashes, True, True, True)
-    repeated = (counts > 1) & (counts < ATOM * n)
+    repeated = (counts > 1) & (counts < min(ATOM * n, ATOM_RATIO * counts.mean()))
     if (counts[repeated] - 1).sum() > FEW_COPIES * n:
         distinct, steps = values[first], _steps(levels(values))
         alone = [
-            np.count_nonzero(~(np.abs(distinct - row) > NEAR * steps).any(axis=1)) == 1
+            np.isclose(distinct, row, 0, NEAR * steps, equal_nan=True).all(axis=1).sum() == 1
             for row in distinct[repeated][:EXAMINED]
         ]
         if np.mean(alone) > 0.5:

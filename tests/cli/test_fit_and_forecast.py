@@ -114,7 +114,7 @@ def test_portfolio_equals_python(tmp_path, capsys):
     assert "weights, which add up to 1,000,000" in shown and "horizon  " in shown
     loss = float(shown.split("1% value at risk")[1].split()[0].replace(",", ""))
     assert loss == pytest.approx(1e4 * stats.t(5).ppf(0.01), rel=0.25)  # in money
-    assert [row["holding"] for row in found["contributions"]] == ["c", "a"]
+    assert [row["holding"] for row in found["contributions"]] == ["c", "a"] and found["converged"]
     with pytest.raises(SystemExit, match="2"):
         record(capsys, *arguments)
     assert "--prices" in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import datetime
 import json
 import pickle
 import runpy
@@ -193,3 +194,18 @@ def test_other_files_are_named(tmp_path):
         lp.load(path)
     with pytest.raises(ValueError, match="cannot read"):
         lp.load(tmp_path / "none")
+
+
+@pytest.mark.parametrize("zone", [datetime.timezone(datetime.timedelta(hours=-5), "winter"), "UTC"])
+def test_a_series_keeps_its_time_zone(tmp_path, zone):
+    y = table().y.set_axis(pd.date_range("2020", periods=120, tz=zone))
+    fit = lp.autoregress(y, 1, noise="student-t", volatility="constant", draws=200, rng=0)
+    assert list(reloaded(fit, tmp_path).forecast(9).times) == list(fit.forecast(9).times)
+
+
+def test_a_time_zone_that_could_not_be_loaded_is_refused(tmp_path):
+    y = table().y.set_axis(pd.date_range("2020", periods=120, tz="dateutil/Europe/Paris"))
+    fit = lp.autoregress(y, 1, noise="student-t", volatility="constant", draws=200, rng=0)
+    with pytest.raises(ValueError, match="tz_convert"):
+        fit.save(tmp_path / "fit")
+    assert not list(tmp_path.iterdir())

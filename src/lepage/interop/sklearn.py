@@ -240,7 +240,7 @@ class StableRegressor(RegressorMixin, BaseEstimator):
         self.intercept_, self.coef_[kept] = fit.params.iloc[0], fit.params.iloc[1 : 1 + len(kept)]
         self.noise_ = Stable(fit.params[ALPHA], fit.params[BETA], 0.0, fit.params[SCALE])
         self.result_ = fit
-        if not fit.converged:
+        if not (fit.estimate.maximum or fit).converged:  # intervals play no part here
             warnings.warn(fit.summary().notes[0], ConvergenceWarning, stacklevel=2)
         return self
 

@@ -37,9 +37,6 @@ class Forecast(Result):
     tail_index : array (draw, 2)
         The power of the lower and of the upper tail, infinite if it is light, for each draw of the
         parameters. The paths fall into as many equal runs, one for each draw.
-    shortfalls : callable, optional
-        ``shortfalls(p, tail)`` gives the expected shortfall (draw, step), for a model that knows
-        it better than the paths do.
     summed : bool
         Whether each row is the sum of the steps so far, as ``total`` makes it.
     """
@@ -47,7 +44,6 @@ class Forecast(Result):
     paths: pd.DataFrame
     history: pd.Series
     tail_index: Floats
-    shortfalls: Callable[[float, str], Floats] | None = None
     summed: bool = False
 
     @property
@@ -73,8 +69,6 @@ class Forecast(Result):
 
     def _shortfalls(self, p: float, tail: str) -> Floats:
         """By (draw, step)."""
-        if self.shortfalls is not None:
-            return self.shortfalls(p, tail)
         sign, powers = -1 if _is_upper(tail) else 1, self.tail_index[:, int(_is_upper(tail))]
         runs = np.array_split(sign * self.paths.to_numpy(), len(powers), axis=1)
         return sign * np.array([*map(_lower_shortfall, runs, powers, [p] * len(runs))])
@@ -85,7 +79,7 @@ class Forecast(Result):
         return [replace(self, paths=self.paths.iloc[:, k::count]) for k in range(count)]
 
     def _summed(self) -> "Forecast":
-        return replace(self, paths=self.paths.cumsum(), shortfalls=None, summed=True)
+        return replace(self, paths=self.paths.cumsum(), summed=True)
 
     def total(self) -> "Forecast":
         """The forecast of the running sums: its last row is the total over all the steps.

@@ -91,9 +91,12 @@ class ModelFit(Fit):
 
     @property
     def converged(self) -> bool:
-        """Whether the search found a maximum, or every R-hat is below 1.01 and ESS above 400."""
+        """Whether any search found a maximum, and every R-hat is below 1.01 and ESS above 400.
+
+        The chains of a posterior that gives a maximum its intervals count too.
+        """
         top = self.estimate.maximum
-        return super().converged if top is None else top.converged
+        return (top is None or top.converged) and not self._convergence_notes()
 
     @cached_property
     def loglik(self) -> float:

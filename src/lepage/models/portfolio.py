@@ -96,7 +96,7 @@ class PortfolioRisk(Result):
     def to_dict(self) -> dict[str, Any]:
         asked = {"steps": len(self.forecast.times), "p": self.p, "tail": self.tail}
         figures = {**self.params, **self._errors(), "contributions": self.contributions}
-        return super().to_dict() | asked | figures
+        return super().to_dict() | asked | figures | {"converged": self.fit.converged}
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         from lepage.plots.forecast import plot_contributions

@@ -77,6 +77,7 @@ def test_questions_are_about_a_typical_group_unless_one_is_named(sloped):
 
 def test_plots_comparison_and_arviz(sloped):
     data, fit = sloped
+    assert "Log-likelihood, given the effects" in lp.side_by_side({"a": fit}).index
     for kind in fit.plot_kinds:
         assert fit.plot(kind).axes
     ranks = lp.compare({"plain": lp.regress("y ~ x", data, noise="normal", rng=0), "groups": fit})
@@ -226,3 +227,12 @@ def test_the_command(tmp_path, capsys):
     assert record["effects"]["g"]["3"]["Intercept"] == pytest.approx(table.loc[3, "Intercept"])
     assert not main(["predict", str(saved), str(path)])
     assert "centre" in capsys.readouterr().out
+
+
+def test_a_large_factor_is_tested_as_a_whole_if_there_are_draws_enough():
+    data = study(50, 5, alpha=2)
+    fit = lp.regress("y ~ x + C(g)", data, noise="normal", rng=0)
+    exact = smf.ols("y ~ x + C(g)", data).fit().compare_f_test(smf.ols("y ~ x", data).fit())
+    assert fit.test("g")[["statistic", "df"]].tolist() == pytest.approx(exact[::2], rel=0.08)
+    with pytest.raises(ValueError, match="49 hypotheses needs"):
+        lp.regress("y ~ x + C(g)", data, noise="normal", draws=50, chains=2, rng=0).test("g")

@@ -185,3 +185,12 @@ def test_fits_side_by_side_keep_names_as_text(data, normal):
     latex = table.drop("Rows").to_latex()
     for text in (r"50\% \& \$x\_1\$", r"a\_1", r"\textbackslash{}input\{b\}", r"\textgreater{}"):
         assert text in latex
+
+
+def test_a_maximum_whose_intervals_rest_on_unconverged_chains_has_not_converged(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=30), "y": rng.standard_t(3, 30)}
+    assert lp.regress("y ~ x", data, noise="student-t", method="ml").converged
+    monkeypatch.setattr("lepage.inference.estimate.DRAWS", 20)  # too few for an ESS of 400
+    fit = lp.regress("y ~ x", data, noise="student-t", method="ml")
+    assert "NOT CONVERGED" in fit.summary() and not fit.converged

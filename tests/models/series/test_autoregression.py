@@ -289,3 +289,17 @@ def test_sp500():
     assert test.in_sample.loc["stable", "breaches 1%"] == 21
     assert test.ranking().index[0].endswith("-t") and "come in runs" in test.summary()
     assert "sizes cluster" in fit.summary()
+
+
+def test_later_regressors_are_matched_by_date_and_may_be_missing():
+    x = pd.Series(np.cos(np.arange(600.0)), pd.date_range("2020", periods=600), name="x")
+    y = 5 * x + Y
+    fit = ml(y[:590], 2, exog=x[:590], noise="student-t", volatility="constant")
+    expected = fit.logpdf(y[590:], x[590:].to_numpy())
+    pd.testing.assert_series_equal(fit.logpdf(y[590:], x[::-1]), expected)
+    ahead = [fit.forecast(exog=given, rng=0).median().iloc[0] for given in (x, [x.iloc[590]])]
+    assert ahead[0] == ahead[1]
+    missing = x.index[590:] == x.index[594]
+    pd.testing.assert_series_equal(
+        fit.logpdf(y[590:], x[590:].mask(missing)), expected.mask(missing)
+    )

@@ -4,11 +4,13 @@ The file is a zip archive. Its member ``fit.json`` has the record, and each arra
 member of its own, as little-endian bytes. The archive's checksums show any damage.
 """
 
+import datetime
 import io
 import json
 import os
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +99,7 @@ def _pack(value: Any, arrays: list[bytes]) -> Any:
             return tagged("range", value.name, value.start, value.stop, value.step)
         case pd.DatetimeIndex() | pd.TimedeltaIndex() | pd.PeriodIndex():
             ticks = value.asi8  # type: ignore[attr-defined]
-            return tagged("times", value.name, str(value.dtype), value.freqstr, ticks)
+            return tagged("times", value.name, _type_name(value.dtype), value.freqstr, ticks)
         case pd.Index():
             return tagged("labels", value.name, value.to_numpy())
         case None | str() | int() | float() | np.number() | np.bool_():
@@ -135,6 +137,19 @@ def _unpack(data: Any, archive: zipfile.ZipFile) -> Any:
         case "labels", [name, values]:
             return pd.Index(values, name=name, tupleize_cols=False)
     return load_value(data)
+
+
+def _type_name(dtype: Any) -> str:
+    """One that pandas can read back, as it cannot the names of dateutil's time zones."""
+    with suppress(TypeError):
+        pd.api.types.pandas_dtype(str(dtype))
+        return str(dtype)
+    if (offset := dtype.tz.utcoffset(None)) is None:
+        raise ValueError(
+            f"the fit cannot be saved, as its dates' time zone, {dtype.tz}, has no standard name; "
+            "give them one, as in tz_convert('Europe/Paris')"
+        )
+    return str(pd.DatetimeTZDtype(dtype.unit, datetime.timezone(offset)))
 
 
 def _times(dtype: Any, freq: str | None, ticks: Any) -> pd.Index:

@@ -56,13 +56,18 @@ class History:
     def continued(self, later: Any, exog: Any) -> tuple["History", pd.Series]:
         """With ``later`` values at its end; and their places in it, by their labels.
 
-        Dates show any gap between the two. Other values follow the last at once.
+        Dates show any gap between the two. Other values follow the last at once. Regressors that
+        have all of ``later``'s labels are matched by those.
         """
+        labelled = all(isinstance(each, pd.Series | pd.DataFrame) for each in (later, exog))
+        if labelled and exog.index.is_unique and later.index.isin(exog.index).all():
+            exog = exog.loc[later.index]
         later = as_series(later, "later")
         if later.index.dtype.kind == "O":  # dates as text
             later = in_time_order(later, fill=False)[0]
         own = self.exog.iloc[: len(self.series)].assign(**{PLACE: np.nan})
-        table = pd.DataFrame(self.regressors(exog, len(later)), later.index, self.exog.columns)
+        given = self.regressors(exog, len(later), gaps=True)
+        table = pd.DataFrame(given, later.index, self.exog.columns)
         table = pd.concat([own, table.assign(**{PLACE: np.arange(len(later))})])
         table.insert(0, 0, np.r_[self.series, later])
         if _dated(own.index) and _dated(later.index) and len(later):
@@ -82,24 +87,33 @@ class History:
         whole = History(table.pop(0).rename(self.series.name), table, self.notes)
         return whole, pd.Series(places, later.index)
 
-    def regressors(self, exog: Any, steps: int) -> Floats:
-        """Those of the next steps (step, regressor): the given ones, or else the data's own."""
+    def regressors(self, exog: Any, steps: int, gaps: bool = False) -> Floats:
+        """Those of the next steps (step, regressor): the given ones, or else the data's own.
+
+        With ``gaps``, an incomplete row is NaN and no error.
+        """
         if not self.exog.shape[1]:
             if exog is not None:
                 raise ValueError("this fit has no regressors, so it takes no `exog=`")
             return np.empty((steps, 0))
         if exog is None:
             exog = self.exog.iloc[len(self.series) :]
+        elif isinstance(exog, pd.Series | pd.DataFrame) and _dated(exog.index):
+            # A table that runs on past the series' end begins with rows that are history.
+            ends = np.flatnonzero(exog.index[:-1].isin(self.series.index[-1:]))
+            exog = exog.iloc[ends[0] + 1 :] if len(ends) else exog
         # A design on the regressors alone reads new rows as the fit's would, by name or by place.
         reader = complete_rows(pd.Series(dtype=float), {name: np.empty(0) for name in self.exog})
         _, complete, columns, _ = reader.read(exog)
-        if (known := int(np.argmin(np.append(complete, False)))) < steps:
+        if (known := int(np.argmin(np.append(complete | gaps, False)))) < steps:
             raise ValueError(
                 f"a forecast of {counted(steps, 'step')} needs the values of {listing(self.exog)} "
                 f"at those times, and has them for {known:,}: give `exog=`, or end the data with "
                 "rows that have the regressors but no value"
             )
-        return columns[1:, :steps].T
+        values = np.full((len(complete), self.exog.shape[1]), np.nan)
+        values[complete] = columns[1:].T
+        return values[:steps]
 
     def design(self, structure: Structure) -> Design:
         """The rows that have a value, every lag and every regressor.

@@ -89,6 +89,11 @@ class GroupedFit(RegressionFit):
                 error.args = (f"{error}. For a new group, give it a label that the fit never saw.",)
             raise
 
+    def _coefficients(self) -> dict[str, list[str]]:
+        factors, known = self.estimate.problem.predictor.factors, set(self.problem.names)
+        levels = {factor.name: [n for n in factor.names if n in known] for factor in factors}
+        return super()._coefficients() | levels
+
     def _residual_df(self) -> float:
         """The rows less the coefficients, or if fewer the groups of a term less one."""
         problem, linear = self.problem, self.estimate.problem.predictor

@@ -65,11 +65,16 @@ class Questions(ModelFit):
         ``statistic``, its ``df`` and ``df_residual``, and the ``p_value``.
         """
         names, texts = self.problem.names, []
-        terms = {_factors(term): places for term, places in self.design.terms.items()}
+        terms = {_factors(term): own for term, own in self._coefficients().items()}
         for text in by_label(hypotheses).values():
             term = terms.get(_factors(text))
-            texts += [text] if text in names or not term else [f"`{names[j]}`" for j in term]
+            texts += [text] if text in names or not term else [f"`{name}`" for name in term]
         return wald_test(self.estimate, self._contrasts(texts), self._residual_df())
+
+    def _coefficients(self) -> dict[str, list[str]]:
+        """By term."""
+        names = self.problem.names
+        return {term: [names[j] for j in places] for term, places in self.design.terms.items()}
 
     def _residual_df(self) -> float:
         """The rows, less the coefficients."""

@@ -14,6 +14,8 @@ Quantity = Callable[[Floats], Floats]
 """From rows of θ to rows of values."""
 
 DEPENDENT = 1e-7  # a direction in which standardised hypotheses vary less repeats the others
+# The covariance of n draws inflates the statistic of k hypotheses by k/n, and its sd is √(2/k).
+DRAWS_NEEDED = 5  # times k^1.5, which keeps the one to a seventh of the other
 LEAST_DF = 3.0  # below this a t law has no variance to match
 
 
@@ -66,12 +68,17 @@ def wald_test(found: Estimate, quantity: Quantity, df: float) -> pd.Series:
     sizes = root_sum_of_squares(errors)
     if not (sizes > 0).all():
         raise ValueError("a hypothesis has no uncertainty, as its parameters are fixed or cancel")
+    curved = found.maximum is not None and not (found.problem.family.shapes and found.backing)
+    if not curved and len(errors) < (needed := DRAWS_NEEDED * len(values) ** 1.5):
+        raise ValueError(
+            f"a test of {len(values):,} hypotheses needs {needed:,.0f} draws in all, and the fit "
+            f"has {len(errors):,}; test fewer, or sample with more `draws=`"
+        )
     _, spreads, directions = np.linalg.svd(errors / sizes, full_matrices=False)
     kept, df = spreads > DEPENDENT, max(df, LEAST_DF)
     along = directions[kept] @ (values / sizes)
     if not np.allclose(along @ directions[kept], values / sizes, 1e-5, 1e-5):
         raise ValueError("these hypotheses contradict one another")
-    curved = found.maximum is not None and not (found.problem.family.shapes and found.backing)
     factor = df / found.problem.size if curved else df / (df - 2)
     statistic = factor * np.mean((along / spreads[kept]) ** 2)
     test = {"statistic": statistic, "df": kept.sum(), "df_residual": df}

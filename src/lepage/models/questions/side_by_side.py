@@ -66,7 +66,8 @@ def _facts(fit: Any) -> dict[str, str]:
     facts = {"Noise": fit.problem.family.name} if hasattr(fit, "problem") else {}
     facts["Rows"] = f"{fit.n:,}"
     if hasattr(fit, "loglik"):
-        facts["Log-likelihood"] = f"{fit.loglik:,.1f}"
+        grouped = hasattr(fit, "design") and fit.design.groups
+        facts["Log-likelihood" + (", given the effects" if grouped else "")] = f"{fit.loglik:,.1f}"
     return facts | ({} if fit.converged else {"Warning": "NOT CONVERGED"})
 
 

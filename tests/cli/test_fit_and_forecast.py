@@ -103,15 +103,16 @@ def test_fit_points_to_forecast_on_dated_returns(prices, capsys):
 def test_portfolio_equals_python(tmp_path, capsys):
     changes = np.random.default_rng(0).standard_t(5, (301, 3))
     table = pd.DataFrame(100 * np.cumprod(1 + changes / 100, axis=0), DAYS, [*"abc"])
-    table[::-1].to_csv(tmp_path / "p.csv", index_label="Date")
+    table.assign(cash=1.5)[::-1].to_csv(tmp_path / "p.csv", index_label="Date")
     arguments = "portfolio", tmp_path / "p.csv", "--method", "ml"
     found = record(capsys, *arguments, "--prices", "--weights", "c=70,a=-30")
     returns = pd.DataFrame(changes[1:], columns=[*"abc"])
     risk = lp.portfolio_risk(returns, {"c": 0.7, "a": -0.3}, method="ml")
     assert found["expected_shortfall"] == pytest.approx(risk.expected_shortfall, rel=0.01)
-    main([*map(str, arguments), "--prices", "--weights", "a=1e6"])
+    main([*map(str, arguments), "--prices", "--weights", "a=1e6,cash=0"])
     shown = capsys.readouterr().out
     assert "weights, which add up to 1,000,000" in shown and "horizon  " in shown
+    assert "-0.000" not in shown
     loss = float(shown.split("1% value at risk")[1].split()[0].replace(",", ""))
     assert loss == pytest.approx(1e4 * stats.t(5).ppf(0.01), rel=0.25)  # in money
     assert [row["holding"] for row in found["contributions"]] == ["c", "a"] and found["converged"]

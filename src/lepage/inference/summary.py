@@ -17,7 +17,7 @@ def show(value: object) -> str:
     if isinstance(value, Integral) and not isinstance(value, bool):
         return f"{value:,}"
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
+        number = float(value) + 0.0  # which takes the sign from −0
         if number != number:
             return ""
         return f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:#.4g}"

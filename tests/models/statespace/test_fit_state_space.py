@@ -82,6 +82,17 @@ def test_the_posterior_against_a_grid_filter(options, priors, noises):
     assert loglik(*best.params) > max(loglik(*best.params * step) for step in steps) - 0.02
 
 
+def test_a_rare_jump_is_kept_until_many_observations_show_it():
+    y = np.random.default_rng(0).normal(size=80) + 2.5 * (np.arange(80) >= 30)
+    move = Stable(1.7, scale=1e-4)
+    fit = fit_state_space(y, state_noise=move, observation_noise=1.0, initial=INITIAL)
+    # The level is constant but for one jump, at any time and of any size.
+    sizes, cov = np.linspace(0.5, 6, 111), np.eye(80) + INITIAL[1] ** 2
+    steps = sizes[:, None, None] * (np.arange(80) >= np.arange(1, 80)[:, None])
+    density = stats.multivariate_normal(cov=cov).pdf(y - steps).sum(axis=1)
+    assert fit.loglik == pytest.approx(np.log(0.05 * density @ move.pdf(sizes)), abs=0.1)
+
+
 def test_a_poor_filter_is_not_called_converged(monkeypatch):
     y = local_level_series(Stable(1.3), Stable(1.5, scale=2), 150, 0)
     options = {

@@ -19,6 +19,8 @@ from lepage.numerics.types import Bools, Floats
 UNIT_LENGTH = 2000
 LENGTHS = 0.4, 5.0  # of that one, between which it holds: shorter is cheap, and longer too dear
 NEGLIGIBLE = 5e-5  # at that length; ten times more doubles the error, and less gains nothing
+USUAL_JUMP = 2e-3  # a jump's chance in a step, down to which it is far from negligible
+RAREST = 1e-8  # the factor on what is negligible for a state that never jumps
 # Factors on the fineness: a normal state is cheap, and the tail that a ramp runs in is delicate.
 NORMAL_STATE, TILTED = 1.4, 1.5
 REACH = 3.0  # of a noise's mixture, in ranges of the data
@@ -72,7 +74,7 @@ def filter_series(
     fineness *= 1.0 if system.jumps else NORMAL_STATE
     if system.damping is not None:  # a normal kick is exact in one window
         system = replace(system, windows=resolution.windows if system.jumps else 1)
-    terms, moving = _terms(system, series, fineness), len(system.mean)
+    (terms, jump), moving = _terms(system, series, fineness), len(system.mean)
     mean, cov = np.zeros(rows.shape[2]), np.zeros((rows.shape[2],) * 2)
     mean[:moving], cov[:moving, :moving], cov[moving:, moving:] = system.mean, system.cov, prior
     capacity = 2 if system.normal else resolution.capacity
@@ -80,7 +82,9 @@ def filter_series(
     sums = new_components(capacity, mean, cov)
     work = new_work(capacity, len(mean), views, int(np.diff(terms.start).max()))
     # A normal state that lags behind the data catches up only through unlikely components.
-    least = NEGLIGIBLE / fineness**4 * (1 if system.jumps else 1e-250 if len(tilt) else 1e-8)
+    # One that seldom jumps must likewise keep its jumps, until many observations have judged them.
+    rarity = 1e-250 if len(tilt) else min(max(jump / USUAL_JUMP, RAREST), 1.0)
+    least = NEGLIGIBLE / fineness**4 * rarity
     power = min(2.0, max(min(noise.powers) for noise in system.state_noise))
     # With one view there are few classes, and all can be fine.
     grid = Grid(1 / fineness, 1 / fineness, least / 5 if views > 1 else 0.0, least, power)
@@ -143,7 +147,8 @@ def _ramps(kicks: Floats) -> Bools:
     return ramps
 
 
-def _terms(system: System, series: Series, fineness: float) -> Terms:
+def _terms(system: System, series: Series, fineness: float) -> tuple[Terms, float]:
+    """Also the chance that the state moves a signal by more than the observations' noise."""
     y, gaps, rows, _ = series
     reach, fineness = REACH * float(np.nanmax(y) - np.nanmin(y)), math.sqrt(fineness)
     moves, effects = system.moves, np.ones(len(system.moves))
@@ -156,8 +161,14 @@ def _terms(system: System, series: Series, fineness: float) -> Terms:
         noise.normals(reach / effect if effect else 0, fineness)
         for noise, effect in zip(moves, effects, strict=True)
     ]
+    unit = min(noise.unit for noise in system.observation_noise)
+    jump = sum(
+        part.weight[part.var * effect**2 > unit**2].sum()
+        for noise, part, effect in zip(moves, parts, effects, strict=True)
+        if noise.heavy
+    )
     for noise in system.observation_noise:
         standard = noise.normals(reach / noise.scale if noise.heavy else 0, fineness)
         parts.append(noise.in_units(standard).scaled(noise.loc, noise.unit))
     start = np.cumsum([0, *(len(part.var) for part in parts)])
-    return Terms._make([*map(np.concatenate, zip(*parts, strict=True)), start])
+    return Terms._make([*map(np.concatenate, zip(*parts, strict=True)), start]), float(jump)

@@ -231,3 +231,10 @@ def test_sp500():
     assert np.allclose(fit.stderr, [0.02496, 0.04079, 0.01418, 0.00994], rtol=0, atol=2e-5)
     assert fit.loglik == pytest.approx(-7484.496334, abs=1e-5)
     assert "breached 21 times where 50" in fit.summary() and "42.8 higher" in fit.summary()
+
+
+def test_a_known_s1_location_at_alpha_one():
+    x = lp.Stable(1, 0.5, 2, 3, "S1").rvs(600, 0)
+    fit = lp.fit_stable(x, parameterization="S1", fixed={"alpha": 1, "loc": 2})
+    assert (abs(fit.params - [1, 0.5, 2, 3]) <= 3 * fit.stderr).all() and fit.stderr.max() < 0.3
+    assert "maximum likelihood" in fit.summary()

@@ -155,7 +155,7 @@ class Density:
         makes a funnel. Measured from its tip and in widths, they are nearly independent of it.
         """
         k = list(self.free).index(self.problem.scale_index)
-        width, stretch, _ = constrain(*self.priors[k][:2], mode.point[k])
+        width, stretch, _ = constrain(self.priors[k].low, self.priors[k].high, mode.point[k])
         by_width = mode.root[k] * stretch
         slopes = mode.root[:count] @ by_width / (by_width @ by_width)
         point, root, other = mode.point.copy(), mode.root.copy(), copy(self)

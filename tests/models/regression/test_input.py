@@ -41,7 +41,7 @@ def changed(name, row, value):
         (
             "y ~ id",
             {"y": np.arange(2000.0), "id": [f"u{i}" for i in range(2000)]},
-            "2,000 categories",
+            "each level of 'id' has one row",
         ),
         ("y ~ 1", {"y": lp.Stable(0.15).rvs(500, 0)}, "smaller alpha than 0.3"),
     ],

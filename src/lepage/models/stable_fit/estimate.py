@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.design import INTERCEPT, complete_rows
+from lepage.inference.optimise import maximise
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.pose import Assumptions
 from lepage.models.regression.regress import Method, fit_design
@@ -34,10 +35,14 @@ def values_of(law: Stable) -> Floats:
 
 
 class Found(NamedTuple):
-    """A law, and the regression on an intercept that found it, unless a quick estimator did."""
+    """A law, and the regression on an intercept that found it, if one did.
+
+    Otherwise a maximum has a ``root`` of the covariance of α, β, the location and the log scale.
+    """
 
     law: Stable
     regression: RegressionFit | None = None
+    root: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,9 @@ class Sample:
             quick = quantile_estimate if method == "quantile" else ecf_estimate
             x = self.values.to_numpy()
             return Found(quick(x, self.weights, self.fixed, self.parameterization))
+        tied = self.parameterization == "S1" and "loc" in self.fixed and self.fixed.get("beta") != 0
+        if tied and self.fixed.get("alpha") == 1 and method == "ml":
+            return _skewed_cauchy(self)
         # An S1 location is unbounded near α = 1, so it is fitted as S0 unless it is given.
         priors = self.assumed.priors if method == "bayes" else {}
         form = self.parameterization if "loc" in {*self.fixed, *priors} else "S0"
@@ -93,6 +101,29 @@ class Sample:
         design = complete_rows(self.values, {}, self.weights)
         fit = fit_design(design, replace(self.assumed, **given), Method(method, *options))
         return Found(law_of(fit, fit.estimate.theta), fit)
+
+
+def _skewed_cauchy(sample: Sample) -> Found:
+    """The maximum with α = 1 and a known S1 location: no family of locations and scales."""
+    fixed, x = dict(sample.fixed), sample.values.to_numpy()
+    unit = float(np.median(np.abs(x - np.median(x))))
+    free = np.array([name not in fixed for name in NAMES])
+
+    def law_at(point: Floats) -> Stable:
+        values = dict(zip(np.array(list(NAMES))[free].tolist(), point.tolist(), strict=True))
+        values["scale"] = unit * np.exp(values.get("scale", 0.0))
+        return Stable(**values | fixed, parameterization="S1")
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        law = law_at(point)
+        slopes = sample.total(law.score(x).T) * [1, 1, 1, law.scale]
+        return sample.total(law.logpdf(x)), slopes[free]
+
+    ends, basis = np.array([0, 1, 0, 50.0])[free], np.eye(free.sum()) / np.sqrt(sample.size)
+    top = maximise(objective, 0 * ends, basis, -ends, ends, np.full(len(ends), 0.5))
+    if not top.converged:
+        raise ValueError("the search found no maximum with alpha = 1 and this S1 location")
+    return Found(law_at(top.point), None, np.eye(4)[:, free] @ top.root)
 
 
 def _renamed(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,8 @@ def against(sample: Sample, fit: RegressionFit | None) -> list[str]:
         fit = fit or sample.estimate("ml").regression
     except ValueError as error:
         return [f"Maximum likelihood refuses this sample: {error}."]
-    assert fit is not None
+    if fit is None:
+        return []
     advice = "to fit it, use regress with noise={!r}"
     notes = [*fill_values(fit.estimate, fit.design), *remarks.better_families(fit.estimate, advice)]
     steps = np.diff(sample.values.to_numpy())

@@ -108,6 +108,8 @@ class StableFit(Fit):
     @cached_property
     def _root(self) -> Floats:
         """Of the covariance of a quick estimate's α, β, location and log scale."""
+        if self.found.root is not None:
+            return self.found.root
         errors = quantile_errors if self.method == "quantile" else ecf_errors
         root = errors(self._centre, [*self.sample.fixed, *self.pinned], self.sample.size)
         return root * np.array([[1], [1], [self.law.scale], [1]])

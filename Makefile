@@ -17,9 +17,10 @@ bounds: $(VENV)/test.done
 	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 # The oldest dependencies that pyproject.toml allows, without extras: files, the cache and one fit.
+# The oldest pandas cannot make the dates that the test of a time zone needs.
 floors: export PYTHONDONTWRITEBYTECODE =
 floors: $(VENV)/floors/floors.done
-	$(VENV)/floors/bin/pytest --quiet -k "not random and not come_back" tests/io \
+	$(VENV)/floors/bin/pytest --quiet -k "not random and not come_back and not time_zone" tests/io \
 		tests/data/test_dates.py tests/numerics/test_compile.py tests/cli/test_contract.py
 	printf 'y,g\n1,a\n2,a\n4,b\n7,b\n5,b\n' | \
 		$(VENV)/floors/bin/lepage regress - "y ~ g" --noise normal --method ml --csv -

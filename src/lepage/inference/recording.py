@@ -214,6 +214,17 @@ class Tally:
         weighty = (~self.repeated & (self.counts > max(WEIGHTY * self.counts.sum(), TIED))).any()
         if self.step or len(self.values) < 2 or not (self.tied or weighty):
             return np.empty((3, 0))
+        return self._halfway()
+
+    def fallback(self, recording: Recording) -> Recording | None:
+        """The rounding to assume if ties spoil a fit: at the least, that of the tied values."""
+        if self.width():
+            return self.rounded(recording)
+        if len(self.values) < 2 or not self.repeated.any():
+            return None
+        return replace(recording, cells=self._halfway()[:, self.repeated])
+
+    def _halfway(self) -> Floats:
         half = np.diff(self.values) / 2
         return np.array([self.values, np.r_[half[0], half], np.r_[half, half[-1]]])
 

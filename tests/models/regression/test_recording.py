@@ -94,6 +94,12 @@ def test_the_zero_returns_of_a_thin_share_do_not_make_a_peak():
     assert (abs(fit.params - whole.params) < 0.5 * whole.stderr).all()
 
 
+def test_a_few_uneven_ties_are_not_refused():
+    dose = np.repeat([0, 0.94, 1.88, 3.75, 7.5, 15.013, 30.7], [6, 3, 3, 3, 3, 3, 3])
+    fit = lp.regress(dose, np.sqrt(dose) + X[:24], noise="student-t", method="ml")
+    assert fit.estimate.maximum.converged and fit.problem.recording.rounded
+
+
 def test_whole_numbers_on_one_line_are_no_spike():
     height = np.arange(58.0, 73)
     weight = np.round(0.083 * (height - 65) ** 2 + 3.45 * height - 89)

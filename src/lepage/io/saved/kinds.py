@@ -190,7 +190,7 @@ def _load_grouped(record: Record) -> dict[str, Any]:
 
 
 def _store_stable(fit: StableFit) -> dict[str, Any]:
-    law, regression = fit.found
+    law, regression, root = fit.found
     return {
         "law": asdict(law),
         "regression": regression and _store_regression(regression),
@@ -201,7 +201,7 @@ def _store_stable(fit: StableFit) -> dict[str, Any]:
         "parameterization": fit.sample.parameterization,
         "risks": fit.risks,
         "tail": fit.tail,
-    }
+    } | ({} if root is None else {"root": root})
 
 
 def _load_stable(record: Record) -> dict[str, Any]:
@@ -216,7 +216,7 @@ def _load_stable(record: Record) -> dict[str, Any]:
         size=record["size"],
     )
     own = {key: record[key] for key in ("method", "risks", "tail")}
-    return fields_of(sample, Found(Stable(**record["law"]), regression)) | own
+    return fields_of(sample, Found(Stable(**record["law"]), regression, record.get("root"))) | own
 
 
 KINDS = {

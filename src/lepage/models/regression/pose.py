@@ -210,7 +210,7 @@ def _find_recording(
         spread(problem) * problem.y_unit if spread else _spread(problem, inside)
     ):
         return tally.rounded(recording), None
-    fine = tally.rounded(recording) if tally.width() else None
+    fine = tally.fallback(recording)
     return replace(recording, cells=tally.heap()) if inside.any() else recording, fine
 
 

@@ -16,7 +16,6 @@ from lepage.inference.rows import (
     NOTHING,
     PRECISION,
     Noise,
-    address,
     exact_noise,
 )
 from lepage.noise.family import (
@@ -33,7 +32,7 @@ from lepage.noise.family import (
     X,
 )
 from lepage.numerics.compile import inline, kernel, subroutine
-from lepage.numerics.pointers import call_address
+from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp, expm1, log
 
@@ -220,7 +219,7 @@ def _intervals(
 @cache
 def _address() -> int:
     noise, table = Noise(0, 0, 0, 0, 0, 0, Family.starts, NOTHING), np.empty((0, 0))
-    return address(_intervals, noise, NOTHING, NOTHING, False, NOTHING, NOTHING, table, 0, False)
+    return address_of(_intervals, noise, NOTHING, NOTHING, False, NOTHING, NOTHING, table, 0, False)
 
 
 def compiled_noise(family: Family, intervals: bool) -> Noise:

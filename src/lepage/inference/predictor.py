@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from lepage.inference.rows import CENTRE, LOG_SCALE, NOTHING, WORK_ROWS, address
+from lepage.inference.rows import CENTRE, LOG_SCALE, NOTHING, WORK_ROWS
 from lepage.noise.family import BLOCK
 from lepage.numerics.compile import kernel
-from lepage.numerics.pointers import call_address
+from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats, Ints
 
 NO_ROWS = np.empty((0, 0))
@@ -99,7 +99,7 @@ class Predictor(ABC):
 
 @cache
 def _address(function: Any) -> int:
-    return address(function, Inputs(), NOTHING, NOTHING, 0, 0, NO_ROWS, NOTHING)
+    return address_of(function, Inputs(), NOTHING, NOTHING, 0, 0, NO_ROWS, NOTHING)
 
 
 @kernel

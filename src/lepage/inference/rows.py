@@ -22,7 +22,7 @@ from lepage.noise.family import (
     X,
 )
 from lepage.numerics.compile import kernel, lean_kernel, summing_subroutine
-from lepage.numerics.pointers import call_address
+from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp
 
@@ -71,26 +71,16 @@ class Noise(NamedTuple):
     tolerance: float = 0.0  # the error that a row's log-density may have, beyond the family's own
 
 
-def address(function: Any, *arguments: Any) -> int:
-    """Where a kernel lies that is compiled for arguments like these. It is not called."""
-    import numba
-
-    kinds = tuple(map(numba.typeof, arguments))
-    function.compile(kinds)
-    compiled = function.overloads[kinds]
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-
-
 @cache
 def _compiled(kind: type[Family]) -> Noise:
     table = np.empty((0, 0))
     noise = Noise(
-        address(kind.block, NOTHING, NOTHING, kind.starts, kind.pool, table, 0, False),
-        address(kind.frame, NOTHING, table),
+        address_of(kind.block, NOTHING, NOTHING, kind.starts, kind.pool, table, 0, False),
+        address_of(kind.frame, NOTHING, table),
         *(0, 0, len(kind.shapes), kind.state_size, kind.starts, kind.pool),
     )
     arguments = Observed(NOTHING), NOTHING, NOTHING, 0, 0, table, 0, False, table, NOTHING
-    return noise._replace(observe=address(observe, noise, *arguments))
+    return noise._replace(observe=address_of(observe, noise, *arguments))
 
 
 def exact_noise(family: Family) -> Noise:

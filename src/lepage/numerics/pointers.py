@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from numba import types
+from numba import typeof, types
 from numba.extending import intrinsic
 
 
 def address_of(function: Any, *arguments: Any) -> int:
-    """Where the machine code of a kernel with one signature lies. Calls it once, to compile it."""
-    function(*arguments)
-    compiled = next(iter(function.overloads.values()))
+    """Where the machine code of a kernel lies, compiled for arguments like these."""
+    kinds = tuple(map(typeof, arguments))
+    function.compile(kinds)
+    compiled = function.overloads[kinds]
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from lepage.inference.density import Density
 from lepage.inference.likelihood import Data, log_density
 from lepage.inference.problem import FINEST, Problem, TieError
-from lepage.inference.rows import NOTHING, address
+from lepage.inference.rows import NOTHING
 from lepage.models.groups.confounding import find_links
 from lepage.models.groups.group_moves import jump_groups, step_groups
 from lepage.models.groups.links import Link, move_link
@@ -21,6 +21,7 @@ from lepage.models.groups.watching import Given, WatchedPredictor
 from lepage.models.regression.checks import ROUNDING
 from lepage.models.regression.linear import Linear
 from lepage.models.regression.starts import spread_of
+from lepage.numerics.pointers import address_of
 
 JUMP_ROWS, JUMP_EVERY = 4, 4  # groups jump once in (rows / this) iterations, or at least in that
 HEAVINESS = 0.4  # of the noise at the start
@@ -106,10 +107,10 @@ def find_addresses(
     given = Given(0, data, batch, v, v, v, table, table)
     jump = given, ints, ints, v, 0.0, 0.0, v, v, v, rng
     return Addresses(
-        address(log_density, data, v, v),
-        address(conditional, given, v, False, batch.cross, v),
-        address(move_shared, 0, given, table, 0.0, False, v, v, rng),
-        address(step_groups, given, v, v, 0.0, False, v, rng),
-        address(jump_groups, *jump) if jumps else 0,
-        address(move_link, data, Link(0, 0, 0, table, ints), batch, batch, v, v, rng),
+        address_of(log_density, data, v, v),
+        address_of(conditional, given, v, False, batch.cross, v),
+        address_of(move_shared, 0, given, table, 0.0, False, v, v, rng),
+        address_of(step_groups, given, v, v, 0.0, False, v, rng),
+        address_of(jump_groups, *jump) if jumps else 0,
+        address_of(move_link, data, Link(0, 0, 0, table, ints), batch, batch, v, v, rng),
     )

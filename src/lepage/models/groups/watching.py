@@ -18,14 +18,13 @@ from lepage.inference.rows import (
     WORK_ROWS,
     Noise,
     Observed,
-    address,
     observe,
 )
 from lepage.models.groups.batches import Batch, to_rows
 from lepage.models.regression.predictor import LinearPredictor, linear_kernel
 from lepage.noise.family import VALUE
 from lepage.numerics.compile import kernel, subroutine
-from lepage.numerics.pointers import call_address
+from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats
 
 RESIDUAL, SLOPE, LOGLIK, WATCHED = range(4)
@@ -107,7 +106,9 @@ def own_data(density: Density) -> tuple[Data, Floats]:
     inputs, n = data.predictor.inputs, len(data.observed.y)
     offsets = np.vstack([np.empty(n), *inputs.offsets[1:]])
     inputs = inputs._replace(offsets=offsets, numbers=np.zeros(WATCHED * n + len(data.theta)))
-    where = address(_observe, data.noise, data.observed, v, v, 0, 0, NO_ROWS, 0, False, NO_ROWS, v)
+    where = address_of(
+        _observe, data.noise, data.observed, v, v, 0, 0, NO_ROWS, 0, False, NO_ROWS, v
+    )
     noise, predictor = data.noise._replace(observe=where), data.predictor._replace(inputs=inputs)
     seen = inputs.numbers[: WATCHED * n].reshape(WATCHED, n)
     return data._replace(predictor=predictor, noise=noise), seen

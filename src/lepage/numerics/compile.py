@@ -32,6 +32,7 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from lepage.numerics.interrupts import guarded
+from lepage.numerics.pipeline import KernelCompiler, SubroutineCompiler
 from lepage.numerics.progress import announce_compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -136,7 +137,8 @@ class _GuardedKernel(_Kernel):
 
 
 def _compile(function: Any, options: dict[str, Any]) -> Any:
-    compiled = numba.njit(function, **{"nogil": True, "no_cfunc_wrapper": True} | options)
+    options = {"nogil": True, "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(function, pipeline_class=KernelCompiler, **options)
     if not numba.config.DISABLE_JIT:
         kinds = function.__annotations__
         fragile = np.random.Generator in kinds.values() or get_origin(kinds.get("return")) is tuple
@@ -176,9 +178,13 @@ def call_with(caller: Any, function: Any, *arguments: Any) -> Any:
     return guarded(caller, function, *arguments)
 
 
+def _link(function: Any, **options: Any) -> Any:
+    return register_jitable(pipeline_class=SubroutineCompiler, **options)(function)
+
+
 def subroutine(function: F) -> F:
     """Compile as a part of the kernels that call it. From Python it runs uncompiled."""
-    return register_jitable(**_EXACT)(function)
+    return _link(function, **_EXACT)
 
 
 def lean_subroutine(function: F) -> F:
@@ -186,24 +192,24 @@ def lean_subroutine(function: F) -> F:
 
     Each slice or tuple of arrays otherwise costs atomic operations, which add up in short calls.
     """
-    return register_jitable(_nrt=False, **_EXACT)(function)
+    return _link(function, _nrt=False, **_EXACT)
 
 
 def allocating_subroutine(function: F) -> F:
     """A ``subroutine`` that may make arrays though a lean function calls it."""
-    return register_jitable(_nrt=True, **_EXACT)(function)
+    return _link(function, _nrt=True, **_EXACT)
 
 
 def summing_subroutine(function: F) -> F:
     """A ``subroutine`` whose sums may be reordered, so that they vectorise."""
-    return register_jitable(**_REORDERED)(function)
+    return _link(function, **_REORDERED)
 
 
 def inline(function: F) -> F:
     """A ``subroutine`` that is always inlined, so that the loop around it can vectorise."""
-    return register_jitable(forceinline=True, **_EXACT)(function)
+    return _link(function, forceinline=True, **_EXACT)
 
 
 def lean_inline(function: F) -> F:
     """An ``inline`` that is like a ``lean_subroutine``."""
-    return register_jitable(_nrt=False, forceinline=True, **_EXACT)(function)
+    return _link(function, _nrt=False, forceinline=True, **_EXACT)

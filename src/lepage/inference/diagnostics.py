@@ -1,6 +1,7 @@
 """Whether chains have converged: rank-normalised R-hat and bulk effective sample size."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -33,11 +34,16 @@ def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
 
 def _normal_scores(values: Floats) -> Floats:
     """Normal quantiles of the mean ranks. ArviZ's own take as long as a quick sampler's run."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    halves = 2 * np.cumsum(counts) - counts - 1
+    return _scores_by_half_rank(values.size)[halves][inverse].reshape(values.shape)
+
+
+@lru_cache(maxsize=1)
+def _scores_by_half_rank(size: int) -> Floats:
     from scipy.special import ndtri
 
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(counts) - (counts - 1) / 2
-    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[inverse].reshape(values.shape)
+    return ndtri((1 + np.arange(2 * size - 1) / 2 - 3 / 8) / (size + 1 / 4))
 
 
 def unconverged(table: pd.DataFrame, min_ess: float = MIN_ESS) -> list[str]:

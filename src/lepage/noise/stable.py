@@ -18,17 +18,25 @@ from lepage.noise.family import (
     Shape,
     X,
 )
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import kernel, lean_kernel, subroutine
 from lepage.numerics.digamma import digamma
 from lepage.numerics.types import Floats, Ints, Values
 from lepage.stable.tiled import TABLE_SIZE, Tile, log_densities, open_tile
-from lepage.stable.tiles import CENTRED_BELOW, MIN_ALPHA, POOL, STARTS, TOLERANCE, supply_tiles
+from lepage.stable.tiles import (
+    CENTRED_BELOW,
+    LINE,
+    MIN_ALPHA,
+    POOL,
+    STARTS,
+    TOLERANCE,
+    supply_tiles,
+)
 
 ALPHA, BETA = "noise_alpha", "noise_beta"
-_HEAD = 1 + len(Tile._fields)  # of the state: whether the tile is open, and the tile
+_HEAD = 2 * LINE  # of the state: whether the tile is open, and the tile
 
 
-@kernel
+@lean_kernel
 def _block(
     shapes: Floats, state: Floats, starts: Ints, pool: Floats, rows: Floats, size: int, slopes: bool
 ) -> float:

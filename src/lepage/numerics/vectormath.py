@@ -24,6 +24,7 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 # Taylor coefficients, highest power first, as far as they count on the reduced ranges.
 _EXPM1 = tuple(1 / math.factorial(n) for n in range(13, 0, -1))
 _ATANH = tuple(2 / n for n in range(21, 1, -2))
+_ATANH_EVEN, _ATANH_ODD = (tuple(2 / n for n in range(top, 0, -4)) for top in (13, 15))
 _SIN = tuple((-1) ** (n // 2) / math.factorial(n) for n in range(21, 1, -2))
 
 
@@ -123,6 +124,18 @@ def log(x: float) -> float:
     value = value if x < math.inf else x
     value = -math.inf if x == 0 else value
     return math.nan if x < 0 else value
+
+
+@inline
+def log_finite(x: float) -> float:
+    """log x for 2⁻¹⁰²² ≤ x < ∞, within 2e-14, in half the time. Any other x gives some number."""
+    power = (to_bits(x) - _ROOT_HALF_BITS) >> 52
+    mantissa = from_bits(to_bits(x) - (power << 52))
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    square = s * s
+    fourth = square * square  # two short chains of steps, which do not wait for each other
+    series = horner(_ATANH_EVEN, fourth) + square * horner(_ATANH_ODD, fourth)
+    return (from_bits(power + _ROUNDER_BITS) - _ROUNDER) * math.log(2) + s * series
 
 
 @inline

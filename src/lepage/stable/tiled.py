@@ -1,7 +1,8 @@
 """The S0 log-density and its derivatives from tiles, for compiled likelihoods.
 
-``open_tile`` sums a tile's series at one (α, β), which leaves a table in x. ``log_densities`` then
-reads blocks of points from that table, in passes that vectorise wherever they can.
+A tile's series, summed at one (α, β), is a table in x. ``open_tile`` finds the weights of that sum.
+``log_densities`` sums the pieces as far out as its points reach, and reads blocks of points from
+the table, in passes that vectorise wherever they can.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from lepage.numerics.compile import allocating_subroutine, lean_subroutine, subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
-from lepage.numerics.vectormath import log, polynomial, to_bits
+from lepage.numerics.vectormath import log_finite, polynomial, to_bits
 from lepage.stable.tiles import (
     ALPHA_EDGES,
     CELL_BITS,
@@ -25,6 +26,7 @@ from lepage.stable.tiles import (
     MAX_PIECES,
     ORDER,
     PEAK_WIDTHS,
+    SERIES,
     SLOPES,
     STRIPS,
     WANTED,
@@ -36,8 +38,12 @@ X, VALUE, D_X, D_ALPHA, D_BETA, _S, ROWS = range(7)
 """Rows of a block: the points, the log-density and its three derivatives, and scratch."""
 
 _TABLE = MAX_PIECES * WIDTH
-TABLE_SIZE = 4 * _TABLE + 4 * ORDER + 4
-"""Floats for the tables of values and of derivatives in α, β and s, and the Chebyshev basis."""
+_TERMS = len(DEGREES) + 3  # a record's are padded to a multiple of four
+_WEIGHTS = 4 * _TABLE + 4 * ORDER
+_OPENED, _SUMMED, TABLE_SIZE = (_WEIGHTS + 3 * _TERMS + k for k in range(3))
+"""Floats for the tables of values and of derivatives in α, β and s, the Chebyshev basis, the terms'
+weights for the first three tables, how many tables have weights, and how many pieces are summed.
+"""
 
 
 class Tile(NamedTuple):
@@ -67,7 +73,7 @@ def _chebyshev(u: float, factor: float, out: Floats) -> None:
 def open_tile(
     starts: Ints, pool: Floats, alpha: float, beta: float, slopes: bool, table: Floats
 ) -> Tile:
-    """Fill ``table`` for this (α, β), or ask for the tile."""
+    """Prepare ``table`` for this (α, β), or ask for the tile."""
     band = 0
     while band < len(STRIPS) - 1 and alpha >= ALPHA_EDGES[band + 1]:
         band += 1
@@ -86,29 +92,32 @@ def open_tile(
     stretch = 2 / (ALPHA_EDGES[band + 1] - ALPHA_EDGES[band])
     _chebyshev((alpha - ALPHA_EDGES[band]) * stretch - 1, stretch, basis)
     _chebyshev(2 * (position - strip) - 1, 2 * sign * STRIPS[band], basis[2 * ORDER :])
-    terms, count = int(pool[start + HEAD]), int(pool[start + HEAD + 1])
-    size, weight = count * WIDTH, basis[4 * ORDER :]
-    tables = 3 if slopes else 1
-    for which in range(tables):
-        out = table[which * _TABLE :]
-        for k in range(size):
-            out[k] = 0.0
-    for t in range(0, terms, 4):  # four terms stay in the first-level cache for all the tables
-        a = pool[start + HEAD + 2 + 2 * count + t * size :]
-        b, c, d = a[size:], a[2 * size :], a[3 * size :]
+    table[_OPENED], table[_SUMMED] = 3 if slopes else 1, 0.0
+    for which in range(int(table[_OPENED])):
+        in_alpha, in_beta = ORDER * (which == 1), ORDER * (2 + (which == 2))
+        for t in range(int(pool[start + HEAD])):
+            term = min(t, len(DEGREES) - 1)
+            weight = basis[in_alpha + DEGREES[term, 0]] * basis[in_beta + DEGREES[term, 1]]
+            table[_WEIGHTS + which * _TERMS + t] = weight
+    return tile
+
+
+@lean_subroutine
+def _sum_pieces(record: Floats, table: Floats, end: int) -> None:
+    """Extend the tables to this many pieces."""
+    stride, begin = int(record[HEAD + 1]) * WIDTH, int(table[_SUMMED]) * WIDTH
+    size, tables, table[_SUMMED] = end * WIDTH - begin, int(table[_OPENED]), end
+    for t in range(0, int(record[HEAD]), 4):  # these stay in the first-level cache for all tables
+        a = record[SERIES + t * stride + begin :]
+        b, c, d = a[stride:], a[2 * stride :], a[3 * stride :]
         for which in range(tables):
-            in_alpha, in_beta = ORDER * (which == 1), ORDER * (2 + (which == 2))
-            for n in range(4):
-                term = min(t + n, len(DEGREES) - 1)
-                weight[n] = basis[in_alpha + DEGREES[term, 0]] * basis[in_beta + DEGREES[term, 1]]
-            wa, wb, wc, wd = weight[0], weight[1], weight[2], weight[3]
-            out = table[which * _TABLE :]
+            at, out = _WEIGHTS + which * _TERMS + t, table[which * _TABLE + begin :]
+            wa, wb, wc, wd = table[at], table[at + 1], table[at + 2], table[at + 3]
             for k in range(size):
-                out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
-    for first in range(0, size if slopes else 0, WIDTH):
+                out[k] = (out[k] if t else 0.0) + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
+    for first in range(begin, begin + size if tables > 1 else 0, WIDTH):
         for k in range(1, WIDTH + 1):
             table[3 * _TABLE + first + k - 1] = k * table[first + k] if k < WIDTH else 0.0
-    return tile
 
 
 @lean_subroutine
@@ -126,13 +135,19 @@ def log_densities(
         pool[tile.start + HEAD + 2 :],
     )
     cells, narrowness, power = value.view(np.uint64), 1 / tile.width, 1 + tile.alpha
+    furthest = np.uint64(0)
     for i in range(size):
         y = tile.sign * x[i] + tile.shift
-        s[i] = here = log(1 + abs(y) * narrowness)
+        s[i] = here = log_finite(1 + abs(y) * narrowness)
         cell = (np.uint64(to_bits(1 + here)) >> np.uint64(52 - CELL_BITS)) - np.uint64(
             1023 << CELL_BITS
         )
-        cells[i] = min(cell, np.uint64(CELLS)) + np.uint64(CELLS + 1 if y < 0 else 0)
+        cell = cell if cell < CELLS else np.uint64(CELLS)
+        cells[i] = cell + np.uint64(CELLS + 1 if y < 0 else 0)
+        furthest = cell if cell > furthest else furthest
+    last = max(piece_of[furthest], piece_of[furthest + np.uint64(CELLS + 1)])
+    if last >= table[_SUMMED]:  # an even number of pieces fills whole cache lines
+        _sum_pieces(pool[tile.start :], table, np.int64(last) // 2 * 2 + 2)
     for i in range(size if slopes else 0):
         piece = np.uint64(piece_of[cells[i]])
         first, t = np.int64(piece) * WIDTH, s[i] - limits[piece + piece]
@@ -144,7 +159,7 @@ def log_densities(
         piece = np.uint64(piece_of[cells[i]])
         value[i] = p = polynomial(table, np.int64(piece) * WIDTH, s[i] - limits[piece + piece])
         if not p > tile.strictness * limits[piece + piece + np.uint64(1)]:
-            value[i] = -1.0  # its logarithm is NaN, which marks the point
+            s[i] = math.nan  # which marks the point
             doubtful += 1
     for i in range(size if slopes else 0):
         y, inverse = tile.sign * x[i] + tile.shift, 1 / value[i]
@@ -153,7 +168,7 @@ def log_densities(
         d_alpha[i] = d_alpha[i] * inverse - s[i] + d_y * tile.shift_d_alpha
         d_beta[i] = d_beta[i] * inverse + d_y * tile.shift_d_beta
     for i in range(size):
-        value[i] = log(value[i]) - power * s[i]
+        value[i] = log_finite(value[i]) - power * s[i]
     return doubtful == 0 or _integrate(tile, starts, rows, size, slopes)
 
 

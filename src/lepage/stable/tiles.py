@@ -49,6 +49,8 @@ OCTAVES, CELL_BITS = 7, 6  # pieces are unions of the 2⁶ cells in each octave 
 CELLS = OCTAVES << CELL_BITS  # on each side, followed by one for all that lies beyond
 HEAD = (2 * (CELLS + 1) + 7) // 8  # floats that the cells' bytes take
 MAX_PIECES = 80
+LINE = 8  # floats in a cache line; a vector that straddles two takes twice as long to read
+SERIES = -(-(HEAD + 2 + 2 * MAX_PIECES) // LINE) * LINE  # where a record's coefficients begin
 TOLERANCE = 8e-10  # on a bound for the relative error of f
 LIGHT = 3e-3  # share of a piece's largest value down to which it aims to meet the tolerance
 ABSENT, WANTED = -1, -2
@@ -58,8 +60,9 @@ STARTS = np.full(SLOPES + 1, ABSENT)
 """Where each tile's record begins in ``POOL``, then the addresses of the direct integral and of its
 derivatives, which are slow to compile and seldom needed. Compiled code writes WANTED over ABSENT.
 """
-POOL = np.zeros(len(STARTS) * (HEAD + 2 + MAX_PIECES * (2 + (len(DEGREES) + 3) * WIDTH)))
-"""The records. Memory is touched only as they arrive."""
+_ROOM = np.zeros(len(STARTS) * (SERIES + MAX_PIECES * (len(DEGREES) + 3) * WIDTH) + LINE)
+POOL = _ROOM[-_ROOM.ctypes.data // 8 % LINE :][: len(_ROOM) - LINE]
+"""The records, each from the start of a cache line. Memory is touched only as they arrive."""
 
 _spans: dict[int, slice] = {}
 _lock = threading.Lock()
@@ -155,7 +158,7 @@ def _cut(band: int, alphas: Floats, betas: Floats) -> Ints:
         side, first, end = open_[split].T
         middle = (first + end) // 2
         open_ = np.vstack([np.c_[side, first, middle], np.c_[side, middle, end]])
-    return done
+    return done[np.argsort(done[:, 1], kind="stable")]  # outward, so that a reader can stop early
 
 
 def _build(tile: int) -> Floats:
@@ -187,7 +190,9 @@ def _build(tile: int) -> Floats:
     piece_of = np.full(8 * HEAD, len(pieces), np.uint8)
     for piece, (side, first, end) in enumerate(pieces):
         piece_of[side * (CELLS + 1) :][first:end] = piece
-    # One more piece, never trusted, lies beyond the last octave. Terms are summed in fours.
-    powers = np.pad(powers, [(0, -terms % 4), (0, 1), (0, 0)])
+    # One more piece, never trusted, lies beyond the last octave. Terms are summed in fours, and an
+    # even number of pieces fills whole cache lines.
+    powers = np.pad(powers, [(0, -terms % 4), (0, 2 - len(pieces) % 2), (0, 0)])
     limits = np.vstack([np.c_[(low + high) / 2, errors[terms - 1] / TOLERANCE], [0, math.inf]])
-    return np.concatenate([piece_of.view(float), powers.shape[:2], limits.ravel(), powers.ravel()])
+    head = np.concatenate([piece_of.view(float), powers.shape[:2], limits.ravel()])
+    return np.concatenate([np.pad(head, (0, SERIES - len(head))), powers.ravel()])

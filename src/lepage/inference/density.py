@@ -11,7 +11,7 @@ from lepage.inference.likelihood import Data, log_density
 from lepage.inference.optimise import Maximum
 from lepage.inference.priors import Prior, constrain, constrained, tabulate, unconstrain
 from lepage.inference.problem import Problem
-from lepage.inference.rows import NOTHING, score_rows
+from lepage.inference.rows import NOTHING
 from lepage.inference.target import evaluate_points
 from lepage.noise.family import LOG_WIDTH, PEAK, SCALE
 from lepage.numerics.compile import call_with
@@ -99,27 +99,17 @@ class Density:
         total, values = np.zeros((2, len(points)))
         if not log_density.signatures:  # type: ignore[attr-defined]
             self._evaluate(self.data._replace(last=0), points[0], NOTHING)
-        batched = self.problem.predictor.batch > 1
-        for data in [self.data._replace(last=0)] if batched else self._parts(self._slab):
+        in_bulk = self.problem.predictor.in_bulk(self.data.observed)
+        for data in [self.data._replace(last=0)] if in_bulk else self._parts(self._slab):
             checkpoint()
             values[:] = math.nan
             while call_with(evaluate_points, log_density, data, points, values):
                 self.supply()
             total += values
-        if batched:
-            possible = np.isfinite(total)
-            total[possible] += self._in_batches(self.theta(points[possible]))
+        if in_bulk:
+            thetas = self.theta(points[possible := np.isfinite(total)])
+            total[possible] += in_bulk(self.problem.family, self.data.noise, thetas)
         return total
-
-    def _in_batches(self, thetas: Floats) -> Floats:
-        """The log-likelihoods, for a predictor that locates several θ at once."""
-        problem, observed, totals = self.problem, self.data.observed, np.empty(len(thetas))
-        for some in blocks(len(thetas), problem.predictor.batch):
-            checkpoint()
-            given = observed, thetas[some, problem.scale_index :], *problem.locate(thetas[some])
-            logs = score_rows(problem.family, self.data.noise, *given)
-            totals[some] = logs @ observed.weights if len(observed.weights) else logs.sum(axis=1)
-        return np.fmax(totals, -math.inf)  # a row that overflows is impossible
 
     def framed(self, theta: Floats) -> Floats:
         """θ with the noise's peak and width in place of the intercept and the scale."""

@@ -233,7 +233,10 @@ def posterior(
     density, modes, jumps = posterior_modes(problem, checked)
     count, free = problem.starts.count, [problem.parameters.each[j] for j in problem.free]
     plain = all(one.prior[:2] == Prior()[:2] for one in free[:count]) and not problem.parameters.own
-    if len(modes) == 1 and density.data.widened and plain:
+    curved = []
+    if problem.predictor.curved:  # the scale and the shapes lead; slopes are nearly normal
+        curved = [*range(len(free) - 1, count - 1, -1), *range(min(count, 1))]
+    elif len(modes) == 1 and density.data.widened and plain:
         density, modes[0], width = density.straightened(modes[0], count)
         jumps = jumps / width
 
@@ -241,7 +244,7 @@ def posterior(
         return from_draws(density, density.theta(states), f"posterior, by {sampler}")
 
     rough = problem.tail_power(density.theta(modes[0].point)) < ROUGH
-    given = draws, chains, np.random.default_rng(rng), finish, count, rough
+    given = draws, chains, np.random.default_rng(rng), finish, count, rough, curved
     return sample(density, modes, jumps, *given)
 
 

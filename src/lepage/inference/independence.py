@@ -9,7 +9,7 @@ Products go through ``einsum``: BLAS would wake threads that cost more than they
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,6 +38,14 @@ MAX_ROUNDS = 6
 MAX_COMPONENTS = 12
 SPLIT_BELOW = 20  # dimensions in which a pilot sample can tell components apart
 BATCH = 1 << 14  # most proposals in memory for a chain
+
+
+class Proposal(Protocol):
+    """A law of points, whose log-density is known up to a constant."""
+
+    def draw(self, size: int, rng: np.random.Generator) -> Floats: ...
+
+    def logpdf(self, points: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -188,7 +196,7 @@ class IndependenceChains:
     """Chains that share one proposal."""
 
     def __init__(
-        self, target: Target, mixture: Mixture, start: Floats, rngs: Sequence[np.random.Generator]
+        self, target: Target, mixture: Proposal, start: Floats, rngs: Sequence[np.random.Generator]
     ) -> None:
         self.target, self.mixture, self.rngs = target, mixture, rngs
         self.points = np.tile(start, (len(rngs), 1))

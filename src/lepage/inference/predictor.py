@@ -1,13 +1,14 @@
 """What a predictor supplies: each row's centre and log-scale, and their gradients."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from lepage.inference.rows import CENTRE, LOG_SCALE, NOTHING, WORK_ROWS
-from lepage.noise.family import BLOCK
+from lepage.inference.rows import CENTRE, LOG_SCALE, NOTHING, WORK_ROWS, Noise, Observed
+from lepage.noise.family import BLOCK, Family
 from lepage.numerics.compile import kernel
 from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats, Ints
@@ -49,7 +50,7 @@ class Predictor(ABC):
     kernel: ClassVar[Any]
     serial: ClassVar[bool] = False
     scratch: ClassVar[int] = 0  # more rows of ``work``, kept from the one call to the other
-    batch: ClassVar[int] = 1  # values of θ that ``locate`` takes faster together than apart
+    curved: ClassVar[bool] = False  # whether its parameters trade off against the noise's scale
     inputs: Inputs
 
     @property
@@ -79,13 +80,21 @@ class Predictor(ABC):
         """Columns such that rows that agree in all of them share their centre and scale."""
         return None
 
+    def under(self, family: Family) -> Self:
+        """For another family of noise."""
+        return self
+
+    def in_bulk(self, observed: Observed) -> Callable[[Family, Noise, Floats], Floats] | None:
+        """Any quicker way to these rows' log-likelihood at many θ than one θ at a time."""
+        return None
+
     def uncentre(self, values: Floats) -> None:  # noqa: B027
         """Finish the user's parameters in place, from factor·θ along the last axis."""
 
     def compiled(self, size: int) -> Compiled:
         """For ``size`` rows."""
         span = max(size, 1) if self.serial else BLOCK
-        where = _address(self.kernel)
+        where = kernel_address(self.kernel)
         return Compiled(where, self.inputs, span, WORK_ROWS + self.scratch, bool(self.varying))
 
     def locate(self, y: Floats, thetas: Floats) -> tuple[Floats, Floats]:
@@ -98,7 +107,8 @@ class Predictor(ABC):
 
 
 @cache
-def _address(function: Any) -> int:
+def kernel_address(function: Any) -> int:
+    """Of a predictor's kernel."""
     return address_of(function, Inputs(), NOTHING, NOTHING, 0, 0, NO_ROWS, NOTHING)
 
 

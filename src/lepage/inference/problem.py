@@ -247,7 +247,11 @@ class Problem:
         fixed = {name: value for name, value in old.fixed.items() if name in names}
         own = {name: prior for name, prior in old.own.items() if name in names}
         each = (*kept, *map(Parameter.of_shape, family.shapes))
-        return replace(self, family=family, parameters=Parameters(each, fixed, own, old.joint))
+        parameters, predictor = (
+            Parameters(each, fixed, own, old.joint),
+            self.predictor.under(family),
+        )
+        return replace(self, family=family, parameters=parameters, predictor=predictor)
 
 
 def read_parameters(

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
-from lepage.inference.independence import MILD, ROUGH, IndependenceChains, Mixture, adapt
+from lepage.inference.independence import MILD, ROUGH, IndependenceChains, Mixture, Proposal, adapt
 from lepage.inference.nuts import WINDOWS, NutsChains
 from lepage.inference.optimise import Maximum
 from lepage.inference.target import Target
+from lepage.inference.transport import bend
 from lepage.inference.walk import WINDOWS as WALK_WINDOWS
 from lepage.inference.walk import WalkChains
 from lepage.numerics.checks import check_memory
@@ -110,25 +111,33 @@ def sample(
     finish: Callable[[Floats, str], F],
     split: int = 0,
     rough: bool = False,
+    curved: Sequence[int] = (),
 ) -> F:
     """Sample ``count`` chains from a target whose best mode comes first in ``modes``.
 
     ``jumps`` are directions in which the target has long tails. ``finish`` makes the fit from the
     states and the sampler's name. The coordinates before ``split`` depend little on the others. A
-    ``rough`` target has ridges too sharp for gradients.
+    ``rough`` target has ridges too sharp for gradients. Its ridge bends in the ``curved``
+    coordinates.
     """
     masses = np.array([mode.log_mass for mode in modes])
     masses = np.exp(masses - masses.max()) + 0.05
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
     tails = ROUGH if len(jumps) or len(modes) > 1 else MILD
-    mixture, efficiency = adapt(target, Mixture(masses / masses.sum(), means, roots, tails), rng)
+    mixture: Proposal
+    efficiency, most = 0.0, MAX_DOUBLINGS
+    if curved and len(modes) == 1:
+        mixture, efficiency = bend(target, modes[0], curved, rng)
+    if efficiency < MIN_EFFICIENCY:
+        first, most = Mixture(masses / masses.sum(), means, roots, tails), 2
+        mixture, efficiency = adapt(target, first, rng)
     rngs = chain_generators(rng, count)
     # Each chain starts at a draw of its own, so that R-hat can see a mode that traps it.
     independent = IndependenceChains(target, mixture, means[0], rngs)
     thread_map(lambda chain: independent.run(chain, 1, BURN_IN, lambda _: None), range(count))
     if efficiency >= MIN_EFFICIENCY:
         thin = math.ceil(0.7 / efficiency**2)
-        doublings = min(int(math.log2(MOST_PROPOSALS / thin)), 2)
+        doublings = min(int(math.log2(MOST_PROPOSALS / thin)), most)
         named = partial(_finish_as, finish, "independence Metropolis")
         fit, settled = run_on(independent, count, draws, named, thin, doublings)
         if settled:

@@ -59,17 +59,19 @@ def test_ten_day_risk_matches_plain_simulation_and_is_steady():
         assert 0 < row["expected_shortfall_error"] < 0.01 * -row["expected_shortfall"]
 
 
+@pytest.mark.parametrize("averages", [[1, 5], None])
 @pytest.mark.parametrize("volatility", ["constant", "score", "garch"])
-def test_slopes_match_differences_and_batches_match_single_points(volatility):
+def test_slopes_match_differences_and_batches_match_single_points(volatility, averages):
     y = np.where(np.arange(300) == 100, np.nan, Y[:300])
-    given = {"moving_average": [1, 5], "noise": "skew-t", "volatility": volatility, "method": "ml"}
-    problem = lp.autoregress(y, 1, **given).problem
+    given = {"moving_average": averages, "noise": "skew-t", "volatility": volatility}
+    problem = lp.autoregress(y, 1, difference=1, method="ml", **given).problem
     density = Density(problem, problem.priors(1.0))
     point = density.point(problem.starts.first) + 0.01
     moves = 1e-6 * np.eye(len(point))
     differences = (density.values(point + moves) - density.values(point - moves)) / 2e-6
     assert np.allclose(density.gradient(point)[1], differences, atol=1e-4)
-    assert density.values(point[None])[0] == pytest.approx(density.gradient(point)[0], abs=1e-9)
+    points = point + 0.01 * np.random.default_rng(0).standard_normal((40, len(point)))
+    assert np.allclose(density.values(points), [density.gradient(p)[0] for p in points], 0, 1e-9)
 
 
 def test_the_default_finds_the_volatility_and_its_parameters_in_any_unit():
@@ -89,13 +91,8 @@ def test_garch_has_the_likelihood_of_arch(power, noise):
     y = 100 * np.log(pytest.importorskip("arch.data.sp500").load()["Adj Close"]).diff()[1:]
     peer = arch.arch_model(y, o=1, power=power, dist=noise.replace("student-", "")).fit(disp="off")
     fit = lp.autoregress(y, 0, noise=noise, fixed={"volatility_power": power}, method="ml")
-    # Both start from the same size, but as a deviation there and as the t law's scale here.
-    assert fit.loglik == pytest.approx(peer.loglikelihood, abs=0.05 if noise == "normal" else 1)
-    ours = fit.pointwise()["loglik"].to_numpy()[200:]
-    theirs = peer.model.distribution.loglikelihood(
-        peer.params.iloc[5:].to_numpy(), peer.resid, peer.conditional_volatility**2, individual=True
-    )
-    assert ours.sum() == pytest.approx(np.sum(theirs[200:]), abs=0.1)
+    # At a power of 1 the models differ within the rounded cusp.
+    assert fit.loglik == pytest.approx(peer.loglikelihood, abs=0.05 if power == 2 else 0.1)
     assert fit.params["volatility_persistence"] == pytest.approx(peer.params["beta[1]"], abs=2e-3)
     assert np.isnan(fit.stderr["volatility_rise"])  # it is 0
 

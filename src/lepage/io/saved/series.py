@@ -110,7 +110,8 @@ def load(record: Record) -> dict[str, Any]:
         raise ValueError("its parameters do not fit its model")
     units = {key: floats(record[key], len(design.names)) for key in ("centres", "units")}
     predictor: Any = posed.predictor
-    numbers = floats(record["numbers"], len(predictor.inputs.numbers))
+    numbers = np.zeros(len(predictor.inputs.numbers))  # as for GARCH fits that stored none
+    numbers = floats(record["numbers"], len(numbers)) if len(record["numbers"]) else numbers
     predictor = replace(predictor, inputs=predictor.inputs._replace(numbers=numbers), **units)
     (y, weights, below, above), factor = posed.observed, posed.y_unit / stored.y_unit
     y = y * factor + (posed.y_centre - stored.y_centre) / stored.y_unit

@@ -7,30 +7,35 @@ noise without a variance wants a low one. ``noise_scale`` is the scale after a l
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lepage.inference.parameters import Parameter
 from lepage.inference.predictor import Inputs
 from lepage.inference.priors import Prior
+from lepage.inference.problem import Problem
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE
 from lepage.models.autoregression.serial import (
     FITTED,
+    MEAN,
     SCALE_INDEX,
     SPARE,
     STATE,
     SerialPredictor,
-    mean_kernel,
+    call_mean,
 )
-from lepage.numerics.compile import summing_kernel
+from lepage.noise.family import Family
+from lepage.numerics.compile import lean_kernel
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp, log
 
 OWN = 4  # parameters
-# Before the first row, |e|^δ and σ^δ are a fading mean of the first |e|^δ, as in the package arch.
-FADING, FIRST_ROWS = 0.94, 75
+# Before the first row, |e|^δ and the δth power of the standard deviation are a fading mean of the
+# first |e|^δ, as in the package arch. A t law's squared scale is 1 − 2/df times its variance; that
+# ratio is kept above a floor, since the variance may be infinite.
+FADING, FIRST_ROWS, LEAST_RATIO = 0.94, 75, 0.2
 LARGEST = 1e25  # of a simulated (σ/noise_scale)^δ, where a draw of the parameters is explosive
 # |e|^δ stands for (e² + b²)^(δ/2) − b^δ, with b this share of the noise's scale. That is exact at
 # δ = 2. Below, each row would otherwise put a cusp in the likelihood, and spoil its curvature.
@@ -38,7 +43,7 @@ BLUNT = 0.03
 TINY = 1e-150
 
 
-@summing_kernel
+@lean_kernel
 def garch_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:
@@ -46,10 +51,14 @@ def garch_kernel(
     k = inputs.integers[SCALE_INDEX]
     rise, fall, persistence, power = theta[k - 4], theta[k - 3], theta[k - 2], theta[k - 1]
     centre, h, logs, sizes = work[CENTRE], work[STATE], work[STATE + 1], work[SPARE + 1]
-    inverse, lasting = 1 / theta[k], (rise + fall) / 2 + persistence
+    ratio = 1.0
+    for j in range(len(inputs.numbers)):
+        ratio -= inputs.numbers[j] / theta[k + 1 + j]
+    narrowing = math.pow(max(ratio, LEAST_RATIO), power / 2)
+    inverse, lasting = 1 / theta[k], (rise + fall) / 2 + persistence * narrowing
     least = math.pow(BLUNT, power)
     if not len(gradient):
-        mean_kernel(inputs, y, theta, first, size, work, gradient)
+        call_mean(MEAN, inputs, y, theta, size, work, gradient)
         for i in range(size):
             x = (y[i] - centre[i]) * inverse
             logs[i] = 0.5 * log(x * x + BLUNT * BLUNT)
@@ -92,10 +101,20 @@ def garch_kernel(
         d_centre[i] -= pull * power * inverse
     gradient[k - 4] += d_rise + d_first * before / 2
     gradient[k - 3] += d_fall + d_first * before / 2
-    gradient[k - 2] += d_persistence + d_first * (before - 1)
-    gradient[k - 1] += d_power
+    gradient[k - 2] += d_persistence + d_first * (before * narrowing - 1)
+    d_log_narrowing = d_first * persistence * before * narrowing
+    gradient[k - 1] += d_power + d_log_narrowing * math.log(max(ratio, LEAST_RATIO)) / 2
+    for j in range(len(inputs.numbers) if ratio > LEAST_RATIO else 0):
+        df = theta[k + 1 + j]
+        gradient[k + 1 + j] += d_log_narrowing * power * inputs.numbers[j] / (2 * ratio * df * df)
     gradient[k] += d_scale * power * inverse
-    return mean_kernel(inputs, y, theta, first, size, work, gradient)
+    return call_mean(MEAN, inputs, y, theta, size, work, gradient)
+
+
+def _df_weights(family: Family) -> Floats:
+    """Of each 1/shape in 2/df, where the shapes are degrees of freedom."""
+    shapes = family.shapes
+    return np.array([2 / len(shapes) for shape in shapes if shape.name.endswith("_df")], float)
 
 
 def _bounded(name: str, low: float, high: float, error: float, reach: float) -> Parameter:
@@ -107,13 +126,20 @@ class GarchPredictor(SerialPredictor):
     """The priors are uniform."""
 
     kernel = staticmethod(garch_kernel)
-    states = 1
+    states, curved = 1, True
     parameters: ClassVar[dict[Parameter, float]] = {
         _bounded("rise", 0.0, 2.0, 0.3, 0.1): 0.05,
         _bounded("fall", 0.0, 2.0, 0.3, 0.1): 0.08,
         _bounded("persistence", 0.0, 0.9999, 0.3, 0.1): 0.9,
         _bounded("power", 0.25, 2.0, 8.0, 0.4): 1.2,
     }
+
+    @staticmethod
+    def numbers(linear: Problem) -> Floats:
+        return _df_weights(linear.family)
+
+    def under(self, family: Family) -> Self:
+        return replace(self, inputs=self.inputs._replace(numbers=_df_weights(family)))
 
     @staticmethod
     def stretch(own: Any, state: Any) -> Any:

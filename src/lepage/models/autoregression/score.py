@@ -9,7 +9,9 @@ no variance and one wild value cannot blow the scale up. It does not depend on t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,15 +20,19 @@ from lepage.inference.parameters import Parameter
 from lepage.inference.predictor import Inputs
 from lepage.inference.priors import Prior, log_normal
 from lepage.inference.problem import Problem
-from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE
+from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, Noise, Observed
 from lepage.models.autoregression.serial import (
+    MEAN,
     SCALE_INDEX,
     SPARE,
     STATE,
     SerialPredictor,
-    mean_kernel,
+    call_mean,
 )
-from lepage.numerics.compile import inline, kernel
+from lepage.noise.family import ROWS, VALUE, Family, X
+from lepage.numerics.compile import inline, lean_kernel
+from lepage.numerics.pointers import call_address
+from lepage.numerics.threads import blocks, checkpoint
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp
 
@@ -34,8 +40,9 @@ from lepage.numerics.vectormath import exp
 GUARD = 0.4
 FARTHEST = 100.0  # of the log-scale, so that no proposal overflows
 OWN, UNIT = 8, "volatility_unit"  # how many parameters, and the last
-LANES, TILE = 16, 64  # values of θ that move in step, and rows that they take at a time
-TINY = 1e-300
+LANES, TILE = 32, 128  # values of θ that move in step, and rows that they take at a time
+TINY, HUGE = 1e-300, 1e150
+TERMS = 9  # that ``_recursion`` gives
 PULL, TYPICAL = 0.7, 1.35  # see ``_shift``; the latter is a scale over its median residual
 
 
@@ -51,7 +58,7 @@ def _normal(name: str, mean: float, sd: float, error: float) -> tuple[Parameter,
 
 @inline
 def _recursion(own: Any) -> tuple[Any, ...]:
-    """For each part its persistence, κ and leverage; then ν, and 1 over the unit of z."""
+    """For each part its persistence, κ and leverage; then ν, 1/√(ν + 1) and 1 over z's unit."""
     return (
         np.exp(-1 / own[0]),
         np.sqrt(own[1] * own[1] + GUARD * GUARD * own[2] * own[2]),
@@ -60,18 +67,18 @@ def _recursion(own: Any) -> tuple[Any, ...]:
         np.sqrt(own[4] * own[4] + GUARD * GUARD * own[5] * own[5]),
         own[5],
         own[6],
+        1 / np.sqrt(own[6] + 1),
         1 / (own[7] * own[8]),
     )
 
 
 @inline
-def _shift(own: Any, log_scale: Any, numbers: Floats) -> tuple[Any, Any]:
+def _shift(own: Any, terms: Any, log_scale: Any, numbers: Floats) -> tuple[Any, Any]:
     """The log of the user's ``unit`` over θ's, and its slope in the noise's log-scale.
 
     The mean of s² − 1, times the sum of memory·κ, must bring the noise's scale to the data's
     typical one. That ties the unit to a curved ridge, which this straightens.
     """
-    terms = _recursion(own)
     slope = numbers[0] / (1 + own[0] * terms[1] + own[3] * terms[4])
     return slope * (log_scale - numbers[1]), slope
 
@@ -81,7 +88,7 @@ def _step(terms: Any, slow: Any, fast: Any, square: Any, u: Any) -> tuple[Any, A
     """The next two parts, and s/u. ``square`` is exp(2·(slow + fast)); u is z times its root."""
     spread = terms[6] * square + (u * u + TINY)
     share = (terms[6] + 1) / spread
-    ratio = np.sqrt(spread) * (share / np.sqrt(terms[6] + 1))  # root and quotient run side by side
+    ratio = np.sqrt(spread) * (share * terms[7])  # root and quotient run side by side
     s, s2 = u * ratio, u * u * share
     return (
         terms[0] * slow - terms[1] + terms[1] * s2 - terms[2] * s,
@@ -95,21 +102,21 @@ def _bounded(log_scale: float) -> float:
     return min(max(log_scale, -FARTHEST), FARTHEST)
 
 
-@kernel
+@lean_kernel
 def score_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:
     """See ``Predictor``. The slopes come from the recursion run backwards."""
     start = inputs.integers[SCALE_INDEX] - OWN
-    own, centre = theta[start:].copy(), work[CENTRE]
-    shift, slope = _shift(own, math.log(own[8]), inputs.numbers)
-    own[7] *= math.exp(shift)
+    own, centre = theta[start:], work[CENTRE]
     terms, slows, fasts, ratios = _recursion(own), work[STATE], work[STATE + 1], work[SPARE + 1]
+    shift, slope = _shift(own, terms, math.log(own[8]), inputs.numbers)
+    unit = terms[8] * math.exp(-shift)  # 1 over it
     slow = fast = 0.0
     if not len(gradient):
-        mean_kernel(inputs, y, theta, first, size, work, gradient)
+        call_mean(MEAN, inputs, y, theta, size, work, gradient)
         for i in range(size):
-            slows[i], fasts[i], u = slow, fast, (y[i] - centre[i]) * terms[7]
+            slows[i], fasts[i], u = slow, fast, (y[i] - centre[i]) * unit
             work[LOG_SCALE, i] += _bounded(slow + fast)
             square = math.exp(2 * _bounded(slow + fast))
             slow, fast, ratios[i] = _step(terms, slow, fast, square, u)
@@ -118,7 +125,7 @@ def score_kernel(
     keep_slow = push_slow = tilt_slow = keep_fast = push_fast = tilt_fast = d_df = d_unit = 0.0
     inverse, inverse_more = 1 / df, 1 / (df + 1)
     for i in range(size - 1, -1, -1):  # slow and fast are now the slopes in the next row's parts
-        s = (y[i] - centre[i]) * terms[7] * ratios[i]
+        s = (y[i] - centre[i]) * unit * ratios[i]
         room = 1 - s * s * inverse_more
         keep_slow, keep_fast = keep_slow + slow * slows[i], keep_fast + fast * fasts[i]
         push_slow, push_fast = push_slow + slow * (s * s - 1), push_fast + fast * (s * s - 1)
@@ -126,57 +133,87 @@ def score_kernel(
         d_s = slow * (2 * terms[1] * s - terms[2]) + fast * (2 * terms[4] * s - terms[5])
         d_df += d_s * (0.5 * s * (inverse_more - room * inverse))
         d_unit -= d_s * (s * room)
-        work[D_CENTRE, i] -= d_s * (ratios[i] * room * terms[7])
+        work[D_CENTRE, i] -= d_s * (ratios[i] * room * unit)
         both = work[D_LOG_SCALE, i] - d_s * (s * room)
         slow, fast = terms[0] * slow + both, terms[3] * fast + both
     d_gain = -d_unit * shift * slope / PULL
-    for j, keep, push, tilt in (
-        (0, keep_slow, push_slow, tilt_slow),
-        (3, keep_fast, push_fast, tilt_fast),
-    ):
+    for j in range(0, 6, 3):
+        keep, push = (keep_fast, push_fast) if j else (keep_slow, push_slow)
         d_square = (push + d_gain * own[j]) / terms[j + 1]  # the slope in κ²/2
         sums[j] += keep * terms[j] / (own[j] * own[j]) + d_gain * terms[j + 1]
         sums[j + 1] += d_square * own[j + 1]
-        sums[j + 2] += tilt + d_square * GUARD * GUARD * own[j + 2]
+        sums[j + 2] += (tilt_fast if j else tilt_slow) + d_square * GUARD * GUARD * own[j + 2]
     sums[6] += d_df
-    sums[7] += d_unit / theta[start + 7]
+    sums[7] += d_unit / own[7]
     sums[8] += d_unit * (1 + slope) / own[8]
-    return mean_kernel(inputs, y, theta, first, size, work, gradient)
+    return call_mean(MEAN, inputs, y, theta, size, work, gradient)
 
 
-@kernel
-def _in_step(terms: Floats, y: Floats, centres: Floats, log_scales: Floats) -> None:
-    """Add the log-scales of up to ``LANES`` draws. Time is serial, but draws fill SIMD lanes."""
-    lanes, size = centres.shape
-    memory = np.zeros((10 + TILE) * LANES)  # at fixed offsets, which plainly do not overlap
-    for d in range(LANES):
-        for j in range(8):
-            memory[(2 + j) * LANES + d] = terms[j, min(d, lanes - 1)]
+@lean_kernel
+def _in_step(
+    noise: Noise,
+    rows: Floats,
+    terms: Floats,
+    shapes: Floats,
+    memory: Floats,
+    work: Floats,
+    states: Floats,
+    totals: Floats,
+) -> bool:
+    """Add the log-likelihoods of ``LANES`` draws to ``totals``. False asks for a table.
+
+    Time is serial, but draws fill SIMD lanes. A residual is the sum of the ``rows`` (column, row)
+    times the draw's weights. ``terms`` (term, draw) holds the recursion's, the inverse of the
+    noise's scale, and those weights. ``memory`` has the parts, the sums of the log-scales and then
+    the same terms and a tile of rows, at fixed offsets, which plainly do not overlap.
+    """
+    own, tile, size = 3 * LANES, (4 + TERMS) * LANES, rows.shape[1]
+    for j in range(TERMS + 1):
+        for d in range(LANES):
+            memory[own + j * LANES + d] = terms[j, d]
     for first in range(0, size, TILE):
-        count, values = min(TILE, size - first), y[first:]
-        for d in range(lanes):
-            centre, inverse = centres[d, first:], terms[7, d]
-            for i in range(count):
-                memory[(10 + i) * LANES + d] = (values[i] - centre[i]) * inverse
+        count = min(TILE, size - first)
         for i in range(count):
-            row = memory[(10 + i) * LANES :]
-            for d in range(lanes):
-                slow, fast, u = memory[d], memory[LANES + d], row[d]
-                own = (
-                    memory[2 * LANES + d],
-                    memory[3 * LANES + d],
-                    memory[4 * LANES + d],
-                    memory[5 * LANES + d],
-                    memory[6 * LANES + d],
-                    memory[7 * LANES + d],
-                    memory[8 * LANES + d],
+            row = memory[tile + i * LANES :]
+            for d in range(LANES):
+                row[d] = 0.0
+            for j in range(len(rows)):
+                value, weights = rows[j, first + i], terms[TERMS + 1 + j]
+                for d in range(LANES):
+                    row[d] += value * weights[d]
+        for i in range(count):
+            row = memory[tile + i * LANES :]
+            for d in range(len(totals)):
+                slow, fast = memory[d], memory[LANES + d]
+                mine = (
+                    memory[own + d],
+                    memory[own + LANES + d],
+                    memory[own + 2 * LANES + d],
+                    memory[own + 3 * LANES + d],
+                    memory[own + 4 * LANES + d],
+                    memory[own + 5 * LANES + d],
+                    memory[own + 6 * LANES + d],
+                    memory[own + 7 * LANES + d],
                 )
-                row[d] = both = _bounded(slow + fast)
-                memory[d], memory[LANES + d], _ = _step(own, slow, fast, exp(2 * both), u)
-        for d in range(lanes):
-            out = log_scales[d, first:]
+                both = _bounded(slow + fast)
+                shrunk = row[d] * exp(-both)
+                z = min(max(shrunk * memory[own + 8 * LANES + d], -HUGE), HUGE)
+                memory[d], memory[LANES + d], _ = _step(mine, slow, fast, 1.0, z)
+                memory[2 * LANES + d] += both
+                row[d] = shrunk * memory[own + 9 * LANES + d]
+        for d in range(len(totals)):
             for i in range(count):
-                out[i] += memory[(10 + i) * LANES + d]
+                work[X, i] = memory[tile + i * LANES + d]
+            given = shapes[d], states[d], noise.starts, noise.pool, work, count, size < 0
+            if math.isnan(call_address(noise.block, 0.0, given)):
+                return False
+            total = 0.0
+            for i in range(count):
+                total += work[VALUE, i]
+            totals[d] += total
+    for d in range(len(totals)):
+        totals[d] -= memory[2 * LANES + d]
+    return True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,7 +221,7 @@ class ScorePredictor(SerialPredictor):
     """The priors are centred on what daily returns show. They keep the two parts apart."""
 
     kernel = staticmethod(score_kernel)
-    states, batch, penalised = 2, 2 * LANES, True
+    states, curved, penalised = 2, True, True
     parameters: ClassVar[dict[Parameter, float]] = dict(
         [
             _positive("slow_memory", 200.0, 0.25, 12.0),
@@ -202,12 +239,12 @@ class ScorePredictor(SerialPredictor):
         """Only a reaction's size counts. θ keeps its sign, as the posterior is then near normal."""
         super().uncentre(values)
         own, numbers = np.moveaxis(values, -1, 0)[self.scale_index - OWN :], self.inputs.numbers
-        own[7] *= np.exp(_shift(own, np.log(own[8]) - numbers[2], numbers)[0])
+        own[7] *= np.exp(_shift(own, _recursion(own), np.log(own[8]) - numbers[2], numbers)[0])
         own[[1, 4]] = np.abs(own[[1, 4]])
 
     def own(self, thetas: Floats) -> Floats:
         own = super().own(thetas)
-        own[7] *= np.exp(_shift(own, np.log(own[8]), self.inputs.numbers)[0])
+        own[7] *= np.exp(_shift(own, _recursion(own), np.log(own[8]), self.inputs.numbers)[0])
         return own
 
     @staticmethod
@@ -218,13 +255,30 @@ class ScorePredictor(SerialPredictor):
         spread = linear.starts.spread if len(linear.predictor.inputs.columns) > 1 else 1.0
         return np.array([0.0 if named else PULL, *np.log([TYPICAL * spread, linear.y_unit])])
 
-    def locate(self, y: Floats, thetas: Floats) -> tuple[Floats, Floats]:
-        centres, log_scales = SerialPredictor(**vars(self)).locate(y, thetas)
-        terms = np.array(_recursion(self.own(thetas)))
-        for first in range(0, len(thetas), LANES):
-            some = slice(first, first + LANES)
-            _in_step(terms[:, some].copy(), y, centres[some], log_scales[some])
-        return centres, log_scales
+    def in_bulk(self, observed: Observed) -> Callable[[Family, Noise, Floats], Floats] | None:
+        if self.averages or len(observed.below) or len(observed.weights):
+            return None
+        return partial(self._log_likelihoods, observed.y)
+
+    def _log_likelihoods(self, y: Floats, family: Family, noise: Noise, thetas: Floats) -> Floats:
+        rows = np.vstack(
+            [y - self.inputs.offsets[0] if len(self.inputs.offsets) else y, self.inputs.columns]
+        )
+        scales, shapes = thetas[:, self.scale_index], thetas[:, self.scale_index + 1 :].copy()
+        weights = np.ones(len(thetas)), *-thetas.T[: self.p]
+        terms = np.array([*_recursion(self.own(thetas)), 1 / scales, *weights])
+        terms, work = np.pad(terms, [(0, 0), (0, LANES)]), np.empty((ROWS, TILE))
+        totals, states = np.empty(len(thetas)), np.empty((LANES, noise.state_size))
+        for some in blocks(len(thetas), LANES):
+            given = noise, rows, terms[:, some.start :][:, :LANES].copy(), shapes[some]
+            while True:
+                checkpoint()
+                totals[some], states[:, :2] = 0.0, (0.0, noise.tolerance)
+                memory = np.zeros((4 + TERMS + TILE) * LANES)
+                if _in_step(*given, memory, work, states, totals[some]):
+                    break
+                family.supply()
+        return np.fmax(totals - len(y) * np.log(scales), -math.inf)  # overflow is impossible data
 
     @staticmethod
     def stretch(own: Any, state: Any) -> Any:
@@ -233,4 +287,4 @@ class ScorePredictor(SerialPredictor):
     @staticmethod
     def moved(own: Any, state: Any, residual: Floats) -> Any:
         terms, square = _recursion(own), ScorePredictor.stretch(own, state) ** 2
-        return _step(terms, state[0], state[1], square, residual * terms[7])[:2]
+        return _step(terms, state[0], state[1], square, residual * terms[8])[:2]

@@ -13,13 +13,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from lepage.inference.parameters import Parameter
-from lepage.inference.predictor import Inputs
+from lepage.inference.predictor import Compiled, Inputs, kernel_address
 from lepage.inference.priors import Prior
 from lepage.inference.problem import Problem
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, NOTHING, WORK_ROWS
 from lepage.models.autoregression.history import PLACE
 from lepage.models.regression.predictor import LinearPredictor, linear_kernel
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import lean_kernel, lean_subroutine
+from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log
 
@@ -27,16 +28,17 @@ MAX_AVERAGES = 3
 STATE, SPARE, INNOVATION = WORK_ROWS, WORK_ROWS + 2, WORK_ROWS + 4
 """Rows of ``work``: two of a volatility's state before each row, two spare, and for each moving
 average its innovations and their variances."""
-AVERAGES, SCALE_INDEX, FITTED, LINKS = range(4)
-"""Of ``Inputs.integers``. From ``LINKS`` on: for each moving average and each row, the row that
-lies its lag back, or −1."""
+LINEAR, MEAN, AVERAGES, SCALE_INDEX, FITTED, LINKS = range(6)
+"""Of ``Inputs.integers``. The first two are addresses of kernels, so that each is compiled once and
+only if needed. From ``LINKS`` on: for each moving average and each row, the row that lies its lag
+back, or −1."""
 
 
 def average_parameters(lags: tuple[int, ...]) -> list[Parameter]:
     return [Parameter(f"ma{lag}", Prior(-1.0, 1.0), closed=True, reach=0.3) for lag in lags]
 
 
-@subroutine
+@lean_subroutine
 def _average(weight: float, links: Ints, y: Floats, work: Floats, row: int) -> None:
     """Add one moving average to the centres and log-scales."""
     centre, log_scale, innovation, r = work[CENTRE], work[LOG_SCALE], work[row], work[row + 1]
@@ -51,7 +53,7 @@ def _average(weight: float, links: Ints, y: Floats, work: Floats, row: int) -> N
         log_scale[i] += 0.5 * log(r[i])
 
 
-@subroutine
+@lean_subroutine
 def _average_slope(weight: float, links: Ints, size: int, work: Floats, row: int) -> float:
     """``_average`` backwards: the slope in the weight, and those in the centres that it took."""
     d_centre, d_r, innovation, r, total = work[D_CENTRE], work[SPARE], work[row], work[row + 1], 0.0
@@ -69,21 +71,28 @@ def _average_slope(weight: float, links: Ints, size: int, work: Floats, row: int
     return total
 
 
-@kernel
+@lean_subroutine
+def call_mean(
+    which: int, inputs: Inputs, y: Floats, theta: Floats, size: int, work: Floats, gradient: Floats
+) -> float:
+    """The ``LINEAR`` or the whole ``MEAN`` kernel, which starts from log-scales of 0."""
+    for i in range(0 if len(gradient) else size):
+        work[LOG_SCALE, i] = 0.0
+    given = inputs, y, theta, np.int64(0), size, work, gradient
+    return call_address(inputs.integers[which], 0.0, given)
+
+
+@lean_kernel
 def mean_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:
     """See ``Predictor``."""
     count, p, links = inputs.integers[AVERAGES], len(inputs.columns), inputs.integers[LINKS:]
-    if len(gradient):
-        for j in range(count):
-            row = INNOVATION + 2 * j
-            gradient[p + j] += _average_slope(theta[p + j], links[j * size :], size, work, row)
-        return linear_kernel(inputs, y, theta, first, size, work, gradient)
-    linear_kernel(inputs, y, theta, first, size, work, gradient)
-    for i in range(size):
-        work[LOG_SCALE, i] = 0.0
-    for j in range(count - 1, -1, -1):
+    for j in range(count if len(gradient) else 0):
+        row = INNOVATION + 2 * j
+        gradient[p + j] += _average_slope(theta[p + j], links[j * size :], size, work, row)
+    call_mean(LINEAR, inputs, y, theta, size, work, gradient)
+    for j in range(-1 if len(gradient) else count - 1, -1, -1):
         _average(theta[p + j], links[j * size :], y, work, INNOVATION + 2 * j)
     return 0.0
 
@@ -116,8 +125,14 @@ class SerialPredictor(LinearPredictor):
         for lag in self.averages:
             back = np.searchsorted(places, places - lag)
             links.append(np.where(places[back] == places - lag, back, -1))
-        integers = np.concatenate([[len(links), self.scale_index, self.fitted], *links])
+        integers = np.concatenate([[0, 0, len(links), self.scale_index, self.fitted], *links])
         return replace(self, inputs=self.inputs._replace(integers=integers), places=places)
+
+    def compiled(self, size: int) -> Compiled:
+        integers = self.inputs.integers.copy()  # an address is good for this process alone
+        integers[LINEAR] = kernel_address(linear_kernel)
+        integers[MEAN] = kernel_address(mean_kernel if self.averages else linear_kernel)
+        return super().compiled(size)._replace(inputs=self.inputs._replace(integers=integers))
 
     def take(self, rows: Any) -> Self:
         return super().take(rows).at(self.places[rows])
@@ -129,7 +144,7 @@ class SerialPredictor(LinearPredictor):
     def trace(self, y: Floats, theta: Floats) -> Floats:
         """The kernel's ``work`` at θ."""
         work = np.empty((WORK_ROWS + self.scratch, len(y)))
-        self.kernel(self.inputs, y, np.array(theta), 0, len(y), work, NOTHING)
+        self.kernel(self.compiled(len(y)).inputs, y, np.array(theta), 0, len(y), work, NOTHING)
         return work
 
     @staticmethod

@@ -1,10 +1,12 @@
 """What the benchmarks share: timing, and one row for each figure beside its target."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import time
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -27,7 +29,8 @@ def cpu_seconds(function, repeats=5):
 
 
 def process_seconds(command, repeats=3):
-    """The least wall time of a whole process."""
+    """The least wall time of a whole process, with lepage's bytecode there, as in an install."""
+    compileall.compile_dir(Path(find_spec("lepage").origin).parent, quiet=1)
     times = []
     for _ in range(repeats):
         start = time.perf_counter()

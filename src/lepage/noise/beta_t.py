@@ -19,6 +19,7 @@ from lepage.numerics.types import Floats, Seed, Size, Values
 
 MAX_DF = 1e7  # the log-density is right to about df·1e-15
 _UNDERFLOW = 1e-280  # a tail below this comes from its series, in logarithms
+_NEAR_ONE = 0.99  # up to this, 1 − p has lost two digits at most, and is ten times quicker
 _FRACTION_DEPTH = 12  # that far out, each level gains about three digits
 
 
@@ -77,7 +78,10 @@ class BetaT(ContinuousLaw):
     @np.errstate(all="ignore")
     def _guess(self, p: Floats, upper: bool) -> Values:
         a, b = self._halves[::-1] if upper else self._halves
-        logit = np.log(scipy.special.betaincinv(a, b, p) / scipy.special.betainccinv(b, a, p))
+        share = scipy.special.betaincinv(a, b, p)
+        rest = np.asarray(1 - share)
+        scipy.special.betainccinv(b, a, p, out=rest, where=share > _NEAR_ONE)
+        logit = np.log(share / rest)
         return self._value(-logit if upper else logit)
 
     def support(self) -> tuple[Values, Values]:
@@ -159,7 +163,7 @@ def _log_beta_cdf(a: Values, b: Values, logit: Values) -> Values:
         log_near[tiny] += _log_series(p, q, y)
         near[tiny] = np.exp(log_near[tiny])
     log_far = np.asarray(np.log1p(-near))
-    if (most := near > 0.5).any():
+    if (most := near > _NEAR_ONE).any():
         far = scipy.special.betaincc(first[most], second[most], x[most])
         log_far[most], log_near[most] = np.log(far), np.log1p(-far)
     return np.where(left, log_near, log_far)[()]

@@ -34,7 +34,7 @@ from lepage.noise.family import (
 from lepage.numerics.compile import inline, kernel, subroutine
 from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats
-from lepage.numerics.vectormath import exp, expm1, log
+from lepage.numerics.vectormath import exp, log_finite
 
 NODES = BLOCK // 2  # with the points midway between them, they fill a block
 REACH = 4.2  # of v, which is 1e14 widths; past it the tails are taken as exact powers
@@ -94,8 +94,10 @@ def tabulate(noise: Noise, shapes: Floats, state: Floats, slopes: bool, table: F
         tails[j] = tails[j - 1] + mass[j - 1]
         tails[2 * NODES - 1 - j] = tails[2 * NODES - j] + mass[NODES - 1 - j]
     for j in range(NODES):
-        table[2 + 2 * j] = log(tails[j]) - log(tails[NODES + j])
-        table[3 + 2 * j] = density[2 * j] / tails[j] + density[2 * j] / tails[NODES + j]
+        change[j] = log_finite(tails[j]) - log_finite(tails[NODES + j])
+        d_mass[j] = density[2 * j] / tails[j] + density[2 * j] / tails[NODES + j]
+    for j in range(NODES):  # apart from the loop above, which then vectorises
+        table[2 + 2 * j], table[3 + 2 * j] = change[j], d_mass[j]
     for k in range(noise.shapes if slopes else 0):
         score, out = rows[D_SHAPE + k], table[2 + 2 * NODES * (k + 1) :]
         for i in range(size):
@@ -127,11 +129,11 @@ def grid_place(centre: float, narrowness: float, z: float) -> tuple[float, float
     x = (z - centre) * narrowness
     size = min(abs(x), 1e150)
     outer = math.sqrt(1 + size * size)
-    u = log(size + outer)
+    u = log_finite(size + outer)
     inner = math.sqrt(1 + u * u)
     # Past the grid, L goes on in a straight line in u, as under a power tail.
     beyond = u > math.sinh(REACH)
-    v = REACH + (u - math.sinh(REACH)) / math.cosh(REACH) if beyond else log(u + inner)
+    v = REACH + (u - math.sinh(REACH)) / math.cosh(REACH) if beyond else log_finite(u + inner)
     speed = narrowness / (STEP * outer * (math.cosh(REACH) if beyond else inner))
     return (math.copysign(v, x) + REACH) / STEP, speed
 
@@ -190,10 +192,17 @@ def _intervals(
     _end(table, high, last, count)
     start, end = first[1], last[1]
     for n in range(count):
-        lower, upper = 1 / (1 + exp(-end[n])), 1 / (1 + exp(start[n]))
-        share = -expm1(start[n] - end[n])
-        value[n] = log(lower * upper * share) if share > NARROW else -math.inf
-        pull_low[n], pull_high[n] = upper - 1 / share, 1 / share - lower
+        pull_low[n], pull_high[n] = exp(start[n]), exp(-end[n])
+    for n in range(count):
+        share = 1 - pull_low[n] * pull_high[n]
+        here = log_finite(share / ((1 + pull_low[n]) * (1 + pull_high[n])))
+        value[n] = here if share > NARROW else -math.inf
+    for n in range(count if slopes else 0):
+        inverse = 1 / (1 - pull_low[n] * pull_high[n])
+        pull_low[n], pull_high[n] = (
+            1 / (1 + pull_low[n]) - inverse,
+            inverse - 1 / (1 + pull_high[n]),
+        )
     for n in range(count):
         i = which[n]
         if not value[n] > TRUSTED:  # the density serves; its logarithm is then nearly the tail's

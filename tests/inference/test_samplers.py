@@ -9,13 +9,14 @@ from scipy import special
 from lepage.inference.diagnostics import diagnose
 from lepage.inference.independence import IndependenceChains, Mixture, adapt
 from lepage.inference.nuts import NutsChains
-from lepage.numerics.compile import callback
+from lepage.numerics.compile import kernel
+from lepage.numerics.pointers import address_of
 
 SHAPES = np.array([0.7, 2.0, 9.0])
 MIXING = np.array([[1.0, 0.0, 0.0], [3.0, 0.5, 0.0], [-1.0, 2.0, 0.1]])
 
 
-@callback
+@kernel
 def log_gamma(mixing, point, gradient):
     value = 0.0
     gradient[:] = 0.0
@@ -28,7 +29,11 @@ def log_gamma(mixing, point, gradient):
 
 
 class LogGamma:
-    kernel, data, cost = staticmethod(log_gamma), MIXING, 1e-6
+    data, cost = MIXING, 1e-6
+
+    @property
+    def address(self):
+        return address_of(log_gamma, MIXING, SHAPES, SHAPES)
 
     def values(self, points):
         y = np.minimum(points @ MIXING.T, 100)

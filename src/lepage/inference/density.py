@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lepage.inference.problem import Problem
 from lepage.inference.rows import NOTHING
 from lepage.inference.target import evaluate_points
 from lepage.noise.family import LOG_WIDTH, PEAK, SCALE
-from lepage.numerics.compile import call_with
+from lepage.numerics.pointers import address_of
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
@@ -29,8 +30,6 @@ class Density:
     The likelihood's coordinates are θ itself, or its logarithm where that is nearer to normal,
     within the box from ``low`` to ``high``. ``spared`` is as in ``likelihood.Data``.
     """
-
-    kernel = staticmethod(log_density)
 
     def __init__(
         self, problem: Problem, priors: list[Prior] | None = None, spared: float = 0.0
@@ -69,6 +68,10 @@ class Density:
         self.cost = 2e-6 + len(observed.y) * (4e-9 + predictor.cost) + inexact
         self._slab = max(SLAB // len(problem.names), 2048 if problem.exact else 8192)
 
+    @cached_property
+    def address(self) -> int:
+        return address_of(log_density, self.data, NOTHING, NOTHING)
+
     def _parts(self, size: int) -> list[Data]:
         if self.data.last <= size or self.problem.predictor.serial:
             return [self.data]
@@ -97,13 +100,11 @@ class Density:
     def values(self, points: Floats) -> Floats:
         """The log-density at each row of ``points``."""
         total, values = np.zeros((2, len(points)))
-        if not log_density.signatures:  # type: ignore[attr-defined]
-            self._evaluate(self.data._replace(last=0), points[0], NOTHING)
         in_bulk = self.problem.predictor.in_bulk(self.data.observed)
         for data in [self.data._replace(last=0)] if in_bulk else self._parts(self._slab):
             checkpoint()
             values[:] = math.nan
-            while call_with(evaluate_points, log_density, data, points, values):
+            while evaluate_points(self.address, data, points, values):
                 self.supply()
             total += values
         if in_bulk:

@@ -15,7 +15,7 @@ from lepage.inference.predictor import Compiled
 from lepage.inference.priors import constrain, log_prior
 from lepage.inference.rows import BLOCK_ROWS, Noise, Observed
 from lepage.noise.family import BLOCK, FRAME_ROWS, LOG_FLATNESS, LOG_WIDTH, MAX_SHAPES, PEAK
-from lepage.numerics.compile import callback, lean_subroutine
+from lepage.numerics.compile import kernel, lean_subroutine
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 
@@ -128,7 +128,7 @@ def _log_density(data: Data, point: Floats, gradient: Floats, memory: Floats) ->
     return total
 
 
-@callback
+@kernel
 def log_density(data: Data, point: Floats, gradient: Floats) -> float:
     """The log-likelihood or log-posterior at u. Fills ``gradient``, unless it is empty."""
     size = (4 + FRAME_ROWS) * (len(data.theta) + MAX_SHAPES) + ALIGNMENT + data.noise.state_size

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from lepage.inference.target import SLICE, Target
-from lepage.numerics.compile import call_with, kernel, subroutine
+from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.pointers import call_address
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
@@ -32,10 +33,10 @@ CHOSEN, CHOSEN_FORCE, PICK, PICK_FORCE, TOTAL, GRADIENT, STACK = 6, 7, 8, 9, 10,
 
 @subroutine
 def _force(
-    density: Any, data: Any, root: Floats, point: Floats, gradient: Floats, force: Floats
+    density: int, data: Any, root: Floats, point: Floats, gradient: Floats, force: Floats
 ) -> float:
     """The log-density at ``point``; its whitened gradient goes to ``force``."""
-    value = density(data, point, gradient)
+    value = call_address(density, 0.0, (data, point, gradient))
     for j in range(len(root)):
         force[j] = 0.0
     for i in range(len(root)):
@@ -46,7 +47,7 @@ def _force(
 
 @subroutine
 def _transition(
-    density: Any, data: Any, root: Floats, step: float, work: Floats, value: float, rng: Any
+    density: int, data: Any, root: Floats, step: float, work: Floats, value: float, rng: Any
 ) -> tuple[float, float, bool]:
     """Move the chosen point. Gives its log-density, the mean acceptance and any divergence."""
     d = len(root)
@@ -120,14 +121,14 @@ def _transition(
 
 @kernel
 def _run(
-    density: Any,
+    density: int,
     data: Any,
     root: Floats,
     jumps: Floats,
     start: Floats,
     step: float,
     tuned: int,
-    rng: Any,
+    rng: np.random.Generator,
     out: Floats,
 ) -> tuple[float, int]:
     """Fill ``out`` with states. Gives the step size, NaN if the density asked, and divergences.
@@ -214,9 +215,8 @@ class NutsChains:
             state = rng.bit_generator.state
             while True:
                 checkpoint()
-                step, divergences = call_with(
-                    _run,
-                    target.kernel,
+                step, divergences = _run(
+                    target.address,
                     target.data,
                     self.root,
                     self.jumps,

@@ -1,12 +1,12 @@
 """What a sampler knows of a model: a log-density on all of ℝᵈ."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from lepage.numerics.compile import kernel
+from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats
 
 SLICE = 0.1  # seconds of compiled work between returns to Python, where Ctrl-C is seen
@@ -15,13 +15,13 @@ SLICE = 0.1  # seconds of compiled work between returns to Python, where Ctrl-C 
 class Target(Protocol):
     """A log-density, up to a constant, that is −inf where the density vanishes.
 
-    ``kernel(data, point, gradient)`` is the compiled form: it returns the value and fills the
-    gradient, unless that is empty. It returns NaN to ask for ``supply()``, after which the same
-    call gets further.
+    At ``address`` is the compiled form, a kernel of (data, point, gradient). It returns the value
+    and fills the gradient, unless that is empty. It returns NaN to ask for ``supply()``, after
+    which the same call gets further.
     """
 
     @property
-    def kernel(self) -> Callable[..., float]: ...
+    def address(self) -> int: ...
 
     @property
     def data(self) -> Any: ...
@@ -41,11 +41,11 @@ class Target(Protocol):
 
 
 @kernel
-def evaluate_points(density: Any, data: Any, points: Floats, values: Floats) -> bool:
+def evaluate_points(density: int, data: Any, points: Floats, values: Floats) -> bool:
     """Replace each NaN in ``values`` by the log-density there. Says whether any is left."""
     no_gradient, asked = np.empty(0), False
     for i in range(len(points)):
         if math.isnan(values[i]):
-            values[i] = density(data, points[i], no_gradient)
+            values[i] = call_address(density, 0.0, (data, points[i], no_gradient))
             asked |= math.isnan(values[i])
     return asked

@@ -15,7 +15,8 @@ import numpy as np
 
 from lepage.inference.optimise import Maximum
 from lepage.inference.target import SLICE, Target
-from lepage.numerics.compile import call_with, kernel
+from lepage.numerics.compile import kernel
+from lepage.numerics.pointers import call_address
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
@@ -28,7 +29,7 @@ POWER = 0.75  # of each companion's target over the one before: about half of th
 
 @kernel
 def _run(
-    density: Any,
+    density: int,
     data: Any,
     archives: Floats,
     split: int,
@@ -37,14 +38,14 @@ def _run(
     log_sizes: Floats,
     points: Floats,
     thin: int,
-    rng: Any,
+    rng: np.random.Generator,
     out: Floats,
 ) -> bool:
     """Fill ``out`` with every ``thin``-th state after ``points``. False if the density asked."""
     (count, d), size, nothing = points.shape, archives.shape[1], np.empty(0)
     here, there, values = points.copy(), np.empty(d), np.empty(count)
     for t in range(count):
-        values[t] = density(data, here[t], nothing)
+        values[t] = call_address(density, 0.0, (data, here[t], nothing))
     for step in range(len(out) * thin):
         for t in range(count):
             a, b = int(rng.random() * size), int(rng.random() * size)
@@ -64,7 +65,7 @@ def _run(
                     there[j] = centres[b, j]
                     for k in range(d):
                         there[j] += maps[a, b, j, k] * (here[t, k] - centres[a, k])
-            proposed = density(data, there, nothing)
+            proposed = call_address(density, 0.0, (data, there, nothing))
             if math.isnan(proposed + values[t]):
                 return False
             if rng.random() < math.exp(POWER**t * (proposed - values[t]) + volume):
@@ -123,7 +124,7 @@ class WalkChains:
             state = rng.bit_generator.state
             given = self.archives, self.split, *self.modes, self.points[chain]
             checkpoint()
-            while not call_with(_run, target.kernel, target.data, *given, thin, rng, out[rows]):
+            while not _run(target.address, target.data, *given, thin, rng, out[rows]):
                 target.supply()
                 rng.bit_generator.state = state  # draws must not depend on what was ready
             self.points[chain] = out[rows][-1]

@@ -163,19 +163,8 @@ def lean_kernel(function: F) -> F:
 
 
 def callback(function: F) -> F:
-    """A ``kernel`` that ``call_with`` can also hand to another kernel."""
+    """A ``kernel`` that C code can call too."""
     return _compile(function, _EXACT | {"no_cfunc_wrapper": False})
-
-
-def call_with(caller: Any, function: Any, *arguments: Any) -> Any:
-    """``caller(function, *arguments)``, for a ``callback`` that has been called once.
-
-    The callback goes by address, so the caller is compiled and cached apart from it.
-    """
-    if not numba.config.DISABLE_JIT:
-        pointer = numba.types.FunctionType(function.nopython_signatures[0])
-        caller = caller.compile((pointer, *map(numba.typeof, arguments)))
-    return guarded(caller, function, *arguments)
 
 
 def _link(function: Any, **options: Any) -> Any:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import call_with, callback, kernel
+from lepage.numerics.compile import kernel
 from lepage.numerics.piecewise import Piecewise, Span, span_of
+from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats, Values
 from lepage.stable.forms import restore, shift_slopes
@@ -49,7 +50,7 @@ class Quantity(NamedTuple):
         return self.reduce(self.compiled(alpha, beta, x, s1))
 
 
-@callback
+@kernel
 def _points_and_slopes(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
     """Rows of x itself, and the derivatives of the log-density in x, α and β."""
     rows = log_density_slopes(alpha, beta, x, s1)
@@ -207,12 +208,15 @@ def _one_shape(
 
 
 @kernel
-def _each_run(function: Any, alpha: Floats, beta: Floats, x: Floats, s1: bool, out: Floats) -> None:
-    """Call ``function`` on each run of points with the same parameters."""
+def _each_run(
+    address: int, like: Floats, alpha: Floats, beta: Floats, x: Floats, s1: bool, out: Floats
+) -> None:
+    """Call the kernel at this address on each run of points with the same parameters."""
     start = 0
     for stop in range(1, len(x) + 1):
         if stop == len(x) or alpha[stop] != alpha[start] or beta[stop] != beta[start]:
-            values = function(alpha[start], beta[start], x[start:stop], s1).reshape(len(out), -1)
+            arguments = alpha[start], beta[start], x[start:stop], s1
+            values = call_address(address, like, arguments).reshape(len(out), -1)
             for row in range(len(out)):
                 for i in range(start, stop):
                     out[row, i] = values[row, i - start]
@@ -235,10 +239,11 @@ def _many_shapes(quantity: Quantity, alpha: Values, beta: Values, s1: bool, x: F
         def work(block: slice) -> Floats:
             out = np.empty((math.prod(quantity.rows), len(points[block])))
             arguments = alphas[block], betas[block], points[block], s1, out
-            call_with(_each_run, quantity.compiled, *arguments)
+            _each_run(address, like, *arguments)
             return quantity.reduce(out.reshape(*quantity.rows, -1))
 
-        quantity(2.0, 0.0, np.empty(0), s1)  # compile it
+        trial = 2.0, 0.0, np.empty(0), s1
+        address, like = address_of(quantity.compiled, *trial), quantity.compiled(*trial)
         parts = thread_map(work, blocks(x.size, _MIXED_BLOCK))
     values = np.empty((*parts[0].shape[:-1], x.size))
     values[..., order] = np.concatenate(parts, axis=-1)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from lepage.numerics.compile import callback, subroutine, summing_subroutine
+from lepage.numerics.compile import kernel, subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp, expm1
 from lepage.stable.contour import (
@@ -133,7 +133,7 @@ def _tails(path: Contour, inward: Floats, outward: Floats) -> None:
         outward[path.place[i]] = large if inner < outer else small
 
 
-@callback
+@kernel
 def log_density(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
     """The log-density at scale 1 and location 0, in S1 if ``s1`` and otherwise in S0."""
     out = np.full(len(x), math.nan)
@@ -144,7 +144,7 @@ def log_density(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
     return out
 
 
-@callback
+@kernel
 def log_values(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
     """Rows of the log-density, the log-cdf and the log-sf."""
     out = np.full((3, len(x)), math.nan)

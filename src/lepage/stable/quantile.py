@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lepage.numerics.compile import callback, subroutine
+from lepage.numerics.compile import kernel, subroutine
 from lepage.numerics.types import Floats
 from lepage.stable.contour import make_side, tan_half_pi
 from lepage.stable.integral import log_values
@@ -49,7 +49,7 @@ def _guess(alpha: float, beta: float, odds: float, at_zeta: bool) -> float:
     return shift + sign * tail
 
 
-@callback
+@kernel
 def quantiles(alpha: float, beta: float, odds: Floats, s1: bool) -> Floats:
     """The points at which log(cdf/sf) equals ``odds``."""
     at_zeta, centre, width = frame(alpha, beta, s1)

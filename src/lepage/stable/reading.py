@@ -19,7 +19,7 @@ from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import from_bits, to_bits
 from lepage.stable.contour import tan_half_pi
 from lepage.stable.tiled import BLOCK, ROWS, TABLE_SIZE, VALUE, Tile, X, log_densities, open_tile
-from lepage.stable.tiles import ABSENT
+from lepage.stable.tiles import ABSENT, LINE
 
 REFIT_FROM = 800  # points; the fit costs about as much as reading that many from the tile
 _STRETCH = 128  # points that are searched together for those that no piece served
@@ -119,7 +119,9 @@ def read_tile(
     ``tolerance`` is the error that may be added to the tile's own. False means that something has
     to be supplied first.
     """
-    rows, table, slopes = np.empty((ROWS, BLOCK)), np.empty(TABLE_SIZE), len(out) > 1
+    room, slopes = np.empty(ROWS * BLOCK + TABLE_SIZE + LINE), len(out) > 1
+    room = room[-np.int64(room.ctypes.data) // 8 % LINE :]
+    rows, table = room[: ROWS * BLOCK].reshape(ROWS, BLOCK), room[ROWS * BLOCK :]
     tile = open_tile(starts, pool, alpha, beta, slopes, table)
     if tile.start < 0:
         return False

@@ -17,7 +17,7 @@ import math
 
 import numpy as np
 
-from lepage.numerics.compile import callback, inline, subroutine, summing_subroutine
+from lepage.numerics.compile import inline, kernel, subroutine, summing_subroutine
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp, log, sin
 from lepage.stable.contour import (
@@ -116,7 +116,7 @@ def _write_slopes(path: Contour, beta: float, s1: bool, sign: float, out: Floats
             out[3, j] = sign * by_beta / mass * scale / (1 + alpha)
 
 
-@callback
+@kernel
 def log_density_slopes(alpha: float, beta: float, x: Floats, s1: bool) -> Floats:
     """Rows of the log-density and its derivatives in x, α and β, at scale 1 and location 0.
 

@@ -48,4 +48,5 @@ def _scores_by_half_rank(size: int) -> Floats:
 
 def unconverged(table: pd.DataFrame, min_ess: float = MIN_ESS) -> list[str]:
     """The rows of ``diagnose`` that miss a threshold."""
-    return list(table.index[(table["rhat"] >= MAX_RHAT) | (table["ess"] <= min_ess)])
+    missed = (table["rhat"].to_numpy() >= MAX_RHAT) | (table["ess"].to_numpy() <= min_ess)
+    return list(table.index[missed])

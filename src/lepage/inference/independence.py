@@ -121,15 +121,29 @@ class Mixture:
         )
 
 
-def _by_regression(
-    mixture: Mixture, points: Floats, values: Floats, weights: Floats
-) -> Mixture | None:
+def _evaluate(target: Target, points: Floats) -> Floats:
+    return np.concatenate(thread_map(target.values, np.array_split(points, 2)))
+
+
+def _weigh(mixture: Mixture, points: Floats, values: Floats) -> tuple[Floats, float]:
+    """The importance weights of the mixture's draws, and the share of them that are effective."""
+    log = values - mixture.logpdf(points)
+    weights = np.exp(log - log.max())
+    efficiency = float(weights.mean() ** 2 / np.mean(weights**2))
+    weights = np.minimum(weights, weights.mean() * math.sqrt(len(points)))  # Ionides (2008)
+    return weights / weights.sum(), efficiency
+
+
+def _by_regression(mixture: Mixture, points: Floats, values: Floats) -> Mixture | None:
     """The normal law whose log-density fits these values, if it does so closely.
 
-    The values are exact, so this is far less noisy than the points' weighted moments.
+    The values are exact, so this needs far fewer points than their weighted moments do.
     """
     d, white = points.shape[1], mixture.parts(points)[1][0]
     if d >= SPLIT_BELOW or not np.isfinite(values).all():
+        return None
+    weights, efficiency = _weigh(mixture, points, values)
+    if efficiency < NEARLY_NORMAL:
         return None
     i, j = np.triu_indices(d)
     features = np.vstack([np.ones(len(values)), white, white[i] * white[j]])
@@ -140,6 +154,7 @@ def _by_regression(
     precision[i, j] = -terms[1 + d :]
     precision += precision.T
     misfit = weights @ (values - np.einsum("i,in->n", terms, features)) ** 2
+    misfit /= 1 - len(features) / len(values)
     if misfit > QUADRATIC**2 or np.linalg.eigvalsh(precision)[0] < 0.5:
         return None
     cov, root = np.linalg.inv(precision), mixture.roots[0]
@@ -154,19 +169,16 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> tuple[M
     best, best_efficiency = mixture, 0.0
     for round_ in range(MAX_ROUNDS):
         points = mixture.draw(size, rng)
-        pieces = [points[rows] for rows in blocks(size, size // 2 + 1)]
-        values = np.concatenate(thread_map(target.values, pieces))
-        log = values - mixture.logpdf(points)
-        if log.max() == -np.inf:
+        values = _evaluate(target, some := points[: size // 3 if mixture.tails == MILD else size])
+        if mixture.tails == MILD:
+            if tight := _by_regression(mixture, some, values):
+                return tight, 1.0
+            values = np.concatenate([values, _evaluate(target, points[len(some) :])])
+        if values.max() == -np.inf:
             break
-        weights = np.exp(log - log.max())
-        efficiency = float(weights.mean() ** 2 / np.mean(weights**2))
-        weights = np.minimum(weights, weights.mean() * math.sqrt(size))  # Ionides (2008)
-        weights /= weights.sum()
+        weights, efficiency = _weigh(mixture, points, values)
         if efficiency < NEARLY_NORMAL:
             mixture = replace(mixture, tails=ROUGH)
-        if mixture.tails == MILD and (tight := _by_regression(mixture, points, values, weights)):
-            return tight, 1.0
         if efficiency > (FAIR if round_ and target.cost > COSTLY else GOOD):
             return (mixture.refitted(points, weights) if d < SPLIT_BELOW else mixture), efficiency
         if efficiency > best_efficiency:

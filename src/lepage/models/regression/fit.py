@@ -101,8 +101,9 @@ class RegressionFit(Questions):
         ranks = np.round(np.array([tail, 1 - tail]) * (len(thetas) - 2)).astype(int)
 
         def centres(law: Predictive, _: slice) -> Floats:
-            ends = np.sort(law.centres[1:].T)[:, ranks].T
-            values = np.vstack([self._point(law.centres[0], law.centres[1:]), ends])
+            ordered = np.array(law.centres[1:].T, order="C")
+            ordered.sort()
+            values = np.vstack([self._point(law.centres[0], law.centres[1:]), ordered[:, ranks].T])
             values -= self.problem.noise_loc or 0.0
             return law.recording.clip(values, law.limits)
 

@@ -1,6 +1,7 @@
 """What the data say against any fit of the engine. Each remark is a sentence or two, or nothing."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from lepage.numerics.types import Floats
 
 CLEARLY = 3.0, 2.0  # a clear lead in log-likelihood: this much, and this many standard errors
 REJECTED = 1.95  # √n times Kolmogorov's distance, at the level 0.001
-CLUSTERED = 4.0  # standard errors of the rank autocorrelation
 SAMPLE = 100_000  # rows that a check reads
 
 
@@ -66,7 +66,9 @@ def misfit(found: Estimate) -> str:
     )
 
 
-def better_families(found: Estimate, advice: str = "consider `noise={!r}`") -> list[str]:
+def better_families(
+    found: Estimate, advice: str = "consider `noise={!r}`", among: Iterable[str] = FAMILIES
+) -> list[str]:
     """The families that fit clearly better, by their log-likelihood and by Vuong's test."""
     problem = found.problem
     tails = [shape.name for shape in problem.family.shapes if shape.tail]
@@ -76,7 +78,7 @@ def better_families(found: Estimate, advice: str = "consider `noise={!r}`") -> l
     if search.few_rows:
         return []
     ours, at_top = problem.pointwise(found.theta[None])[0], found.maximum is not None
-    for family in FAMILIES.values():
+    for family in map(FAMILIES.__getitem__, among):
         if family.name == problem.family.name or not family.heavy:
             continue
         theirs = _best_under(found, family)
@@ -114,19 +116,3 @@ def rank_correlation(a: Floats, b: Floats) -> float:
         _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
         ranks.append((np.cumsum(counts) - counts / 2)[places])
     return float(np.corrcoef(ranks[0], ranks[1])[0, 1])
-
-
-def clustering(found: Estimate, timed: bool, what: str = "residuals") -> str:
-    """Whether large residuals follow one another, by the ranks of their sizes."""
-    if found.problem.n < 20:
-        return ""
-    residuals, scales = found.problem.residuals(found.theta)
-    sizes = np.abs(residuals / scales)[:SAMPLE]
-    correlation = rank_correlation(sizes[1:], sizes[:-1])
-    if correlation < max(CLUSTERED / math.sqrt(len(sizes)), 0.05):
-        return ""
-    harm = ", so it understates the risk in turbulent spells and overstates it in calm ones"
-    return (
-        f"The {what}' sizes cluster: from one row to the next their rank autocorrelation is "
-        f"{correlation:.2f}. The model takes them as independent{harm if timed else ''}."
-    )

@@ -209,7 +209,10 @@ class ModelFit(Fit):
         """What the data say against the model."""
         found = self.estimate
         notes = [*remarks.recorded(self.problem), remarks.backed(found), *remarks.pressed(found)]
-        return [*notes, remarks.misfit(found), *remarks.better_families(found)]
+        return [*notes, remarks.misfit(found), *self._better_families()]
+
+    def _better_families(self) -> list[str]:
+        return remarks.better_families(self.estimate)
 
     def _facts(self) -> dict[str, object]:
         left_out = f" ({self.dropped:,} left out for missing values)" if self.dropped else ""

@@ -5,12 +5,17 @@ rating's residuals form stripes and a censored response's a wedge, under a model
 each gets a quantile of the law within its interval, as in Dunn and Smyth's randomised residuals.
 """
 
+import math
+
 import numpy as np
 
+from lepage.inference.estimate import Estimate
 from lepage.inference.problem import Problem
+from lepage.inference.remarks import SAMPLE, rank_correlation
 from lepage.numerics.types import Floats, Ints, Values
 
 SEED = 0x5EED_1996  # not a small one: the draws would repeat those behind a simulated regressor
+CLUSTERED = 4.0  # standard errors of the rank autocorrelation
 MOST_COPIES = 100_000  # of weighted rows; more would not change a figure
 
 
@@ -47,3 +52,19 @@ def by_weight(problem: Problem) -> Ints:
 def caveat(problem: Problem) -> str:
     """What a figure of drawn residuals must say."""
     return "" if problem.exact else "Rounded or censored rows are drawn within their limits"
+
+
+def clustering(found: Estimate, timed: bool, what: str = "residuals") -> str:
+    """Whether large residuals follow one another, by the ranks of their sizes."""
+    if found.problem.n < 20:
+        return ""
+    rows = np.arange(min(found.problem.n, SAMPLE))
+    sizes = np.abs(standardised(found.problem, found.theta, rows))
+    correlation = rank_correlation(sizes[1:], sizes[:-1])
+    if correlation < max(CLUSTERED / math.sqrt(len(sizes)), 0.05):
+        return ""
+    harm = ", so it understates the risk in turbulent spells and overstates it in calm ones"
+    return (
+        f"The {what}' sizes cluster: from one row to the next their rank autocorrelation is "
+        f"{correlation:.2f}. The model takes them as independent{harm if timed else ''}."
+    )

@@ -291,6 +291,58 @@ def test_sp500():
     assert "sizes cluster" in fit.summary()
 
 
+def test_future_regressors_are_taken_by_their_dates_or_labels():
+    x = pd.Series(np.cos(np.arange(600.0)), pd.date_range("2020", periods=600), name="x")
+    y, known = 5 * x + Y, {"noise": "normal", "volatility": "constant"}
+    fit = ml(y[:580], 0, exog=x[:580], **known)
+    expected = fit.params["Intercept"] + fit.params["x"] * x[590:593]
+    later = y[580:590].drop(y.index[583:586])
+    for given in (x, x[::-1], x[580:], x[590:], x.set_axis(x.index.astype(str))):
+        assert np.allclose(fit.forecast(3, later=later, exog=given).median(), expected, atol=0.02)
+    with pytest.raises(ValueError, match="has them for 1"):
+        fit.forecast(3, later=later, exog=x.drop(x.index[591]))
+    x, y = x.reset_index(drop=True), y.reset_index(drop=True)
+    fit = ml(y[:590], 0, exog=x[:590], **known)
+    for given in (x, x[590:], x[590:].reset_index(drop=True)):
+        assert np.allclose(fit.forecast(3, exog=given).median(), expected, atol=0.3)
+
+
+def test_the_mean_after_a_logarithm_is_of_the_series():
+    y = np.exp(np.random.default_rng(0).normal(3, 0.5, 400))
+    fit = ml(y, 0, log=True, noise="normal")
+    exact = stats.lognorm(fit.params["noise_scale"], scale=np.exp(fit.params["Intercept"])).mean()
+    assert np.allclose(fit.mean_response()["mean"], exact)
+    with pytest.raises(ValueError, match="has no mean"):
+        ml(y, 0, log=True, noise="student-t").mean_response()
+
+
+def test_later_rows_change_nothing_in_a_backtest_of_earlier_ones():
+    past = np.round(simulate([0.0], n=200))
+    fits = [
+        ml(np.r_[past, later], noise="student-t")
+        for later in (np.round(Y[:300]), np.cumsum(Y[:300]))
+    ]
+    tests = [fit.backtest(150 - fit.model.structure.reach, refits=1, rng=0) for fit in fits]
+    first = [test.scores["student-t"].loc[170:199] for test in tests]
+    assert np.allclose(*first) and not tests[0].unconverged.any()
+    assert "chosen from earlier rows" in tests[1].summary()
+
+
+def test_a_backtest_counts_the_fits_that_did_not_converge(monkeypatch):
+    fit = ml(Y, 1, noise="student-t")
+    monkeypatch.setattr("lepage.inference.optimise.MAX_STEPS", 1)
+    test = fit.backtest(refits=2)
+    assert test.unconverged["student-t"] == 2 and "NOT CONVERGED: 2 of the 2" in test.summary()
+
+
+def test_rounding_does_not_look_like_clustered_sizes():
+    rng = np.random.default_rng(0)
+    x = np.linspace(-4, 4, 1500)  # where it is low, every value is censored and far from its centre
+    y = np.maximum(x + rng.standard_t(5, 1500), 0)
+    fit = ml(y, 0, exog=x, noise="student-t", censored=(0, None))
+    assert fit.model.volatility == "constant" and "cluster" not in fit.summary()
+
+
 def test_later_regressors_are_matched_by_date_and_may_be_missing():
     x = pd.Series(np.cos(np.arange(600.0)), pd.date_range("2020", periods=600), name="x")
     y = 5 * x + Y

@@ -41,7 +41,7 @@ def test_the_airline_model_forecasts_as_statsmodels_does():
     model = SARIMAX(100 * np.log(Y), order=(0, 1, 1), seasonal_order=(0, 1, 1, 12))
     peer = model.filter([*fit.params[1:3], (100 * fit.params["noise_scale"]) ** 2]).get_forecast(24)
     theirs = np.exp(np.c_[peer.predicted_mean, peer.conf_int()] / 100)
-    ours = fit.forecast(24, paths=40_000, rng=0).table()
+    ours = fit.forecast(24, paths=160_000, rng=0).table()
     assert np.allclose(ours["median"], theirs[:, 0], rtol=0.005)
     assert np.allclose(ours[["low", "high"]], theirs[:, 1:], rtol=0.02)
 

@@ -135,6 +135,21 @@ def test_the_backtest_of_a_right_model_holds_over_ten_steps():
     assert "sums of 10 steps" in several.summary()
 
 
+def test_a_year_of_returns_has_volatility_and_constant_stable_noise_has_none():
+    years = [lp.autoregress(Y[k : k + 250], method="ml") for k in range(0, 2000, 400)]
+    assert {fit.model.volatility for fit in years} == {"score"}
+    for alpha in (1.3, 1.7):
+        fit = lp.autoregress(lp.Stable(alpha).rvs(800, 0), method="ml")
+        assert (fit.model.volatility, fit.problem.family.name) == ("constant", "stable")
+
+
+def test_the_shortfall_of_a_short_series_is_steady_over_seeds():
+    y, known = lp.Stable(1.7).rvs(500, 0), {"noise": "stable", "volatility": "constant"}
+    fits = (lp.autoregress(y, 0, rng=seed, **known) for seed in range(6))
+    found = [fit.forecast(10).total().expected_shortfall(0.025).iloc[-1] for fit in fits]
+    assert np.ptp(found) < 0.05 * -np.mean(found)
+
+
 def test_holidays_at_exactly_zero_leave_the_rows_exact():
     y = np.where(np.arange(2000) % 15 == 0, 0.0, Y)
     assert lp.autoregress(y, 0, volatility="score", noise="skew-t", method="ml").problem.exact

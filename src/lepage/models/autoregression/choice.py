@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.estimate import Estimate
+from lepage.inference.priors import log_prior, tabulate
 from lepage.inference.remarks import rank_correlation
 from lepage.models.autoregression.candidates import candidates, ladder
 from lepage.models.autoregression.contest import PATIENCE, Contest, climbed, row_logliks
 from lepage.models.autoregression.history import PLACE, History
 from lepage.models.autoregression.options import Options, is_auto
 from lepage.models.autoregression.pose import CONSTANT, Model
+from lepage.models.autoregression.score import ScorePredictor
 from lepage.models.autoregression.structure import Structure
+from lepage.models.residuals import standardised
 from lepage.noise.families import FAMILIES
 from lepage.numerics.progress import progress
+from lepage.numerics.types import Floats
 
 RECENT = 20_000  # rows that decide
 WORKING_NOISE = "student-t"  # until the family is chosen: robust, and quick to fit
@@ -29,9 +33,16 @@ MEMORY = 10  # rows whose sizes are set against the next one's, to see if volati
 # The lead in log-likelihood that volatility needs. Its priors make a constant series lose. A
 # seasonal series needs more, since a calm or a storm seldom lasts until the season comes round.
 VARYING_LEAD, SEASONAL_VARYING_LEAD = 2.0, 5.0
+# Returns have it by default: on a year or two of real ones it forecasts far better even where it
+# fits a little worse. With its priors' charge, 97% of those have this lead, and 4% of stable series
+# of 500 rows. From LONG rows the sample speaks for itself.
+RETURNS_LEAD, LONG = -3.0, 1000
+# They centre within so many median deviations of 0, and have little autocorrelation and a variance.
+RETURNS_CENTRE, RETURNS_CORRELATION, RETURNS_DF = 0.5, 0.25, 2.5
 # Where it is not the favourite, stable noise is tried only if Student's df are as few as α = 1.7
 # would give. With lighter tails its lead comes from a row or two, and it overstates the shortfall.
 STABLE, STABLE_BELOW = "stable", 4.0
+EXTREMES, FEWEST_EXTREMES = 0.01, 8  # the share of the residuals that show the tail's own power
 FAVOUR = 4.0  # a wrong family leads the right one by so much at most once in e⁴ = 55 times
 
 
@@ -141,22 +152,72 @@ def _wants_log(contest: Contest, plain: Structure) -> bool:
 def _volatility(history: History, model: Model, options: Options) -> tuple[Model, Estimate]:
     found = climbed(model, model.design(history))
     varying = replace(model, volatility=options.volatility or "score")
-    if varying == model or (options.volatility is None and not _clusters(found)):
+    if varying == model:
+        return model, found
+    expected = options.lags is None and _short_returns(history, model, found)
+    if not (options.volatility or expected or _clusters(found)):
         return model, found
     rival = climbed(varying, model.design(history), found)
-    lead = SEASONAL_VARYING_LEAD if model.structure.seasonal_difference else VARYING_LEAD
-    if options.volatility or row_logliks(rival).sum() > row_logliks(found).sum() + lead:
+    lead = row_logliks(rival).sum() - row_logliks(found).sum()
+    needed = SEASONAL_VARYING_LEAD if model.structure.seasonal_difference else VARYING_LEAD
+    if options.volatility or lead > needed or (expected and lead - _surprise(rival) > RETURNS_LEAD):
         return varying, rival
     return model, found
+
+
+def _short_returns(history: History, model: Model, found: Estimate) -> bool:
+    """Whether the series is like returns, and too short to show a volatility that it has."""
+    if model.structure.differences or not FEWEST_VARYING <= found.problem.n < LONG:
+        return False
+    y = history.series.dropna().to_numpy()
+    return bool(
+        abs(np.median(y)) < RETURNS_CENTRE * np.median(np.abs(y - np.median(y)))
+        and abs(rank_correlation(y[1:], y[:-1])) < RETURNS_CORRELATION
+        and found.problem.tail_power(found.theta) > RETURNS_DF
+    )
+
+
+def _surprise(found: Estimate) -> float:
+    """The log of the priors' density at their centres, over that at the volatility's estimate."""
+    problem, theta = found.problem, found.theta
+    centres = ScorePredictor.parameters
+    values = (theta[problem.names.index(one.name)] for one in centres)
+    priors = tabulate([one.prior for one in centres])
+    return sum(
+        log_prior(prior, centre)[0] - log_prior(prior, value)[0]
+        for prior, centre, value in zip(priors, centres.values(), values, strict=True)
+    )
+
+
+def _sizes(found: Estimate) -> Floats:
+    return np.abs(standardised(found.problem, found.theta, np.arange(found.problem.n)))
 
 
 def _clusters(found: Estimate) -> bool:
     """Whether residuals' sizes follow those before them, by a standard error or more."""
     if found.problem.n < FEWEST_VARYING:
         return False
-    ranks = pd.Series(np.abs(np.divide(*found.problem.residuals(found.theta)))).rank()
+    ranks = pd.Series(_sizes(found)).rank()
     recent = ranks.ewm(com=MEMORY).mean().to_numpy()
     return rank_correlation(ranks.to_numpy()[1:], recent[:-1]) > 1 / math.sqrt(len(ranks))
+
+
+def _may_be_stable(found: Estimate) -> bool:
+    """Whether the tails are heavy, and by Hill's estimate their power may be under 2."""
+    if found.problem.tail_power(found.theta) > STABLE_BELOW:
+        return False
+    count = max(round(EXTREMES * found.problem.n), FEWEST_EXTREMES)
+    least, *largest = np.sort(_sizes(found))[-count - 1 :]
+    return bool(least <= 0 or 2 * np.log(largest / least).mean() > 1 - 2 / math.sqrt(count))
+
+
+def contenders(model: Model, found: Estimate) -> list[str]:
+    """The families with heavy tails that are worth a fit."""
+    return [
+        name
+        for name, family in FAMILIES.items()
+        if family.heavy and (name != STABLE or _favourite(model) == STABLE or _may_be_stable(found))
+    ]
 
 
 def _favourite(model: Model) -> str:
@@ -169,14 +230,13 @@ def _favourite(model: Model) -> str:
 def _family(history: History, model: Model, found: Estimate) -> str:
     """Among those with heavy tails, each of which has the normal law as a limit."""
     favourite, scores = _favourite(model), {}
-    power = found.problem.tail_power(found.theta)
-    for name, family in FAMILIES.items():
-        if not family.heavy or (name == STABLE != favourite and power > STABLE_BELOW):
-            continue
+    for name in contenders(model, found):
         try:
             rival = replace(model, assumed=replace(model.assumed, noise=name))
             own = found if name == WORKING_NOISE else climbed(rival, model.design(history), found)
         except ValueError:  # tails too heavy for the family, say
             continue
-        scores[name] = row_logliks(own).sum() - len(family.shapes) + FAVOUR * (name == favourite)
+        scores[name] = (
+            row_logliks(own).sum() - len(FAMILIES[name].shapes) + FAVOUR * (name == favourite)
+        )
     return max(scores, key=scores.__getitem__)

@@ -12,8 +12,12 @@ from lepage.data.columns import counted
 from lepage.data.dates import next_dates
 from lepage.data.design import Design
 from lepage.inference.estimate import Estimate
+from lepage.inference.predictive import Predictive
+from lepage.inference.remarks import better_families
 from lepage.models.autoregression import remarks
+from lepage.models.autoregression.choice import contenders
 from lepage.models.autoregression.history import PLACE, History
+from lepage.models.autoregression.options import Options
 from lepage.models.autoregression.pose import Model
 from lepage.models.autoregression.process import LARGEST_RESPONSE, start
 from lepage.models.autoregression.refits import Refits
@@ -56,6 +60,7 @@ class AutoregressionFit(RegressionFit):
     model: Model
     orders: pd.DataFrame | None = None
     chosen: tuple[str, ...] = ()
+    options: Options | None = None  # what the user settled, from which a back-test chooses again
 
     @classmethod
     def made(
@@ -126,6 +131,17 @@ class AutoregressionFit(RegressionFit):
         table = super().predict(new, level)
         return np.exp(table) if self.model.structure.log else table
 
+    def _means(self, law: Predictive, shifts: Floats) -> Floats:
+        if not self.model.structure.log:
+            return super()._means(law, shifts)
+        if np.isfinite(self.problem.tail_power(self.estimate.theta)):
+            raise ValueError(
+                f"{self.history.series.name!r} has no mean, since its logarithm has a heavy tail; "
+                "`predict` gives its centre, and `log=False` or `noise='normal'` a mean"
+            )
+        variance = self.problem.law(self.estimate.theta).var()  # of a normal law
+        return np.exp(law.centres + law.scales * (shifts + law.scales * variance / 2))
+
     @property
     def _is_regression(self) -> bool:
         return not (self.problem.predictor.serial or self.model.structure.differences)
@@ -189,7 +205,7 @@ class AutoregressionFit(RegressionFit):
             The regressors at the later values and at the steps, unless the fit's own ``exog`` runs
             on that far.
         paths
-            How many to simulate, rounded up to as many for each of 200 draws of the parameters.
+            How many to simulate, rounded up to as many for each draw of the parameters.
             By default from 400,000 for a few steps to 10,000 for many.
         rng
             A seed or a NumPy generator.
@@ -202,10 +218,10 @@ class AutoregressionFit(RegressionFit):
                 "would overflow; ask for fewer steps, or model the series' changes or logarithm"
             )
         since = 0 if later is None else len(later)
-        future = history.regressors(exog, since + steps)[since:]
         history = history.continued(later, exog)[0] if since else history
+        future = self.history.future(exog, steps, history, since)
         given = structure, history, history.design(structure), np.array([self.problem.n - 1])
-        thetas = self.estimate.sample(draws_for(steps))
+        thetas = draws_for(self.estimate, steps)
         last = structure.transformed(history.series)[self._places[-1] :]
         notes = [*self._convergence_notes(), *self._stationarity_notes()]
         if np.isnan(last).any():
@@ -240,6 +256,8 @@ class AutoregressionFit(RegressionFit):
     ) -> Backtest:
         """Forecast each later value from earlier ones, under each family of noise.
 
+        What was chosen by evidence is chosen again from earlier rows, as are rounding and limits.
+
         Parameters
         ----------
         start
@@ -264,7 +282,8 @@ class AutoregressionFit(RegressionFit):
         """
         total = self.is_flow if total is None else total
         asked: Any = {"p": p, "tail": tail, "levels": levels, "steps": steps, "total": total}
-        subject = Refits(self.history, self.model, self.problem, method, self.made)
+        assert self.options is not None
+        subject = Refits(self.history, self.model, self.problem, self.options, method, self.made)
         return backtest(
             subject, self.params, start=start, window=window, refits=refits, rng=rng, **asked
         )
@@ -278,6 +297,11 @@ class AutoregressionFit(RegressionFit):
         if orders is not None and 0 < orders["probability"].idxmax() == orders.index[-1]:
             notes.append("The order is the highest that was tried; `max_order=` tries more.")
         return [*notes, *ModelFit._find_remarks(self)]
+
+    def _better_families(self) -> list[str]:
+        if "noise" in self.chosen:  # they have been compared
+            return []
+        return better_families(self.estimate, among=contenders(self.model, self.estimate))
 
     def _facts(self) -> dict[str, object]:
         facts = super()._facts() | {"volatility": self.model.volatility}

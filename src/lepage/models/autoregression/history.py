@@ -14,10 +14,16 @@ from lepage.models.autoregression.structure import Structure
 from lepage.numerics.types import Floats
 
 PLACE = "place"  # in ``Design.extra``: where each row stands in the series
+SPARE_DATES = 10  # of the calendar that are looked up beyond twice the steps, for holidays
 
 
 def _dated(index: pd.Index) -> bool:
     return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+
+
+def _has_labels(exog: Any, labels: pd.Index) -> bool:
+    labelled = isinstance(exog, pd.Series | pd.DataFrame) and exog.index.is_unique
+    return bool(labelled and labels.isin(exog.index).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +62,17 @@ class History:
     def continued(self, later: Any, exog: Any) -> tuple["History", pd.Series]:
         """With ``later`` values at its end; and their places in it, by their labels.
 
-        Dates show any gap between the two. Other values follow the last at once. Regressors that
-        have all of ``later``'s labels are matched by those.
+        Dates show any gap between the two. Other values follow the last at once. Regressors are
+        matched by their dates, or by other labels if they have all of ``later``'s.
         """
-        labelled = all(isinstance(each, pd.Series | pd.DataFrame) for each in (later, exog))
-        if labelled and exog.index.is_unique and later.index.isin(exog.index).all():
-            exog = exog.loc[later.index]
-        later = as_series(later, "later")
+        labelled, later = isinstance(later, pd.Series | pd.DataFrame), as_series(later, "later")
+        labels = later.index
         if later.index.dtype.kind == "O":  # dates as text
             later = in_time_order(later, fill=False)[0]
+        if (dated := self._dated_regressors(exog)) is not None and _dated(later.index):
+            exog = dated.reindex(later.index)
+        elif labelled and _has_labels(exog, labels):
+            exog = exog.loc[labels]
         own = self.exog.iloc[: len(self.series)].assign(**{PLACE: np.nan})
         given = self.regressors(exog, len(later), gaps=True)
         table = pd.DataFrame(given, later.index, self.exog.columns)
@@ -87,33 +95,68 @@ class History:
         whole = History(table.pop(0).rename(self.series.name), table, self.notes)
         return whole, pd.Series(places, later.index)
 
+    def _dated_regressors(self, exog: Any) -> Any:
+        """Those given, or else the data's own, in time order; None if they or y lack dates."""
+        times, exog = self.series.index, self.exog if exog is None and self.exog.size else exog
+        if not (_dated(times) and isinstance(exog, pd.Series | pd.DataFrame)):
+            return None
+        exog = in_time_order(exog, fill=False)[0]
+        if isinstance(exog.index, pd.PeriodIndex) and isinstance(times, pd.DatetimeIndex):
+            return exog.to_timestamp()
+        if isinstance(exog.index, pd.DatetimeIndex) and isinstance(times, pd.PeriodIndex):
+            return exog.to_period(times.freq)
+        return exog if _dated(exog.index) else None
+
+    def future(self, exog: Any, steps: int, whole: "History", since: int) -> Floats:
+        """The regressors of the steps after ``whole``, which is ``since`` values longer."""
+        if (dated := self._dated_regressors(exog)) is None:
+            return self.regressors(exog, since + steps)[since:]
+        return whole.regressors(dated, steps)
+
+    def _after(self, exog: Any, steps: int) -> Any:
+        """Dated regressors from the next step on. A skipped date gets NaN, unless a holiday."""
+        times = self.series.index
+        ahead = next_dates(times, 2 * steps + SPARE_DATES)
+        if not _dated(ahead):
+            return exog[exog.index > times[-1]]
+        known = ahead[ahead.isin(exog.index)]
+        times = in_time_order(pd.Series(0.0, times.append(known)))[0].index
+        return exog.reindex(times[times > self.series.index[-1]])
+
     def regressors(self, exog: Any, steps: int, gaps: bool = False) -> Floats:
         """Those of the next steps (step, regressor): the given ones, or else the data's own.
 
-        With ``gaps``, an incomplete row is NaN and no error.
+        With ``gaps``, an incomplete row is NaN and no error, and dates have been matched already.
         """
         if not self.exog.shape[1]:
             if exog is not None:
                 raise ValueError("this fit has no regressors, so it takes no `exog=`")
             return np.empty((steps, 0))
-        if exog is None:
+        if not gaps and (dated := self._dated_regressors(exog)) is not None:
+            exog = self._after(dated, steps)
+        elif exog is None:
             exog = self.exog.iloc[len(self.series) :]
-        elif isinstance(exog, pd.Series | pd.DataFrame) and _dated(exog.index):
-            # A table that runs on past the series' end begins with rows that are history.
-            ends = np.flatnonzero(exog.index[:-1].isin(self.series.index[-1:]))
-            exog = exog.iloc[ends[0] + 1 :] if len(ends) else exog
-        # A design on the regressors alone reads new rows as the fit's would, by name or by place.
-        reader = complete_rows(pd.Series(dtype=float), {name: np.empty(0) for name in self.exog})
-        _, complete, columns, _ = reader.read(exog)
+        values, own = self._read(exog), self.exog.iloc[: len(self.series)]
+        if _has_labels(exog, own.index):  # the fit's own table may run on past the series' end
+            rows = exog.index.get_indexer(own.index)
+            same = np.isclose(values[rows], own.to_numpy(float)) | np.isnan(values[rows])
+            values = values[rows[-1] + 1 :] if same.all() and rows[-1] + 1 < len(values) else values
+        complete = ~np.isnan(values).any(axis=1)
         if (known := int(np.argmin(np.append(complete | gaps, False)))) < steps:
             raise ValueError(
                 f"a forecast of {counted(steps, 'step')} needs the values of {listing(self.exog)} "
                 f"at those times, and has them for {known:,}: give `exog=`, or end the data with "
                 "rows that have the regressors but no value"
             )
+        return values[:steps]
+
+    def _read(self, exog: Any) -> Floats:
+        # A design on the regressors alone reads new rows as the fit's would, by name or by place.
+        reader = complete_rows(pd.Series(dtype=float), {name: np.empty(0) for name in self.exog})
+        _, complete, columns, _ = reader.read(exog)
         values = np.full((len(complete), self.exog.shape[1]), np.nan)
         values[complete] = columns[1:].T
-        return values[:steps]
+        return values
 
     def design(self, structure: Structure) -> Design:
         """The rows that have a value, every lag and every regressor.

@@ -84,8 +84,9 @@ def autoregress(
     given = Options.read(
         order, max_order, season, difference, moving_average, log, volatility, assumed
     )
-    model, orders, chosen = choose(history, given.settled(method, history.exog.shape[1] > 0))
+    given = given.settled(method, history.exog.shape[1] > 0)
+    model, orders, chosen = choose(history, given)
     found, series = run(model.pose(design := model.design(history)), how)
     return AutoregressionFit.made(
-        found, design, history, model, series=series, orders=orders, chosen=chosen
+        found, design, history, model, series=series, orders=orders, chosen=chosen, options=given
     )

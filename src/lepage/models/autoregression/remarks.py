@@ -1,11 +1,11 @@
 """What an autoregression's summary says in words."""
 
 from lepage.inference.problem import Problem
-from lepage.inference.remarks import clustering
 from lepage.models.autoregression.pose import CONSTANT, Model
 from lepage.models.autoregression.structure import Structure
 from lepage.models.forecasting.backtest import fitted_breaches
 from lepage.models.model_fit import ModelFit
+from lepage.models.residuals import clustering
 from lepage.models.risk import RISKS, breach_note, percent
 from lepage.numerics.types import Floats
 

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from lepage.models.risk import check_risks, percent
 from lepage.numerics.checks import check_count
 from lepage.numerics.progress import progress
 from lepage.numerics.threads import blocks, thread_map
-from lepage.numerics.types import Floats, Ints, Seed
+from lepage.numerics.types import Bools, Floats, Ints, Seed
 
 START, FEWEST_TESTED = 1000, 20
 FEWEST_SPANS = 3  # of several steps
@@ -42,6 +42,14 @@ class Subject(ABC):
     fewest: int
     names: Sequence[str]
     how: str  # each fit is made, in words
+
+    @abstractmethod
+    def prepare(self, rows: slice, starts: Ints) -> Bools:
+        """Settle the model of each fit in turn, from its rows. Which ``starts`` can it forecast?"""
+
+    @abstractmethod
+    def facts(self) -> dict[str, object]:
+        """What was settled, if that differs from the model under test."""
 
     @abstractmethod
     def refit(self, name: str, rows: slice, rng: Seed) -> ModelFit:
@@ -123,6 +131,34 @@ def _spans(subject: Subject, start: Any, window: Any, steps: int) -> tuple[int |
     return window, starts
 
 
+def _rows_to(subject: Subject, rows: slice) -> str:
+    last = show_time(subject.series.index[subject.places[rows.stop - 1]])
+    return f"the {counted(rows.stop - rows.start, 'row')} up to {last}"
+
+
+def _plan(subject: Subject, starts: Ints, refits: int, window: int | None) -> dict[int, Ints]:
+    """By the row at which each fit ends, the rows at which its forecasts start."""
+    plan, edges = {}, np.linspace(0, len(starts), refits + 1).round().astype(int)
+    with progress("Choosing the models", refits) as advance:
+        for own in np.split(starts, edges[1:-1]):
+            rows = _rows_before(int(own[0]), window)
+            try:
+                if len(own := own[subject.prepare(rows, own)]):
+                    plan[rows.stop] = own
+            except ValueError as error:
+                raise ValueError(
+                    f"in the back-test, with {_rows_to(subject, rows)}: {error}"
+                ) from None
+            advance(1)
+    if not plan:
+        raise ValueError("missing values leave no complete row to test on")
+    return plan
+
+
+def _rows_before(end: int, window: int | None) -> slice:
+    return slice(max(end - window, 0) if window else 0, end)
+
+
 def backtest(
     subject: Subject,
     params: pd.Series,
@@ -141,62 +177,75 @@ def backtest(
     risks, levels = np.unique(check_risks(p, tail)), check_risks(levels, tail, "levels")
     steps, upper = check_count("steps", steps, 1), tail == "upper"
     window, starts = _spans(subject, start, window, steps)
-    refits = min(check_count("refits", refits, 1), len(starts))
-    spans = list(pairwise(np.linspace(0, len(starts), refits + 1).round().astype(int).tolist()))
-    values = subject.series.to_numpy()[subject.places[starts, None] + np.arange(steps)]
-    outcomes = values.sum(axis=1) if total else values[:, -1]
-    jobs = list(product(subject.names, [*spans, None]))
+    plan = _plan(subject, starts, min(check_count("refits", refits, 1), len(starts)), window)
+    tested, notes = np.concatenate([*plan.values()]), []
+    if lost := len(starts) - len(tested):
+        notes.append(f"Left out {counted(lost, 'forecast')} that would look back on a gap.")
+
+    def outcomes(own: Ints) -> Floats:
+        values = subject.series.to_numpy()[subject.places[own, None] + np.arange(steps)]
+        return values.sum(axis=1) if total else values[:, -1]
+
+    jobs = list(product(subject.names, [*plan, None]))
     streams = np.random.default_rng(rng).spawn(len(jobs))
     failures: dict[str, str] = {}
+    unconverged: dict[str, list[int]] = {name: [] for name in subject.names}
 
-    def judge(fit: ModelFit, first: int, some: slice, stream: Seed) -> Floats:
-        process = subject.process(fit, first, starts[some], DRAWS)
+    def judge(fit: ModelFit, first: int, own: Ints, stream: Seed) -> Floats:
+        process = subject.process(fit, first, own, DRAWS)
         if steps == 1:
-            found = _one_step(process, outcomes[some], risks, upper, stream)
+            found = _one_step(process, outcomes(own), risks, upper, stream)
         else:
-            found = _several_steps(process, outcomes[some], steps, total, risks, upper, stream)
+            found = _several_steps(process, outcomes(own), steps, total, risks, upper, stream)
         if np.median(process.powers(mixed=steps > 1)[:, int(upper)]) <= 1:
             found[2:] = math.inf if upper else -math.inf
         return found
 
     def run(job: int) -> Any:
-        (name, span), stream = jobs[job], streams[job]
-        end = len(subject.places) if span is None else int(starts[span[0]])
-        first = max(end - window, 0) if window and span else 0
+        (name, end), stream = jobs[job], streams[job]
+        rows = slice(0, len(subject.places)) if end is None else _rows_before(end, window)
         advance(1)
         try:
-            fit = subject.refit(name, slice(first, end), stream)
+            fit = subject.refit(name, rows, stream)
         except ValueError as error:
-            last = show_time(subject.series.index[subject.places[end - 1]])
-            cause = f"with {name} noise and the {counted(end - first, 'row')} up to {last}: {error}"
+            cause = f"with {name} noise and {_rows_to(subject, rows)}: {error}"
             if name == subject.names[0]:
                 raise ValueError(f"in the back-test, {cause}") from None
             failures[name] = f"One family is left out of the back-test, since {cause}."
             return None
-        if span is None:
+        if end is None:
             row = {"loglik": fit.loglik}
             for p, count in zip(risks, fitted_breaches(fit, risks, tail), strict=True):
                 row |= {f"breaches {percent(p)}": count, f"expected {percent(p)}": p * fit.n}
             return row
-        parts = blocks(span[1] - span[0], TERMS // (DRAWS * (32 if steps == 1 else STRATA)))
-        moved = (slice(span[0] + part.start, span[0] + part.stop) for part in parts)
-        return np.hstack([judge(fit, first, some, stream) for some in moved])
+        if not fit.converged:
+            unconverged[name].append(end)
+        parts = blocks(len(plan[end]), TERMS // (DRAWS * (32 if steps == 1 else STRATA)))
+        return np.hstack([judge(fit, rows.start, plan[end][some], stream) for some in parts])
 
     with progress("Back-testing", len(jobs)) as advance:
         results = dict(zip(jobs, thread_map(run, range(len(jobs))), strict=True))
     names = pd.Index([name for name in subject.names if name not in failures], name="noise")
-    found = np.array([np.hstack([results[name, span] for span in spans]) for name in names])
-    index = subject.series.index[subject.places[starts] + steps - 1]
+    found = np.array([np.hstack([results[name, end] for end in plan]) for name in names])
+    notes += [failures[name] for name in sorted(failures)]
+    notes += [
+        f"NOT CONVERGED: {len(ends):,} of the {counted(len(plan), 'fit')} with {name} noise, first "
+        f"to {_rows_to(subject, _rows_before(min(ends), window))}. Their forecasts are counted."
+        for name in names
+        if (ends := unconverged[name])
+    ]
+    index = subject.series.index[subject.places[tested] + steps - 1]
     rows = "all earlier rows" if window is None else f"the last {window:,} rows"
     several = f"sums of {steps:,} steps" if total else f"{steps:,} steps ahead"
     columns = pd.MultiIndex.from_product([names, risks], names=["noise", "p"])
     return Backtest(
         n=len(index),
         params=params,
-        notes=tuple(failures[name] for name in sorted(failures)),
+        notes=tuple(notes),
+        unconverged=pd.Series([len(unconverged[name]) for name in names], names, name="fits"),
         probabilities=pd.DataFrame(found[:, 0].T, index, list(names)),
         scores=pd.DataFrame(found[:, 1].T, index, list(names)),
-        outcomes=pd.Series(outcomes, index),
+        outcomes=pd.Series(outcomes(tested), index),
         shortfalls=pd.DataFrame(found[:, 2:].reshape(-1, len(index)).T, index, columns),
         in_sample=pd.DataFrame([results[name, None] for name in names], names),
         horizon="one step ahead" if steps == 1 else several,
@@ -205,6 +254,7 @@ def backtest(
         levels=levels,
         facts={
             "forecasts": f"{len(index):,}, from {show_time(index[0])} to {show_time(index[-1])}",
-            "fits": f"{refits:,} by {subject.how}, each to {rows}",
+            "fits": f"{len(plan):,} by {subject.how}, each to {rows}",
+            **subject.facts(),
         },
     )

@@ -13,6 +13,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from lepage.inference.estimate import Estimate
 from lepage.inference.predictive import Predictive
 from lepage.models.forecast import BATCHES, Forecast
 from lepage.models.forecasting.process import Process
@@ -27,12 +28,30 @@ VALUES = 4_000_000  # paths times steps, by default; and the most that are kept 
 PATHS = 10_000, 400_000  # least and most by default; the most give a 1% shortfall to within 1%
 TAIL_STRATA = 5  # the fewest for each draw, beyond the rarest quantile
 FEWEST_DRAWS = 20  # that are left when a rare quantile needs many strata
+DRAWS, VAGUE_BELOW = (
+    (200, 400),
+    2000,
+)  # of the parameters: the more, if so few rows leave them vague
+POOL = 16_000  # from which they are taken
 KEPT_STEPS = 24  # whose tables of the cdf are kept
 
 
-def draws_for(steps: int) -> int:
-    """Of the parameters. 200 leave an error of 0.07 posterior deviations."""
-    return int(np.clip(VALUES // (8 * steps), 50, 200))
+def draws_for(found: Estimate, steps: int) -> Floats:
+    """Of θ. Those of a posterior come one from each cell of a grid over the noise's parameters.
+
+    Risk hangs on those. The grid's cells are equally likely, so it halves the error of the draws.
+    """
+    count = int(np.clip(VALUES // (8 * steps), 50, DRAWS[found.problem.size < VAGUE_BELOW]))
+    if (found.backing or found).thetas is None or len(thetas := found.sample(POOL)) <= count:
+        return found.sample(count)
+    columns, size = thetas.T[found.problem.scale_index :][::-1], len(thetas)
+    cells, cuts = np.zeros(size, int), round(count ** (1 / len(columns)))
+    for level, column in enumerate(columns, 1):
+        order = np.lexsort((column, cells))
+        cells[order] = np.arange(size) * cuts**level // size
+    rng = np.random.default_rng(0)  # the first step's law does not depend on a forecast's seed
+    picks = (rng.permutation(count) + rng.random(count)) * size / count
+    return thetas[order[picks.astype(int)]]
 
 
 def paths_for(steps: int, paths: int | None) -> int:

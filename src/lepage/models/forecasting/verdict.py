@@ -36,6 +36,8 @@ class Backtest(Result):
     in_sample : DataFrame
         For contrast, by noise: the ``loglik`` of one fit to all rows, and how often they breach its
         value at risk.
+    unconverged : Series
+        By noise, the number of fits that did not converge.
     """
 
     probabilities: pd.DataFrame
@@ -43,6 +45,7 @@ class Backtest(Result):
     outcomes: pd.Series
     shortfalls: pd.DataFrame
     in_sample: pd.DataFrame
+    unconverged: pd.Series
     horizon: str
     risks: Floats
     tail: str
@@ -138,7 +141,11 @@ class Backtest(Result):
 
     def to_dict(self) -> dict[str, Any]:
         tables = {"breaches": self.table(), "scores": self.ranking(), "in_sample": self.in_sample}
-        return super().to_dict() | tables | {"shortfall": self.shortfall_table()}
+        return (
+            super().to_dict()
+            | tables
+            | {"shortfall": self.shortfall_table(), "unconverged": self.unconverged}
+        )
 
     def _plots(self) -> "Mapping[str, Callable[..., Figure]]":
         def breaches() -> "Figure":

@@ -202,6 +202,10 @@ class Questions(ModelFit):
             )
         return thetas[~lacking], float(lacking[1:].mean())
 
+    def _means(self, law: Predictive, shifts: Floats) -> Floats:
+        """By (draw, row), given the standard noise's."""
+        return law.centres + law.scales * shifts
+
     def mean_response(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The expected response of new rows, or of the fitted ones, within any limits.
 
@@ -219,7 +223,7 @@ class Questions(ModelFit):
         shifts = self._noise_means(thetas)[:, None]
 
         def means(law: Predictive, _: slice) -> Floats:
-            values = law.centres + law.scales * shifts + (excesses.added(law) if excesses else 0.0)
+            values = self._means(law, shifts) + (excesses.added(law) if excesses else 0.0)
             ends = np.quantile(values[1:], [tail, 1 - tail], axis=0)
             return np.vstack([self._point(values[0], values[1:]), ends])
 

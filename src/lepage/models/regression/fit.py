@@ -11,7 +11,6 @@ import pandas as pd
 from lepage.data.columns import find_column, fold, numbers
 from lepage.data.design import Rows, new_frame
 from lepage.data.observations import as_series
-from lepage.inference import remarks as shared
 from lepage.inference.estimate import CHAINS, DRAWS, estimate
 from lepage.inference.predictive import Predictive
 from lepage.inference.summary import Summary
@@ -19,6 +18,7 @@ from lepage.models.model_fit import MIXED_DRAWS, NewRows
 from lepage.models.questions.asked import CENTRE_DRAWS, Questions
 from lepage.models.regression import remarks
 from lepage.models.regression.majority import find_minority
+from lepage.models.residuals import clustering
 from lepage.numerics.checks import check_number
 from lepage.numerics.types import Bools, Floats
 
@@ -138,7 +138,7 @@ class RegressionFit(Questions):
         found, design = self.estimate, self.design
         own = [*remarks.fill_values(found, design), remarks.uncentred(found)]
         own.append(remarks.growing_spread(found, design))
-        own.append(shared.clustering(found, True) if remarks.is_timed(design) else "")
+        own.append(clustering(found, True) if remarks.is_timed(design) else "")
         return [*super()._find_remarks(), *own]
 
     def _title(self) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from lepage.inference import remarks
 from lepage.models.regression.fit import RegressionFit
 from lepage.models.regression.remarks import fill_values, is_timed, minority
+from lepage.models.residuals import clustering
 from lepage.models.stable_fit.estimate import Sample
 
 NEAR_ONE = 3.0  # standard errors from α = 1 within which the S1 location is unsteady
@@ -44,5 +45,5 @@ def against(sample: Sample, fit: RegressionFit | None) -> list[str]:
     notes = [*fill_values(fit.estimate, fit.design), *remarks.better_families(fit.estimate, advice)]
     steps = np.diff(sample.values.to_numpy())
     if sample.weights is None and steps.min() < 0 < steps.max():  # they are not sorted
-        notes.append(remarks.clustering(fit.estimate, is_timed(fit.design), "values"))
+        notes.append(clustering(fit.estimate, is_timed(fit.design), "values"))
     return notes

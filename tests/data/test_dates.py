@@ -140,5 +140,5 @@ def test_two_digit_years_do_not_depend_on_today():
 
 
 def test_an_index_that_looks_like_times_is_never_taken_in_its_order():
-    with pytest.raises(ValueError, match="'12 ago 2023' cannot be read"):
-        in_time_order(series(["12 ago 2023", "11 ago 2023", "30 abr 2023"]))
+    with pytest.raises(ValueError, match="'12 sie 2023' cannot be read"):
+        in_time_order(series(["12 sie 2023", "11 sie 2023", "30 kwi 2023"]))

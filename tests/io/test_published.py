@@ -43,13 +43,9 @@ def returns_of(prices):
 
 @pytest.mark.parametrize("language", ["chinese", "portuguese", "yyyymmdd"])
 def test_newest_first(language):
-    frame, options = table(f"newest_first_{language}.csv"), {}
-    if language == "portuguese":
-        with pytest.raises(ValueError, match=r"column 'Data'.*`date='reversed'`"):
-            lp.take_series(frame, returns=True)
-        options = {"date": "reversed"}
+    frame = table(f"newest_first_{language}.csv")
     prices = pd.read_csv(FILES / "newest_first_chinese.csv").iloc[::-1, 1]
-    taken = lp.take_series(frame, returns=True, spacing="none", **options)
+    taken = lp.take_series(frame, returns=True, spacing="irregular")
     np.testing.assert_allclose(taken.values, returns_of(prices))
 
 

@@ -83,7 +83,8 @@ def test_a_sample_needs_no_dates():
     ("text", "options", "message"),
     [
         ("a,b\n1.5,2\n3,4\n", {}, "`column=` among 'a', 'b'"),
-        ("Datum,v\n15. Mär 2024,1.5\n14. Mär 2024,2\n", {}, "row 2.*not a date.*date='none'"),
+        ("Datum,v\n15 sie 2024,1.5\n14 sie 2024,2\n", {}, "row 2.*names in English.*date='none'"),
+        ("m,v\nMar,1.5\nFeb,2\nJan,4\n", {}, "'Mar'.*not a date.*date='reversed'"),
         ("a,b\nx,y\n", {}, "no column holds numbers"),
         ("p\n3\n0\n2\n", {"returns": True}, "row 3, column 'p': '0' is not a positive price"),
         ("a,b\n1,\n2,\n", {"column": "b"}, "no values"),
@@ -102,15 +103,34 @@ def test_refusals(text, options, message):
         {"Year": [2024, 2024, 2023], "Month": ["Feb", "January", "Dec"]},
         {"Year": [2024, 2024, 2023], "Quarter": ["Q2", "Q1", "Q4"]},
         {"year": [2024, 2024, 2023], "quarter": [2, 1, 4]},
+        {"Jahr": [2024, 2024, 2023], "Monat": ["März", "Jänner", "Dez"]},
+        {"jour": ["1er août 2024", "31 juil. 2024", "30 juin 2024"]},
+        {"x": ["2 de enero de 2024", "29 de diciembre de 2023", "1 de agosto de 2023"]},
+        {"date": [22024, 12024, 122023]},
     ],
 )
 def test_other_ways_to_give_the_time_are_put_in_order(times):
-    assert lp.take_series(times | {"y": [7.5, 2.5, 4.0]}).values.tolist() == [4, 2.5, 7.5]
+    assert lp.take_series(times | {"y": [7.5, 2.5, 4.0]}).values.dropna().tolist() == [4, 2.5, 7.5]
 
 
 def test_a_month_that_cannot_be_read_is_named():
-    with pytest.raises(ValueError, match="'2020 Mai' is not a date"):
-        lp.take_series({"Year": [2020, 2020], "Month": ["Apr", "Mai"], "y": [1.5, 2.5]})
+    with pytest.raises(ValueError, match="'2020 Maj' is not a date"):
+        lp.take_series({"Year": [2020, 2020], "Month": ["Apr", "Maj"], "y": [1.5, 2.5]})
+
+
+@pytest.mark.parametrize(
+    "other", [range(100101, 100107), [10105, 10230, 10150, 10411, 10320, 10207]]
+)
+def test_numbers_that_could_be_dates_by_chance_are_not(other):
+    taken = lp.take_series({"x": other, "y": PRICES[:6]}, "y")
+    assert taken.values.index.name == "step" and taken.values.tolist() == PRICES[:6].tolist()
+
+
+def test_a_second_row_of_words_is_offered_as_the_header():
+    frame = lp.read_table(
+        io.StringIO("Station,Weather,Data\nsite,rain,wind\na,1,2\nb,3,4\nc,5,7\n")
+    )
+    assert "`header=2`" in frame.attrs["notes"][0]
 
 
 def test_nameless_row_labels_are_no_series():
@@ -124,6 +144,8 @@ def test_nameless_row_labels_are_no_series():
         *map(
             DAYS.strftime, ["%Y%m%d", "%Y%m%d%H%M", "%d.%m.%y", "%Y. %m. %d.", "%b %d %Y 4:00 PM"]
         ),
+        *map(DAYS.strftime, ["%d%m%Y", "%m%d%Y", "%d%m%y", "%y%m%d"]),
+        DAYS.strftime("%d%m%Y").astype(int),
         (DAYS - pd.Timestamp("1899-12-30")).days,
         range(1900, 2020),
     ],
@@ -137,7 +159,7 @@ def test_newest_first_under_any_heading(times):
 @pytest.mark.parametrize(
     "style",
     [
-        *("%d ago %y", "%G-W%V-%u", "%d %B de %Y", "%j/%Y"),
+        *("%d sie %y", "%G-W%V-%u", "%d %B roku %Y", "%j/%Y"),
         *("%m/%d", "%d %b", "%b %d", "%a %d %b", "%m月%d日"),
     ],
 )

@@ -123,7 +123,9 @@ def _run(
         except MissingColumn as error:
             if not notes or frame.index[0] == 2:  # no row above the values was passed over
                 raise
-            raise ValueError(f"{error}; if the names are in another row, give --header") from None
+            hint = "; if the names are in another row, give --header"
+            hint = next((f". {note}" for note in notes if "has the names" in note), hint)
+            raise ValueError(f"{error}{hint}") from None
         if not isinstance(source, io.BytesIO):
             return report
         source.seek(0)

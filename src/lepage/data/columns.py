@@ -180,13 +180,14 @@ def read_numbers(
     """
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     cells = pd.Series(distinct, dtype=object)
-    text = cells[[isinstance(cell, str) for cell in cells]].astype(str).str.strip()
+    text = cells[[isinstance(cell, str) for cell in cells.tolist()]].astype(str).str.strip()
     mark = decimal or proved_mark(text.iloc[:: len(text) // 10_000 + 1].tolist()) or elsewhere
     values = pd.to_numeric(cells.drop(text.index), errors="coerce").astype(float)
     values = pd.concat([values, spelt_numbers(text, mark or ".")]).sort_index()
     wrong = values.isna() & cells.notna() & ~cells.index.isin(text.index[text.isin(MISSING_MARKS)])
-    doubtful = text.index[text.str.fullmatch(rf"\D*[1-9]\d?\d?[,{'.' if doubt else ''}]\d\d\d\D*")]
-    if mark is None and len(doubtful) and (doubt or not wrong.any()):
-        fault = "is ambiguous: it may be above a thousand; give `decimal='.'` or `decimal=','`"
-        raise wrong_cell(column, np.isin(codes, doubtful), fault)
+    if mark is None and (doubt or not wrong.any()):
+        doubtful = text.str.fullmatch(rf"\D*[1-9]\d?\d?[,{'.' if doubt else ''}]\d\d\d\D*")
+        if doubtful.any():
+            fault = "is ambiguous: it may be above a thousand; give `decimal='.'` or `decimal=','`"
+            raise wrong_cell(column, np.isin(codes, text.index[doubtful]), fault)
     return values.take(codes).set_axis(column.index), wrong.take(codes).set_axis(column.index)

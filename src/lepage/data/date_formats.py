@@ -16,6 +16,29 @@ _ISO = r"\d{4}-\d\d-\d\d"
 _MONTH = (
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|ust|t?ember|ober|[eyt])?"
 )
+LANGUAGES = "English, German, French, Spanish, Italian, Portuguese and Dutch"
+_NAMES = (
+    "january jänner janvier enero gennaio janeiro januari",
+    "february février fevrier febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "augustus août aout agosto",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro",
+)
+# Each name cut to three letters or more, with the English abbreviation that pandas reads.
+_MONTHS = {
+    name[:size]: names[:3]
+    for names in _NAMES
+    for name in names.split()
+    for size in range(3 + name.startswith("jui"), len(name) + 1)
+}
+_WORD = r"[^\W\d_年月日년월일]{3,}"
 _OFFSET = r"Z|[-+]\d\d(?::?\d\d)?"
 # For the parts of a date with spaces between them: those that leave no doubt, then the others.
 _FORMATS = {
@@ -26,8 +49,8 @@ _FORMATS = {
     "mdy": "%m %d %Y|%m %d %y",
 }
 _REWRITES = {
-    r"(?<=\d)(?:st|nd|rd|th)\b|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*": "",
-    _MONTH: r" \1 ",
+    r"(?<=\d)(?:st|nd|rd|th|er)\b|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bdel?\b": "",
+    _WORD: lambda word: f" {_MONTHS.get(word[0], word[0])} ",
     r"^q([1-4])\W*(\d{4})$": r"\2q\1",
     r"\W*q([1-4])$": lambda quarter: f" {3 * int(quarter[1]) - 2}",
     r"(?:[-/.,\s年月日년월일]|(?<=\d)m(?=\d))+": " ",
@@ -85,8 +108,41 @@ def date_readings(column: pd.Series, date_order: str | None = None) -> dict[str,
     if not readings:
         nearest = max(tried.values(), key=pd.Series.count)
         fault = f"is not a date{'' if nearest.count() else ' that can be read, such as 2024-01-31'}"
-        raise wrong_cell(column, nearest.isna() & text.notna(), fault, [NO_DATES], skippable=True)
+        wrong = nearest.isna() & text.notna()
+        if set(re.findall(_WORD, text[wrong].iloc[0].lower())) - set(_MONTHS) and wrong.sum() > 1:
+            fault += f" (months are known by their names in {LANGUAGES})"
+        raise wrong_cell(column, wrong, fault, [NO_DATES], skippable=True)
     return readings
+
+
+def months_run_back(column: pd.Series) -> bool:
+    """Whether a column holds the names of months alone, mostly each before the one above it."""
+    order = [names[:3] for names in _NAMES]
+    cells = [str(cell).strip(". ").lower() for cell in column.head(2 * len(order)).dropna()]
+    months = [order.index(_MONTHS[cell]) for cell in cells if cell in _MONTHS]
+    return len(months) == len(cells) > 2 and bool(np.mean(np.diff(months) % 12 == 11) > 0.5)
+
+
+def spell_digits(values: pd.Series) -> pd.Series | None:
+    """Whole numbers such as 31012024, 310124 or 12024 with their parts apart, if they may be dates.
+
+    A first 0 may have been lost.
+    """
+    known = values.dropna()
+    if not (known.min() > 10_000 and known.max() < 32e6 and (known % 1 == 0).all()):
+        return None
+    with_year = (known % 10_000).between(1800, 2100).all()
+    if (long := known.max() >= 1e6) and not with_year:
+        return None
+    if not long and with_year and known.max() < 130_000:
+        parts = [values // 10_000, values % 10_000]
+    else:
+        year = 10_000 if long else 100
+        parts = [values // (100 * year), values // year % 100, values % year]
+        if not parts[1].dropna().between(1, 31).all():
+            return None
+    first, *others = (part.map("{:02.0f}".format) for part in parts)
+    return first.str.cat(others, sep="/").where(values.notna())
 
 
 def _by_formats(text: pd.Series, date_order: str | None) -> dict[str, pd.Series]:

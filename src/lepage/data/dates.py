@@ -9,7 +9,14 @@ import pandas as pd
 from lepage.data.calendars import DAY as DAY
 from lepage.data.calendars import find_calendar, times_after
 from lepage.data.columns import counted, fold, holds_numbers, numbers, show_time, wrong_cell
-from lepage.data.date_formats import DATE_ORDERS, NO_DATES, date_readings, holds_dates, looks_timed
+from lepage.data.date_formats import (
+    DATE_ORDERS,
+    NO_DATES,
+    date_readings,
+    holds_dates,
+    looks_timed,
+    spell_digits,
+)
 from lepage.numerics.checks import check_choice
 
 Data = TypeVar("Data", pd.Series, pd.DataFrame)
@@ -21,6 +28,7 @@ TIME_NAMES = frozenset(
 HOLIDAY = 2  # weekdays off that need no remark
 # Dates written as numbers, by their length: 1871.01 is a month too.
 _STYLES = {7: "%Y.%m"} | {size + 2: "%Y%m%d%H%M%S"[:size] for size in (4, 6, 8, 10, 12)}
+FEWEST = 5  # numbers of six digits, below which they may be dates in order by chance
 DUPLICATES = ("first", "last", "mean")
 
 
@@ -35,8 +43,11 @@ def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Ind
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.Index(column), []
     if holds_numbers(column) and not looks_timed(column):
-        return _numeric_times(column), []
-    readings = date_readings(column, date_order)
+        times = _numeric_times(column)
+        if times.dtype.kind == "M" or not (readings := digit_readings(column, date_order)):
+            return _checked(times, column), []
+    else:
+        readings = date_readings(column, date_order)
     notes = []
     if len(readings) > 1:
         ranks = {order: _regularity(dates) for order, dates in readings.items()}
@@ -74,16 +85,44 @@ def _numeric_times(column: pd.Series) -> pd.Index:
         text = values.map(spell).where(values.round(2) == values)
         if (dates := pd.to_datetime(text, format=style, errors="coerce")).count() == len(known):
             return pd.DatetimeIndex(dates)
-    dated = re.search("dat|stamp", fold(column.name))
-    if dated and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
+    if _is_dated(column) and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
     for unit, ticks in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
             return pd.DatetimeIndex(pd.to_datetime(values, unit=unit)).round("us")
-    day_first = low > 9999 or (high < 32 and not whole)  # 31012024, 31.01
-    if dated and day_first and not _regularity(pd.Index(known)):
-        raise wrong_cell(column, values.notna(), "is not a date that can be read", [NO_DATES])
     return pd.Index(values.astype(np.int64) if whole and not values.hasnans else values)
+
+
+def _is_dated(column: pd.Series) -> bool:
+    return bool(re.search("dat|stamp", fold(column.name)))
+
+
+def digit_readings(column: pd.Series, date_order: str | None = None) -> dict[str, pd.DatetimeIndex]:
+    """As ``date_readings``, for numbers such as 31012024 or 310124; empty if they are no dates.
+
+    Six digits are often a date by chance. Under a heading that suggests none, they must be in order
+    as dates, while as numbers they do not rise.
+    """
+    values = pd.to_numeric(column, errors="coerce").astype(float)
+    if values.dropna().diff().nunique() < 2 or (text := spell_digits(values)) is None:  # a counter
+        return {}
+    try:
+        readings = date_readings(text, date_order)
+    except ValueError:
+        return {}
+    sure = _is_dated(column) or (values.max() >= 1e6 and values.nunique() > 2)
+    rises = values.dropna().is_monotonic_increasing
+    ordered = values.nunique() >= FEWEST and any(map(_regularity, readings.values()))
+    return readings if sure or (ordered and not rises) else {}
+
+
+def _checked(times: pd.Index, column: pd.Series) -> pd.Index:
+    """The times, unless they are dates that were not read, and whose order would mislead."""
+    if times.dtype.kind != "M" and _is_dated(column) and not _regularity(times):
+        fractions = (times.dropna() % 1 != 0).any()
+        if times.min() > 9999 or (times.max() < 32 and fractions):  # 31132024, 31.01
+            raise wrong_cell(column, times.notna(), "is not a date that can be read", [NO_DATES])
+    return times
 
 
 def is_timed(index: pd.Index) -> bool:

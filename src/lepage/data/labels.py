@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from lepage.data.columns import counted, sample
 
@@ -15,7 +16,8 @@ CODE = re.compile(r"0\d+|\d+E\d+|\d{16,}")  # such as 00501 and 1E5, or too long
 
 def are_codes(text: pd.Series, values: pd.Series) -> bool:
     """Whether reading a column as these numbers would lose what tells its cells apart."""
-    cells = {str(cell).strip().removesuffix(".0") for cell in text[values.notna()].unique()}
+    written = text[values.notna()].unique().tolist()
+    cells = {cell.strip().removesuffix(".0") for cell in map(str, written)}
     codes = [c for c in filter(CODE.fullmatch, cells) if values.dtype.kind == "f" or c[0] == "0"]
     return len(cells) > values.nunique() or (bool(codes) and all(map(str.isalnum, cells)))
 
@@ -25,6 +27,14 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\u200b\ufeff")
 
 
+def _are_plain(cells: list[str]) -> bool:
+    """Whether no cell needs cleaning or may be missing. This takes no step in Python for each."""
+    joined = "\n".join(["", *cells, ""])
+    return (
+        joined.isascii() and "\nNA\n" not in joined and not re.search(r"\n(?:\s|(?<=\s\n))", joined)
+    )
+
+
 def read_labels(column: pd.Series, quoted: bool, keep_na: bool) -> tuple[pd.Series, list[str]]:
     """The labels, NaN where missing, with a note on how NA was read.
 
@@ -32,9 +42,12 @@ def read_labels(column: pd.Series, quoted: bool, keep_na: bool) -> tuple[pd.Seri
     and the caller has padded a quoted one. Elsewhere it is NA among ordinary words: beside codes in
     upper case, in a long list of distinct names, or with ``keep_na``, NA is a label.
     """
-    if len(column) > LONG and 2 * len(set(cells := sample(column))) > len(cells):
+    if len(column) > LONG and 2 * len(set(some := sample(column))) > len(some):
         return column, []
-    labels = {cell: clean(str(cell)) for cell in column.dropna().unique()}
+    cells = column.dropna().unique().tolist()
+    if infer_dtype(cells) == "string" and _are_plain(cells):
+        return column, []
+    labels = {cell: clean(str(cell)) for cell in cells}
     spellings = [cell for cell, label in labels.items() if label == "NA"]
     notes = []
     if spellings:

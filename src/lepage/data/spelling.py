@@ -34,16 +34,19 @@ def proved_mark(cells: Iterable[str]) -> str | None:
 
 def spelt_numbers(text: pd.Series, mark: str) -> pd.Series:
     """The cells' values: NaN for what is no number, or one in another unit than the rest."""
+    plain = text.str.fullmatch(rf"-?[0-9]+([{mark}][0-9]+)?")  # most cells need none of the rest
+    simple, size, text = text[plain], len(text), text[~plain]
     unit = text.str.replace(f"[^{UNITS}]", "", regex=True)
     usual = next(iter(unit[unit != ""].mode()), "")
     # Percentages stand alone, but bare numbers may share a column with one currency.
-    if 2 * (unit == "%").sum() > len(unit):
-        fits = (unit == "%") | (text == "0")
+    if 2 * (unit == "%").sum() > size:
+        fits, simple = unit == "%", simple.where(simple == "0", "")
     else:
         fits = unit.isin(["", usual]) & (unit != "%")
     text = text.where(fits & ~text.str.contains("[²³¹⁰-₉]"), "").str.normalize("NFKC")  # 10² ≠ 102
     for old, new in {f" ?[{UNITS}] ?": "", "[−–]": "-", r"^\((.*)\)$|^(.*)-$": r"-\1\2"}.items():
         text = text.str.replace(old, new, regex=True)
     text = text.where(text.str.fullmatch(rf"[-+]?{_DIGITS[mark].pattern}([eE][-+]?\d+)?"), "")
-    text = text.str.replace(rf"[^-+eE\d{mark}]", "", regex=True).str.replace(",", ".")
-    return pd.to_numeric(text, errors="coerce").astype(float)
+    text = text.str.replace(rf"[^-+eE\d{mark}]", "", regex=True)
+    text = pd.concat([simple, text]).str.replace(",", ".")
+    return pd.to_numeric(text, errors="coerce").astype(float).reindex(plain.index)

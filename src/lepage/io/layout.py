@@ -89,8 +89,13 @@ def find_layout(rows: list[Row], header: int | None, first: int) -> Layout:
     texts = [
         " ".join(filter(None, row)) for i, row in enumerate(rows[:skip]) if any(row) and i != top
     ]
+    rivals = [i for i in range(top + 1, skip) if top >= 0 and rows[i] and all(rows[i])]
+    hint = (
+        f" If row {rivals[0] + 1} has the names, give `header={rivals[0] + 1}`." if rivals else ""
+    )
     notes = [
-        f"Skipped {counted(len(texts), 'row')} above the values, as {t[:50]!r}." for t in texts[:1]
+        f"Skipped {counted(len(texts), 'row')} above the values, as {t[:50]!r}.{hint}"
+        for t in texts[:1]
     ]
     if header is None and (top < 0 or is_remark(rows[top])):
         said = (

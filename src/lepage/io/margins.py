@@ -69,10 +69,11 @@ def drop_summaries(frame: pd.DataFrame, labels: list, values: pd.DataFrame) -> t
     size, named = len(frame), dict[int, re.Match]()
     start = 0 if size <= HAND_MADE_ROWS else size - TAIL_ROWS
     for label in labels:
-        text = frame[label].iloc[start:].astype(str)
-        for i in np.flatnonzero(text.str.fullmatch(_ANY, case=False, na=False)).tolist():
-            if told := re.fullmatch(_ANY, text.iloc[i], re.IGNORECASE):
-                named[start + i] = told
+        codes, cells = pd.factorize(frame[label].iloc[start:])
+        matches = map(re.compile(_ANY, re.IGNORECASE).fullmatch, map(str, cells.tolist()))
+        told = {code: match for code, match in enumerate(matches) if match}
+        for i in np.flatnonzero(np.isin(codes, list(told))).tolist():
+            named[start + i] = told[codes[i]]
     found, tried = np.zeros(size, bool), {i: told.lastgroup for i, told in named.items()}
     if named:
         found[_proved(named, values)] = True

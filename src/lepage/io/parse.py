@@ -169,7 +169,8 @@ def parse(
 def ragged_rows(head: str, separator: str, layout: Layout) -> list[str]:
     """Notes on the first rows that lack cells, or that a lone quote joins to the next."""
     width, ditto = len(layout.names), re.compile(rf"[{separator}].*\n")
-    rows = split_rows(head, separator, None)[layout.skip :] if separator == SPACES else layout.body
+    spaced = head and separator == SPACES
+    rows = split_rows(head, separator, None)[layout.skip :] if spaced else layout.body
     for number, row in enumerate(rows, layout.skip + 1):
         if any(map(ditto.match, row[:JUDGED_COLUMNS])):
             return [f"Row {number} has a lone quote, which joins it to the rows up to the next."]

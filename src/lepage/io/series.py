@@ -24,9 +24,10 @@ from lepage.data.columns import (
     show_time,
     wrong_cell,
 )
-from lepage.data.date_formats import CLOCK, date_readings, holds_dates, looks_timed
+from lepage.data.date_formats import CLOCK, date_readings, holds_dates, looks_timed, months_run_back
 from lepage.data.dates import (
     TIME_NAMES,
+    digit_readings,
     fill_gaps,
     is_timed,
     read_times,
@@ -37,7 +38,14 @@ from lepage.data.oddities import looks_like_walk, unit_changes
 # The column to take from a price history, best first.
 PRICES = ("adj close", "adj. close", "adjusted close", "adjclose", "close", "close/last", "price")
 RETURNS = " returns"  # ends the name of a series that was made from prices
-DATE_PARTS = ("year", "yr"), ("month", "mon", "mo", "quarter"), ("day",), ("hour",)
+# By language, since a "tag" or "dia" beside English headings is no day.
+DATE_PARTS = (
+    ("year yr", "month mon mo quarter", "day", "hour"),
+    ("jahr", "monat", "tag"),
+    ("année", "mois", "jour"),
+    ("año ano anno", "mes mês mese", "día dia giorno"),
+    ("jaar", "maand", "dag"),
+)
 _DATE = r"(?<![a-z])(dat[ea]|datum|fecha)|date$"  # in a column's name
 
 
@@ -193,12 +201,15 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     if dates:
         readable = (name for name in dates if not dates[1:] or holds_dates(frame[name]))
         return [next(readable, dates[0]), *clocks[:1]]
-    parts = [next((free[key] for key in keys if key in free), None) for keys in DATE_PARTS]
-    if None not in parts[:2]:
-        return list(takewhile(lambda name: name is not None, parts))
+    for language in DATE_PARTS:
+        parts = [next((free[k] for k in keys.split() if k in free), None) for keys in language]
+        if None not in parts[:2]:
+            return list(takewhile(lambda name: name is not None, parts))
     numeric = [name for name in free.values() if holds_numbers(frame[name])]
     unread = [
-        name for key, name in free.items() if name not in numeric + clocks and re.search(_DATE, key)
+        name
+        for key, name in free.items()
+        if name not in numeric + clocks and (re.search(_DATE, key) or months_run_back(frame[name]))
     ]
     for name in clocks:  # without their dates they can only confirm the order
         times = pd.to_datetime(frame[name].dropna(), format="mixed", errors="coerce")
@@ -214,6 +225,8 @@ def _tells_time(column: pd.Series) -> bool:
     in_order = falls or values.is_monotonic_increasing
     if name in TIME_NAMES:  # but a "time" may be what was measured
         return len(values) > 0 and (in_order or name not in ("t", "time") or values.min() > 3e8)
+    if digit_readings(column):
+        return True
     hinted = re.search(f"{_DATE}|epoch|time|unix", name)
     if not (values.min() >= 1700 and (in_order or hinted) and values.nunique() > 2):
         return False

@@ -163,7 +163,9 @@ class _Reader:
             decimal=self.decimal or mark or (NO_MARK if self.doubt else "."),
             nrows=self.rows.stop and max(self.rows.stop - layout.skip, 0),
         )
-        self.notes += ragged_rows(text.head, separator, layout)
+        # Only a row that lacks its last cell can be short, so most files need no second reading.
+        gaps = frame.iloc[:, : len(layout.names)].iloc[:, -1].hasnans
+        self.notes += ragged_rows(text.head if gaps else "", separator, layout)
         return self._tidy(frame, layout, mark)
 
     def masked(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """A measure with any Lévy density, against closed forms and the three families."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -10,6 +12,14 @@ import lepage as lp
 def tempered(alpha, rate):
     constant = alpha / special.gamma(1 - alpha) if alpha else 1
     return lambda s: 2 * constant * s ** (-1 - alpha) * np.exp(-rate * s)
+
+
+@pytest.mark.parametrize("density", [lambda s: math.exp(-s) / s, lambda s: 1 / s if s < 1 else 0])
+def test_a_function_of_single_numbers_is_told_the_way_through(density):
+    with pytest.raises(ValueError, match=r"levy_density must take arrays.*np\.vectorize"):
+        lp.RandomMeasure(density)
+    tail = lp.RandomMeasure(np.vectorize(density, otypes=[float])).levy_tail(0.5)
+    assert tail == pytest.approx(special.exp1(0.5) if density(2) else math.log(2))
 
 
 def beta_process(c, top=1.0):

@@ -19,9 +19,27 @@ PointFunction = Callable[[NDArray[Any]], ArrayLike]
 """A function of an array of points, which returns one value for each."""
 
 
+def call_on_arrays(name: str, function: Callable[..., Any], *arrays: NDArray[Any]) -> Floats:
+    """The values of a user's function. One that takes only single numbers gets a clear error."""
+    try:
+        values = function(*arrays)
+    except (TypeError, ValueError) as error:
+        try:
+            function(*(array[len(array) // 2] for array in arrays))
+        except (TypeError, ValueError, ArithmeticError):
+            raise error from None
+        raise ValueError(
+            f"{name} must take arrays, but takes only single numbers: use np.exp for math.exp and "
+            "np.where for if, or wrap it in np.vectorize(..., otypes=[float])"
+        ) from error
+    return as_floats(f"{name}'s values", values)
+
+
 def evaluate(name: str, function: PointFunction | float, points: NDArray[Any]) -> Floats:
     """One float for each point, from a function or a constant."""
-    values = as_floats(name, function(points) if callable(function) else function)
+    values = (
+        call_on_arrays(name, function, points) if callable(function) else as_floats(name, function)
+    )
     if values.shape not in ((), (len(points),)):
         raise ValueError(
             f"{name} must give one value for each of {len(points)} points, not shape {values.shape}"

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from numpy.typing import NDArray
 
+from lepage.measures.atomic import call_on_arrays
 from lepage.measures.base import Base
-from lepage.numerics.checks import as_floats
 from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats
 
@@ -79,7 +79,7 @@ class GivenIntensity:
             sizes = np.repeat(np.exp(y[block]), len(points))
             where = [] if self.homogeneous else [np.resize(points, (len(sizes), *points.shape[1:]))]
             with np.errstate(all="ignore"):
-                values = as_floats("levy_density's values", self.density(sizes, *where))
+                values = call_on_arrays("levy_density", self.density, sizes, *where)
                 if values.shape != sizes.shape:
                     raise ValueError(
                         "levy_density must give one value for each of an array's sizes"

@@ -20,7 +20,7 @@ from lepage.numerics.types import Floats, Seed, Size, Values
 POINTS_PER_TASK = 512
 DRAWS_PER_TASK = 2**18
 DENSITY, ODDS = range(2)  # the log-density, and the log of cdf/sf
-MIN_TABLE = 4000  # points; about twice what the tables take to build
+MIN_TABLE = 2000  # points; about twice what a table takes to build
 SPAN = Span(1.0, 7, 5)  # 127 widths above the median, and 31 below
 TOLERANCE = 3e-13
 DEEPEST = 200.0  # larger logarithms change too fast to be worth a table
@@ -84,21 +84,23 @@ class PositiveTemperedStable(ContinuousLaw):
         return density if quantity == DENSITY else below - above
 
     @cached_property
-    def _tables(self) -> tuple[float, float, list[Piecewise]]:
-        """A centre, a width, and a table of each quantity against log(x/centre)/width."""
-        centre = float(self.median())
-        width = float(np.log(self.isf(0.25) / centre))
+    def _tables(self) -> tuple[float, float, dict[int, Piecewise]]:
+        """A centre, a width, and the tables built so far, against log(x/centre)/width."""
+        centre, quartile = np.asarray(self.ppf([0.5, 0.75])).tolist()
+        return centre, float(np.log(np.divide(quartile, centre))), {}
 
-        def table(quantity: int) -> Piecewise:
-            def function(z: Floats) -> Floats:
-                values = self._exact(centre * np.exp(width * z), quantity)
-                return np.where(np.abs(values) < DEEPEST, values, np.nan)
+    def _table(self, quantity: int) -> Piecewise:
+        centre, width, tables = self._tables
 
-            return Piecewise(
+        def function(z: Floats) -> Floats:
+            values = self._exact(centre * np.exp(width * z), quantity)
+            return np.where(np.abs(values) < DEEPEST, values, np.nan)
+
+        if quantity not in tables:
+            tables[quantity] = Piecewise(
                 function, SPAN, lambda _, value, slope: TOLERANCE * np.maximum(value, 1)
             )
-
-        return centre, width, [table(DENSITY), table(ODDS)]
+        return tables[quantity]
 
     @np.errstate(all="ignore")
     def _value(self, x: ArrayLike, quantity: int) -> Values:
@@ -106,9 +108,9 @@ class PositiveTemperedStable(ContinuousLaw):
         x = as_floats("x", x)
         if x.size < MIN_TABLE or self._rows().ndim > 1:
             return self._exact(x, quantity)
-        centre, width, tables = self._tables
+        centre, width, _ = self._tables
         values = np.log(x.ravel() / centre) / width
-        holes = tables[quantity].look_up(values, 0.0)
+        holes = self._table(quantity).look_up(values, 0.0)
         values[holes] = self._exact(x.ravel()[holes], quantity)
         return values.reshape(x.shape)
 

@@ -85,21 +85,30 @@ def _draw_between(
     at_low, at_high = turn(low.m, pivot), turn(high.m, pivot)
     if flipped:
         left, shifted = low.sf(at_low - 1), high.sf(at_high - 1)
-        right, draw_left, draw_right = high.cdf(at_high - 1), low.isf, high.ppf
+        right = high.cdf(at_high - 1)
     else:
         left, shifted = low.cdf(at_low), high.cdf(at_high)
-        right, draw_left, draw_right = high.sf(at_high), low.ppf, high.isf
+        right = high.sf(at_high)
     if shifted < OVERLAP * left:
         return None
     height = _log_pmf(low, sizes, turn(sizes, np.full(sizes.size, pivot)))
     scales = height - np.array([[low.logpmf(at_low)], [high.logpmf(at_high)]])
     chance_left = left / (left + right * np.exp(scales[1] - scales[0]))
     counts, rows = np.empty(sizes.size), np.arange(sizes.size)
+
+    def draw(law: NewBlocks, is_left: bool, mass: float, count: int) -> Floats:
+        """Draws of X from one side of the pivot, which has this much of the law's mass."""
+        kept = np.empty(0)
+        while kept.size < count:
+            x = turn(law.m, law.rvs(int(min(1.1 * (count + 8) / mass, 8 * BATCH)), rng))
+            kept = np.append(kept, np.compress((x <= pivot) == is_left, x))
+        return kept[:count]
+
     while rows.size:
-        side, level, test = 1 - rng.random((3, rows.size))
+        side, test = 1 - rng.random((2, rows.size))
         is_left, x = side <= chance_left[rows], np.empty(rows.size)
-        x[is_left] = turn(low.m, draw_left(level[is_left] * left))
-        x[~is_left] = turn(high.m, draw_right(level[~is_left] * right))
+        x[is_left] = draw(low, True, float(left), int(is_left.sum()))
+        x[~is_left] = draw(high, False, float(right), int((~is_left).sum()))
         bounds = scales[:, rows] + [law.logpmf(turn(law.m, x)) for law in (low, high)]
         needed = np.log(test) + bounds.max(axis=0)
         counts[rows] = turn(sizes[rows], x)

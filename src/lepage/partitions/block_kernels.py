@@ -119,6 +119,7 @@ def log_generalized_stirling(alpha: Floats, n: Floats, k: Floats, out: Floats) -
 @kernel
 def log_beta_binomial(b: Floats, c: Floats, m: Floats, count: Floats, out: Floats) -> None:
     """log P(L = count) for L ~ Binomial(m, Beta(b, c)): two negative binomials given their sum."""
+    law, whole = (0.0, 0.0), 0.0  # the sum's term, which the points of one law share
     for j in range(out.size):
         total, rest = b[j] + c[j], m[j] - count[j]
         if count[j] == 0:
@@ -129,7 +130,9 @@ def log_beta_binomial(b: Floats, c: Floats, m: Floats, count: Floats, out: Float
             odds = m[j] / total
             out[j] = _log_count(count[j], b[j], odds, 1 + odds)
             out[j] += _log_count(rest, c[j], odds, 1 + odds)
-            out[j] -= _log_count(m[j], total, odds, 1 + odds)
+            if m[j] != law[0] or total != law[1]:
+                law, whole = (m[j], total), _log_count(m[j], total, odds, 1 + odds)
+            out[j] -= whole
 
 
 @subroutine

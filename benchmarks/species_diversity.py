@@ -1,7 +1,8 @@
 """Hill numbers: the speed of the standard figure, and whether bands and comparisons are honest.
 
 Each real set of ``counts/`` serves as a community, with its own shares as the true ones. Samples
-are drawn from it, and the bands are judged against the exact expected Hill numbers.
+are drawn from it, and the bands are judged against the exact expected Hill numbers. Each table of
+``tables/`` gives pairs of groups of its units, taken at random, which should not be told apart.
 """
 
 import numpy as np
@@ -14,6 +15,7 @@ import lepage as lp
 
 SIZES = (200, 2000, 50_000)
 MULTIPLES = np.array([0.25, 1, 2])
+UNITS = (4, 25)  # in each group
 REPEATS = 6  # pairs of samples, for each community and size
 
 
@@ -39,6 +41,20 @@ def truth(whole, size):
 
 def disjoint(table):
     return float(table["low"].max() > table["high"].min())
+
+
+def groups_apart(path, rng):
+    """Whether two random groups of a table's units have disjoint bands, at each order."""
+    table = pd.read_csv(path, index_col=0).to_numpy()
+    kinds = {"presences": lp.Counts.from_incidence, "pooled counts": lp.Counts.from_units}
+    for units in np.repeat(np.minimum(UNITS, len(table) // 2), REPEATS):
+        parts = np.split(rng.permutation(table[table.any(axis=1)])[: 2 * units], 2)
+        for kind in kinds if table.max() > 20 else ["presences"]:  # not classes of cover
+            pair = [kinds[kind](part.T) for part in parts]
+            for clumping in (False, True):
+                found = lp.diversity(pair, size=min(each.n for each in pair), clumping=clumping)
+                for _, rows in found.table().groupby("q"):
+                    yield kind, clumping, disjoint(rows)
 
 
 def main():
@@ -67,6 +83,12 @@ def main():
         row("Coverage of the bands, worst order and size, %", "", "nominal 95", least, at_least=90)
         for at, share in zip(("default", "observed"), np.mean(pairs, axis=0), strict=True):
             row(f"Disjoint intervals at the {at} coverage, %", "", "", 100 * share, at_most=5)
+    groups = [each for path in files(args, "tables/*.csv") for each in groups_apart(path, rng)]
+    groups = pd.DataFrame(groups, columns=["kind", "clumping", "apart"])
+    for kind, runs in groups.groupby("kind"):
+        plain, allowed = 100 * runs.groupby("clumping")["apart"].mean()
+        job = f"Disjoint intervals for like groups of units, {kind}, %"
+        row(job, "", f"{plain:.0f} as independent draws", allowed, at_most=5)
     weights = (np.arange(1_000_000) + 10.0) ** -1.2
     for n in (1e2, 1e6, 1e10):
         five = [

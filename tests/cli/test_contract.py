@@ -130,6 +130,13 @@ def test_groups_that_did_not_converge_are_named_first():
     assert report_many(rows).summary().notes[0].endswith("estimates for 'b'.")
 
 
+def test_a_note_stands_once_whatever_its_figures_and_neighbours():
+    notes = ["Rounded. Add 0.5.", "Add -12.", "Rounded. Add 3."]
+    rows = pd.DataFrame({"notes": notes, "error": None}, [*"abc"])
+    expected = ["a, c: Rounded.", "a, b, c (the figures are those of a): Add 0.5."]
+    assert report_many(rows).summary().notes == expected
+
+
 def test_all_columns(lepage):
     Path("in.csv").write_text("date,a,b\n2024-01-03,2,8\n2024-01-02,1,8\n2024-01-04,4,8\n")
     fits = strict(lepage("mean", "in.csv", "--all-columns", "--returns", "--json").out)["fits"]

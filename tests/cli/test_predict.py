@@ -31,6 +31,13 @@ def lepage(capsys):
     return run
 
 
+def test_a_saved_fit_names_the_flags_of_the_command_that_made_it(data, lepage):
+    data.round({"y": 0}).to_csv("old.csv", index=False)
+    lepage("regress", "old.csv", "y ~ x", *QUICK, "--resolution", "1", "--save", "fit.lepage")
+    notes = " ".join(json.loads(lepage("predict", "fit.lepage", "--json"))["notes"])
+    assert "--resolution 0" in notes and "`" not in notes
+
+
 def test_a_saved_fit_predicts_new_rows_as_python_does(data, lepage):
     lepage("regress", "old.csv", "y ~ x + C(ver)", *QUICK, "--save", "fit.lepage")
     fit = lp.regress("y ~ x + C(ver)", data, noise="student-t", draws=200, rng=1)

@@ -34,11 +34,27 @@ def test_presences_without_names_ask_for_the_layout():
         lp.read_counts(pd.DataFrame(CELLS > 0, columns=list("uvwxyz")))
 
 
+@pytest.mark.parametrize("layout", [None, "samples-in-rows", "pooled-rows"])
+def test_groups_of_rows_are_pooled(layout):
+    groups = read(TABLE.T.assign(habitat=list("xxxyyz")), layout=layout, by="habitat")
+    assert groups["x"] == lp.Counts.from_abundances(CELLS[:, :3].sum(axis=1))
+    assert groups["z"] == lp.Counts.from_abundances(CELLS[:, 5])
+    with pytest.raises(ValueError, match="`by=` groups rows"):
+        read(TABLE.assign(phylum=list("ab") * 6), layout="samples-in-columns", by="phylum")
+
+
+def test_a_frame_shows_its_layout_or_is_told_the_way_through():
+    frame = pd.DataFrame(CELLS, [f"OTU_97.{i}" for i in range(12)], range(7001, 7007))
+    assert lp.fit_species(frame)["n"].tolist() == CELLS.sum(axis=0).tolist()
+    with pytest.raises(ValueError, match=r"`layout='samples-in-rows'`.*read_counts"):
+        lp.diversity(frame.set_axis(list("abcdefghijkl")))
+
+
 def test_a_table_of_counts_as_units_keeps_their_order():
     presences, pooled = read(TABLE.T, layout="units-in-rows"), read(TABLE, layout="pooled-columns")
     assert presences == PRESENT and pooled == lp.Counts.from_abundances(CELLS.sum(axis=1))
-    for counts in (presences, pooled):
-        np.testing.assert_array_equal(counts.blocks, CELLS[CELLS.any(axis=1)] > 0)
+    np.testing.assert_array_equal(presences.blocks, CELLS[CELLS.any(axis=1)] > 0)
+    np.testing.assert_array_equal(pooled.blocks, CELLS[CELLS.any(axis=1)])
     groups = read(TABLE.T.assign(habitat=list("xxxyyy")), layout="units-in-rows", by="habitat")
     assert groups["y"] == lp.Counts.from_incidence(CELLS[:, 3:])
 

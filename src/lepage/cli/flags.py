@@ -8,10 +8,13 @@ import ast
 import re
 import shlex
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 
 _ARGUMENT = re.compile(r"`([a-z_]+)=([^`]*)`")
+
+# A saved fit's notes name the options of the command that made it.
+_SAVING, _LOADING = ("regress", "fit", "forecast"), ("predict", "table")
 
 running = SimpleNamespace(app=None, arguments=[])  # set by ``main``
 
@@ -25,13 +28,19 @@ def as_flags(text: str) -> str:
     """The text, with a flag for each argument that the running command has as an option."""
     if not (_ARGUMENT.search(text) and running.arguments and running.arguments[0] in running.app):
         return text
-    options = running.app[running.arguments[0]].assemble_argument_collection(parse_docstring=False)
-    return _ARGUMENT.sub(partial(_flag, {name for one in options for name in one.names}), text)
+    command = running.arguments[0]
+    return _ARGUMENT.sub(partial(_flag, [command, *(_SAVING if command in _LOADING else ())]), text)
 
 
-def _flag(known: set[str], argument: re.Match[str]) -> str:
+@cache
+def _flags_of(command: str) -> set[str]:
+    options = running.app[command].assemble_argument_collection(parse_docstring=False)
+    return {name for one in options for name in one.names}
+
+
+def _flag(commands: list[str], argument: re.Match[str]) -> str:
     flag = "--" + argument[1].replace("_", "-")
-    if flag not in known:
+    if not any(flag in _flags_of(command) for command in commands):
         return argument[0]
     with suppress(ValueError, SyntaxError):
         value = ast.literal_eval(argument[2])

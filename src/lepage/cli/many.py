@@ -1,5 +1,6 @@
 """The report on a table of many fits."""
 
+import re
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,9 +21,12 @@ PLOTTED_COLUMNS = 9
 SHOWN_NOTES = 5
 CELL_WIDTH = 8
 TEXTS = ["notes", "error"]
+_SENTENCES = re.compile(r"(?<=[.?])\s+(?=[A-Z])")
+_NUMBER = re.compile(r"[-−]?\d[\d,.e+-]*")
+_END = re.compile(r"(.*_)?(low|high)(_\d+)?")  # of the interval of the column before the pair
 
 
-def report_many(rows: pd.DataFrame) -> Report:
+def report_many(rows: pd.DataFrame, title: str | None = None) -> Report:
     """From the table of ``fit_many``, unless every fit failed."""
     if rows["error"].notna().all() and not interrupted(rows):
         raise ValueError(f"every fit failed; the first: {rows['error'].iloc[0]}")
@@ -35,7 +39,7 @@ def report_many(rows: pd.DataFrame) -> Report:
     return Report(
         n=n,
         params=pd.Series(dtype=float),
-        shown=(_summary(rows, figures),),
+        shown=(_summary(rows, figures, title or counted(len(rows), "fit")),),
         record={
             "n": n,
             "params": {label: row.dropna() for label, row in params.iterrows()},
@@ -52,7 +56,7 @@ def interrupted(rows: pd.DataFrame) -> int:
     return int((rows["error"] == INTERRUPTED).sum())
 
 
-def _summary(rows: pd.DataFrame, figures: pd.DataFrame) -> Summary:
+def _summary(rows: pd.DataFrame, figures: pd.DataFrame, title: str) -> Summary:
     unfinished = interrupted(rows)
     counts = {"failed": rows["error"].count() - unfinished, "unfinished": unfinished}
     facts = {"fitted": rows["error"].isna().sum()} | {k: n for k, n in counts.items() if n}
@@ -66,10 +70,13 @@ def _summary(rows: pd.DataFrame, figures: pd.DataFrame) -> Summary:
         groups = listing(figures.index[doubtful])
         notes.insert(0, f"NOT CONVERGED: do not rely on the estimates for {groups}.")
     widths = np.cumsum([max(len(str(name)), CELL_WIDTH) + 2 for name in figures])
-    shown = figures.iloc[:SHOWN_ROWS, : np.searchsorted(widths, WIDTH)]
+    last = int(np.searchsorted(widths, WIDTH))
+    for column in _intervals(figures):  # an estimate does not go without an end of its interval
+        last = column if column < last < column + 3 else last
+    shown = figures.iloc[:SHOWN_ROWS, :last]
     if shown.size < rows.drop(columns=TEXTS, errors="ignore").size:
         notes.append("--csv and --json give every row and column.")
-    return Summary(counted(len(rows), "fit"), facts, {"Estimates": shown}, notes)
+    return Summary(title, facts, {"Estimates": shown}, notes)
 
 
 def _figures(rows: pd.DataFrame) -> pd.DataFrame:
@@ -82,12 +89,27 @@ def _figures(rows: pd.DataFrame) -> pd.DataFrame:
     return figures[[name for name in figures if not str(name).endswith("_stderr")]]
 
 
+def _intervals(figures: pd.DataFrame) -> list[int]:
+    """The places of the columns that the two ends of their interval follow."""
+    ends = [end[2] if (end := _END.fullmatch(str(name))) else None for name in figures]
+    return [j for j in range(len(ends)) if ends[j + 1 : j + 3] == ["low", "high"]]
+
+
 def _remarks(texts: pd.Series, labels: pd.Index, prefix: str) -> list[str]:
-    """Each distinct text of a column once, after the groups that have it."""
+    """Each sentence of a column once, after the groups that have it, if with other figures."""
+    said: dict[str, dict[str, str]] = {}
+    for label, text in texts.set_axis(labels).dropna().items():
+        for sentence in _SENTENCES.split(text):
+            said.setdefault(_NUMBER.sub("0", sentence), {}).setdefault(str(label), sentence)
+    together: dict[tuple[str, ...], list[list[str]]] = {}
+    for versions in said.values():
+        together.setdefault(tuple(versions), []).append(list(versions.values()))
     remarks = []
-    for text, group in pd.Series(labels).groupby(texts.to_numpy(), sort=False):
-        more = f" and {len(group) - 3:,} more" if len(group) > 3 else ""
-        remarks.append(f"{prefix}{', '.join(group[:3])}{more}: {text}")
+    for group, sentences in together.items():
+        who = ", ".join(group[:3]) + (f" and {len(group) - 3:,} more" if len(group) > 3 else "")
+        if any(len(set(versions)) > 1 for versions in sentences):
+            who += f" (the figures are those of {group[0]})"
+        remarks.append(f"{prefix}{who}: {' '.join(versions[0] for versions in sentences)}")
     if len(remarks) > SHOWN_NOTES:
         remarks[SHOWN_NOTES:] = [f"The {texts.name!r} column of --csv and --json has more."]
     return remarks
@@ -96,12 +118,18 @@ def _remarks(texts: pd.Series, labels: pd.Index, prefix: str) -> list[str]:
 def _plot(rows: pd.DataFrame, figures: pd.DataFrame) -> "Figure":
     from lepage.plots.many import plot_estimates
 
-    figures = figures.drop(columns=["n", "dropped", "loglik"], errors="ignore")
-    figures = figures.iloc[:, :PLOTTED_COLUMNS]
+    values = figures.to_numpy(float, na_value=np.nan)
+    endless = np.isinf(values).any(axis=0)
+    values = np.where(np.isinf(values), np.nan, values)
     stderr = rows.reindex(columns=[f"{name}_stderr" for name in figures])
-    return plot_estimates(
-        list(figures.index),
-        list(figures.columns),
-        figures.to_numpy(float, na_value=np.nan),
-        stderr.to_numpy(float, na_value=np.nan),
-    )
+    reach = np.array([2 * stderr.to_numpy(float, na_value=np.nan)] * 2)
+    intervals = [] if np.isfinite(reach).any() else _intervals(figures)
+    for j in intervals:
+        reach[:, :, j] = np.abs(values[:, j + 1 : j + 3].T - values[:, j])
+    hidden = figures.columns.isin(["n", "dropped", "loglik"])
+    for j in intervals:  # a point without its bar would pass for exact
+        hidden[j : j + 3] = endless[j + 2], True, True
+    kept = np.flatnonzero(~hidden)[:PLOTTED_COLUMNS]
+    meaning = "estimate and interval" if intervals else "estimate ± 2 standard errors"
+    names = list(figures.columns[kept])
+    return plot_estimates(list(figures.index), names, values[:, kept], reach[:, :, kept], meaning)

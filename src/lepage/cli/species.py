@@ -118,9 +118,10 @@ def species(
         "model": model,
         "method": method,
         "singletons": singletons,
+        "clumping": clumping,
         "level": level,
     }
-    job = _Job(how | {"m": m or None, "clumping": clumping}, coverage, new, at_least, share)
+    job = _Job(how | {"m": m or None}, coverage, new, at_least, share)
     orders, by = q or (0, 1, 2), options.many.by or None
 
     def compute(seed: int) -> Result:
@@ -149,8 +150,8 @@ def species(
     present(compute, options.output, [file])
 
 
-def _by_sample(rows: pd.DataFrame) -> Report:
-    report = report_many(rows)
+def _by_sample(rows: pd.DataFrame, title: str | None = None) -> Report:
+    report = report_many(rows, title)
     # By sample, as params is: samples may share species, so k has no sum.
     k = {name: row.get("k") for name, row in report.record["params"].items()}
     return compose(report, rows.attrs["notes"], record={"k": k})
@@ -163,7 +164,8 @@ def _comparison(counts: Any, coverage: float | None, how: dict[str, Any]) -> Rep
     found = hill.diversity(counts, **how)
     rows = found.compare(coverage)
     note = "The intervals are about each community, and include the sample's own sampling error."
-    report = compose(_by_sample(rows), [note])
+    told = [each for each in found.notes if "No result" not in each]
+    report = compose(_by_sample(rows, "Richness at equal coverage"), [note, *told])
     return replace(report, plots={**found._plots(), **report.plots})
 
 

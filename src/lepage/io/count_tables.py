@@ -40,7 +40,9 @@ def from_table(
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy them into every column
     if frame.index.dtype.kind not in "iu" or frame.index.name not in (None, "row"):
-        frame = frame.rename_axis([name or "column1" for name in frame.index.names]).reset_index()
+        names = [name or "column1" for name in frame.index.names]
+        parts = frame.index.to_frame(index=False, name=names if names[1:] else names[0]), frame
+        frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
     frame = incidence.flags_as_numbers(frame)
     column = None if column is None else find_column(frame, column)
@@ -98,8 +100,13 @@ class _Table:
             return abundances(frame[values].iloc[0])
         if self.layout is None and incidence.is_presence(frame[values]):
             return self._matrix(values, labels)
-        if self.layout == "abundances" or self.by or named:
+        if self.layout == "abundances" or named:
             raise ValueError(f"name the `column=` of counts, among {listing(named or values)}")
+        if self.by and words.orientation(labels, [], values) != "samples-in-rows":
+            raise ValueError(
+                f"name the `column=` of counts, among {listing(values)}; or if those are species, "
+                "give `layout='pooled-rows'` to add up the rows of each group"
+            )
         return self._matrix(values, labels)
 
     def _sort_columns(self, column: Hashable, keys: list[Hashable]) -> tuple[list, list]:
@@ -247,7 +254,14 @@ class _Table:
                 "the table does not show whether its rows or its columns are the samples; "
                 "give `layout='samples-in-rows'` or `layout='samples-in-columns'`"
             )
-        left = f"; not counted: {listing(labels)}" if labels else ""
+        if self.by and layout == "samples-in-columns":
+            raise ValueError(
+                "`by=` groups rows, but the samples are in columns; choose a `column=`"
+            )
+        if self.by and layout == "samples-in-rows":
+            layout = "pooled-rows"
+        headed = [name for name in labels if not words.NAMELESS.fullmatch(str(name))]
+        left = f"; not counted: {listing(headed)}" if headed else ""
         if layout in incidence.UNITS:
             self.notes.append(f"{incidence.describe(self.frame[values], layout)}{left}.")
         else:

@@ -37,7 +37,8 @@ _IDENTIFIER = re.compile(r"(.*_)?id|taxid|index|name|code|label")
 
 # Names of single species and samples: OTU_12, a hash, DNA or Genus epithet; site 3.
 _A_SPECIES = re.compile(
-    rf"(?i:({_KINDS})[\W_]*\d+)|[0-9a-f]{{32}}|[ACGT]{{20,}}|[A-Z][a-z]+[ ._][a-z]{{2,}}.*|[dk]__.*"
+    rf"(?i:({_KINDS}|denovo)[\W_]*\d[\d._]*)|[0-9a-f]{{32}}|[ACGT]{{20,}}"
+    r"|[A-Z][a-z]+[ ._][a-z]{2,}.*|[dk]__.*"
 )
 _A_SAMPLE = re.compile(rf"(?i:(.*[\W_])?({_PLACES})([\W\d_].*)?)|[SED]R[RS]\d+")
 
@@ -58,7 +59,7 @@ def _lean(names: Iterable[object]) -> float:
     votes = (
         -1 if _A_SAMPLE.fullmatch(text) else bool(_A_SPECIES.fullmatch(text)) for text in texts
     )
-    return sum(votes) / len(texts)
+    return sum(votes) / max(len(texts), 1)
 
 
 def orientation(

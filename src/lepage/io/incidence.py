@@ -42,6 +42,8 @@ def from_units(table: pd.DataFrame, layout: str) -> Counts:
     """The one sample that the units of a table make up, in their order."""
     cells = np.array([whole_counts(column) for _, column in table.items()])
     cells = cells if layout.endswith("rows") else cells.T
+    if not layout.startswith("units") and cells.shape[1] == 1:
+        return Counts.from_abundances(cells)
     return Counts.from_incidence(cells) if as_presence(table, layout) else Counts.from_units(cells)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import as_floats, check_count, check_memory, check_number, check_range
-from lepage.numerics.types import Bools, Floats, Ints, Seed, Values
+from lepage.numerics.types import Floats, Ints, Seed, Values
 from lepage.partitions.estimators import chao_variance, log_missed, lognormal_interval
 from lepage.partitions.tallies import (
     MAX_DRAWS,
@@ -37,14 +37,14 @@ class Counts:
     to the histogram's length, whatever ``n``, which may reach 1e15.
 
     For incidence data ``units`` is set: ``n`` and every other size then count units. A text, or a
-    table of units, also keeps in ``blocks`` which species are in which stretch of it.
+    table of units, also keeps in ``blocks`` each species' count in each stretch of it.
     """
 
     frequency: Ints
     species: Ints
     notes: tuple[str, ...] = ()  # on how a file was read
     units: int | None = None
-    blocks: Bools | None = None
+    blocks: Ints | None = None
 
     def __post_init__(self) -> None:
         frequency = as_counts("frequencies", self.frequency)
@@ -93,7 +93,7 @@ class Counts:
             if units not in (None, table.shape[1]):
                 raise ValueError(f"units is {units}, but the table has {table.shape[1]} columns")
             counts = cls.from_incidence(np.count_nonzero(table, axis=1), table.shape[1])
-            return replace(counts, blocks=blocks_of_units(table))
+            return replace(counts, blocks=blocks_of_units(np.sign(table)))
         if units is None:
             raise ValueError("incidence frequencies need the number of `units=`")
         return replace(cls.from_abundances(frequencies), units=units)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lepage.numerics.checks import as_floats, check_range
-from lepage.numerics.types import Bools, Floats, Ints
+from lepage.numerics.types import Floats, Ints
 
 MAX_DRAWS = 10**15  # floats hold whole numbers exactly up to 9e15
 BLOCKS = 64  # stretches of a text or a table, whose species are kept to measure its clumping
@@ -54,17 +54,21 @@ def as_table(table: Any) -> Ints:
     return as_counts("counts", cells.ravel()).reshape(cells.shape)
 
 
-def blocks_of_units(table: Ints) -> Bools:
-    """Which species are in which of at most ``BLOCKS`` runs of consecutive units."""
-    starts = np.unique(np.arange(BLOCKS) * table.shape[1] // BLOCKS)
-    return np.logical_or.reduceat(table[table.any(axis=1)] > 0, starts, axis=1)
+def block_starts(units: int) -> Ints:
+    """The first unit of each of at most ``BLOCKS`` runs of consecutive units."""
+    return np.unique(np.arange(BLOCKS) * units // BLOCKS)
 
 
-def blocks_of_draws(codes: Ints) -> Bools:
-    """Which species are in which of at most ``BLOCKS`` runs of consecutive draws."""
-    blocks = np.zeros((codes.max() + 1, min(BLOCKS, codes.size)), bool)
-    blocks[codes, np.arange(codes.size) * blocks.shape[1] // codes.size] = True
-    return blocks
+def blocks_of_units(table: Ints) -> Ints:
+    """Each species' count in each of those runs."""
+    return np.add.reduceat(table[table.any(axis=1)], block_starts(table.shape[1]), axis=1)
+
+
+def blocks_of_draws(codes: Ints) -> Ints:
+    """Each species' count in each of at most ``BLOCKS`` runs of consecutive draws."""
+    size = min(BLOCKS, codes.size)
+    cells = codes * size + np.arange(codes.size) * size // codes.size
+    return np.bincount(cells, minlength=(codes.max() + 1) * size).reshape(-1, size)
 
 
 def word_codes(text: str) -> Ints:

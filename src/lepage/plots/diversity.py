@@ -15,6 +15,8 @@ from lepage.plots.species import count_ticks
 ORDERS = {0: ": richness", 1: ": Shannon diversity", 2: ": Simpson diversity"}
 MARKERS = "os^Dv"  # with the six colours, they tell thirty samples apart
 MAX_LABELS = len(COLOURS) * len(MARKERS)
+BANDS = 10  # beyond so many the bands are paler, so that together they hide no curve
+HIGH = 0.95  # if all samples reach this coverage, an even axis would crowd them at its end
 LETTERS, HANDLE = 12, 8  # letters in an inch of a legend, and those that a handle is worth
 
 
@@ -30,12 +32,16 @@ def plot_diversity(
     orders = table.groupby("q", sort=False)
     figure, axes = figure_on(ax, len(orders), (4.0, 3.7))
     shared = len(set(axes)) < len(orders)
-    styles = dict(zip(own, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    styles = dict(zip(list(own)[:MAX_LABELS], zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    shade = 0.2 * min(BANDS / len(own), 1)
     for axis, (q, rows) in zip(axes, orders, strict=True):
         for name, curve in rows.groupby("sample", sort=False, dropna=False):
-            (colour, marker), sizes = styles[name], curve["size"]
-            x, y = curve[against], curve["estimate"]
-            axis.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.2, lw=0)
+            x, y, sizes = curve[against], curve["estimate"], curve["size"]
+            if name not in styles:
+                axis.plot(x, y, color=GREY, lw=0.5, alpha=0.5, zorder=1)
+                continue
+            colour, marker = styles[name]
+            axis.fill_between(x, curve["low"], curve["high"], color=colour, alpha=shade, lw=0)
             axis.plot(x[sizes <= own[name]], y[sizes <= own[name]], color=colour)
             axis.plot(x[sizes >= own[name]], y[sizes >= own[name]], "--", color=colour)
             axis.plot(x[sizes == own[name]], y[sizes == own[name]], marker, color=colour)
@@ -49,14 +55,23 @@ def plot_diversity(
             # A band at a coverage that is hardly reached would flatten every curve.
             ylim=(0, 1.05 * min(drawn["high"].max(), 2 * drawn["estimate"].max())),
         )
+        if (
+            against == "coverage"
+            and (reached := table.groupby("sample")["coverage"].max()).min() > HIGH
+        ):
+            _stretch(axis, reached.max())
         count_ticks(axis.yaxis, *([axis.xaxis] if against == "size" else []))
     axes[0].set_ylabel("effective number of species")
-    named = list(styles.items())[:MAX_LABELS]
+    named = list(styles.items())
     handles = [Line2D([], [], color=colour, marker=marker) for _, (colour, marker) in named]
     handles += [Line2D([], [], color=GREY, ls="--"), Line2D([], [], color=GREY, lw=8, alpha=0.3)]
     labels = [plain(show(str(name))) for name, _ in named]
     labels += ["extrapolated", f"{100 * level:g}% band for the community"]
-    title = f"the first {len(named)} of {len(own):,} samples" if len(own) > len(named) else None
+    title = (
+        f"the first {len(named)} of {len(own):,} samples; the rest are grey"
+        if len(own) > len(named)
+        else None
+    )
     if ax is None:
         columns = _legend_columns(labels, figure.get_figwidth())
         figure.set_figheight(figure.get_figheight() + 0.22 * ((len(labels) - 1) // columns))
@@ -65,6 +80,17 @@ def plot_diversity(
     else:
         axes[-1].legend(handles, labels, title=title, frameon=False)
     return figure
+
+
+def _stretch(axis: Any, last: float) -> None:
+    """Give each further 9 of the coverage the same length."""
+    nines = min(-np.log10(max(1 - last, 1e-9)) + 0.1, 6)
+    axis.set_xscale(
+        "function", functions=(lambda c: -np.log10(np.maximum(1 - c, 1e-9)), lambda x: 1 - 0.1**x)
+    )
+    ticks = 1 - 0.1 ** np.arange(0, nines, 1 + (nines > 4))
+    axis.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axis.set_xlim(0, 1 - 0.1**nines)
 
 
 def _legend_columns(labels: list[str], inches: float) -> int:

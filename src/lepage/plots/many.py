@@ -13,9 +13,12 @@ PANELS_ACROSS = 3
 
 
 def plot_estimates(
-    groups: Sequence[str], names: Sequence[str], estimates: Floats, stderr: Floats
+    groups: Sequence[str], names: Sequence[str], estimates: Floats, reach: Floats, meaning: str
 ) -> Figure:
-    """A panel for each column: every group's estimate ± 2 standard errors, or their histogram."""
+    """A panel for each column: every group's estimate with its bar, or their histogram.
+
+    ``reach`` holds the lengths of the bars below and above, and ``meaning`` says what they are.
+    """
     if not names:
         raise ValueError("no fit gave an estimate to plot")
     named = len(groups) <= NAMED_GROUPS
@@ -30,12 +33,12 @@ def plot_estimates(
         ax.locator_params(axis="x", nbins=4)
         values = np.where(np.isfinite(estimates[:, j]), estimates[:, j], np.nan)
         if named:
-            ax.errorbar(values, places, xerr=2 * stderr[:, j], fmt="o", markersize=4, color=BLUE)
+            ax.errorbar(values, places, xerr=reach[:, :, j], fmt="o", markersize=4, color=BLUE)
             ax.set_yticks(places, ["" if j % across else plain(group) for group in groups])
             ax.set_ylim(len(groups) - 0.5, -0.5)
         else:
             ax.hist(values[~np.isnan(values)], 30, color=BLUE, alpha=0.75)
             ax.set_ylabel("" if j % across else "fits")
-    if named and np.isfinite(stderr).any():
-        figure.supxlabel("estimate ± 2 standard errors", fontsize="medium")
+    if named and np.isfinite(reach).any():
+        figure.supxlabel(meaning, fontsize="medium")
     return figure

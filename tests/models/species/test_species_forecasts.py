@@ -108,8 +108,18 @@ def test_plots_along_a_gradient_are_allowed_for():
     new, fit = table.any(axis=1).sum() - part.k, lp.fit_species(part)
     assert lp.fit_species(part, clumping=False).new_species(30).interval()[1] < new
     assert fit.new_species(30).interval()[1] > new and fit.clumping.ordered > 0.99
+    low, high = fit.species_seen(30, 5).interval()
+    assert low <= (table.sum(axis=1) >= 5).sum() <= high
     shuffled = lp.Counts.from_incidence(rng.permutation(table, axis=1))
     assert lp.fit_species(shuffled).clumping.ordered < 0.5
+
+
+def test_the_next_plots_may_lie_in_another_habitat():
+    table = np.random.default_rng(0).random((40, 30)) < np.geomspace(0.05, 0.9, 40)[:, None]
+    part = lp.Counts.from_incidence(table)
+    laws = (lp.fit_species(part, clumping=each).new_species(90) for each in (False, True))
+    same, further = (law.interval() for law in laws)
+    assert same[1] < part.k / 2 < further[1] and further[0] <= same[0]
 
 
 def test_the_law_of_species_seen_is_whole_and_ends_with_all_that_were_seen():

@@ -2,16 +2,18 @@
 
 What is estimated is what a new sample of that size, from the same community, would show on average.
 Within the sample each estimate is a sum over species of a function of their counts, so its sampling
-error follows from the variance of each count, with no resampling. Beyond it, the smooth community
-gives the further change, and the forecast of new species gives that of order 0.
+error follows from the variance of each count, with no resampling; or, if that is larger, from the
+differences among the sample's units. Beyond it, the smooth community gives the further change, and
+the forecast of new species gives that of order 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri, pdtr
 
+from lepage.models.diversity.jackknife import Jackknife, jackknife
 from lepage.models.diversity.powers import sampled_power, subsampled_power
 from lepage.models.species.allowance import WIDER
 from lepage.models.species.community import more_than
@@ -43,6 +45,7 @@ class Curves:
 
     fit: SpeciesFit
     level: float
+    _known: dict[tuple[float, float], Floats] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def counts(self) -> Counts:
@@ -76,23 +79,42 @@ class Curves:
 
     @cached_property
     def _points(self) -> Floats:
-        """The counts at which a function is needed: 0 to REACH, the common ones, and one less."""
-        common = self._common[0]
-        return np.concatenate([np.minimum(np.arange(REACH + 1), self.counts.n), common, common - 1])
+        """Where a function is needed: 0 to REACH, the common counts, one less, the jackknife's."""
+        rare, common = np.minimum(np.arange(REACH + 1), self.counts.n), self._common[0]
+        further = [] if self.units is None else self.units.points
+        return np.concatenate([rare, common, common - 1, further])
+
+    @cached_property
+    def units(self) -> Jackknife | None:
+        """The differences among the sample's units, if it has kept them and the fit uses them."""
+        counts = self.fit.counts
+        if self.fit.clumping is None or counts.blocks is None:
+            return None
+        return jackknife(counts, counts.blocks, self.level)
 
     def _sum(self, values: Floats) -> Values:
         """The sum over the sample's species of a function given at ``_points``."""
-        rare, common = values[1 : RARE + 1], values[REACH + 1 :][: self._common[0].size]
-        return self.counts.head(RARE) @ rare + self._common[1] @ common
+        return self._species @ values[: self._species.size]
+
+    @cached_property
+    def _species(self) -> Floats:
+        """The sample's species at the first of ``_points``."""
+        return np.concatenate([np.pad(self.counts.head(RARE), (1, REACH - RARE)), self._common[1]])
+
+    @cached_property
+    def _deviations(self) -> tuple[Floats, Floats]:
+        """The roots of the species expected at each rate and count, and of the common variances."""
+        (share, law), (common, species) = self._rare, self._common
+        weights = (self.fit._community.species * share)[:, None] * np.maximum(law, 0)
+        variance = common if self.counts.units is None else common * (1 - common / self.counts.n)
+        return np.sqrt(weights), np.sqrt(species * variance)
 
     def _parts(self, values: Floats) -> Floats:
         """Independent parts of the sampling error of that sum."""
-        (share, law), (common, species) = self._rare, self._common
-        rare, (at, below) = values[: REACH + 1], values[REACH + 1 :].reshape(2, -1)
-        weights = (self.fit._community.species * share)[:, None] * np.maximum(law, 0)
-        variance = common if self.counts.units is None else common * (1 - common / self.counts.n)
-        parts = [(rare - (law @ rare)[:, None]) * np.sqrt(weights)]
-        parts += [(at - below) * np.sqrt(species * variance), rare[1] * self._singletons]
+        (roots, common), rare = self._deviations, values[: REACH + 1]
+        at, below = values[REACH + 1 :][: 2 * common.size].reshape(2, -1)
+        parts = [(rare - (self._rare[1] @ rare)[:, None]) * roots]
+        parts += [(at - below) * common, rare[1] * self._singletons]
         return np.concatenate(parts, axis=None)
 
     @cached_property
@@ -100,12 +122,17 @@ class Curves:
         """The error of their number, if it is an estimate."""
         return 0.0 if self.fit.singletons else self.fit._particles.frequencies(1).std()
 
+    @cached_property
+    def _total(self) -> Floats:
+        return self._parts(self._points)
+
     def _error(self, values: Floats) -> float:
         parts = self._parts(values)
         if self.counts.units is None:  # the draws have a fixed total
-            total = self._parts(self._points)
+            total = self._total
             parts -= total * (parts[:-1] @ total[:-1]) / (total[:-1] @ total[:-1])
-        return float(np.linalg.norm(parts))
+        among = 0.0 if self.units is None else self.units.error(values[-self.units.points.size :])
+        return max(float(np.linalg.norm(parts)), among)
 
     def _within(self, size: float, q: float) -> tuple[float, float, float]:
         """The scale and the mean of the power in a subsample, and the error of the log number."""
@@ -124,21 +151,27 @@ class Curves:
         return self.counts.total * size / self.counts.n / scale * np.exp(-log)
 
     def _band(self, estimate: float, error: float, most: float) -> Floats:
-        spread = np.exp(np.clip(np.append(0, ndtri(self._tails)) * error, -50, 50))
-        return np.clip(estimate * spread, min(1, estimate), most)
+        spread = np.exp(min(ndtri(self._tails[1]) * error, 50))
+        return np.minimum(
+            [estimate, max(estimate / spread, min(1, estimate)), estimate * spread], most
+        )
 
     def hill(self, size: float, q: float) -> Floats:
         """The Hill number of order ``q`` at a size."""
+        if (size, q) not in self._known:  # each order's extrapolation draws on the others
+            self._known[size, q] = self._hill(size, q)
+        return self._known[size, q].copy()
+
+    def _hill(self, size: float, q: float) -> Floats:
         counts = self.counts
         most = size if counts.units is None else np.inf
         if size <= counts.n:
             scale, mean, error = self._within(size, q)
             return self._band(self._number(size, q, scale, mean), error, most)
-        richness = np.minimum(self._richness(size), most)
         if q == 0:
-            return richness
+            return np.minimum(self._richness(size), most)
         # No Hill number exceeds those of lower order, whose extrapolations are the surer.
-        band = np.minimum(self._beyond(size, q), richness)
+        band = np.minimum(self._beyond(size, q), self.hill(size, 0))
         if q > 2:
             band[0] = max(min(band[0], self._beyond(size, 2)[0]), band[1])
         return band
@@ -193,8 +226,12 @@ class Curves:
         """The coverage at a size."""
         if size < self.counts.n:
             return max(1 - self._sum(self._missed(size)), 0)
-        now, later = self.fit.discovery_probability([0, size - self.counts.n])
-        return 1 - self._deficit * later / max(now, 1e-300)
+        later = float(self.fit.discovery_probability(size - self.counts.n))
+        return 1 - self._deficit * later / self._discovery
+
+    @cached_property
+    def _discovery(self) -> float:
+        return max(float(self.fit.discovery_probability()), 1e-300)
 
     @cached_property
     def _coverages(self) -> tuple[Floats, Floats]:

@@ -123,4 +123,10 @@ def _fit_curves(parts: Samples, level: float, options: dict[str, Any]) -> Sample
 def _remarks(curves: Curves | ValueError) -> list[str]:
     if isinstance(curves, ValueError):
         return [f"No result: {curves}."]
-    return [*doubts(curves.fit.counts), *curves.fit.notes, *curves.fit.counts.notes]
+    notes = [*doubts(curves.fit.counts), *curves.fit.notes, *curves.fit.counts.notes]
+    if curves.units is not None:
+        notes.append(
+            "The intervals allow for the differences among a sample's units, or among the parts "
+            "of its text. `clumping=False` takes the species and draws as independent."
+        )
+    return notes

@@ -1,7 +1,8 @@
 """The Hill numbers of several samples: their table, summary and figures."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 COLUMNS = ["sample", "q", "size", "coverage", "estimate", "low", "high"]
+RICHNESS = ["richness", "richness_low", "richness_high"]
 STEPS = np.linspace(0, 1, 15) ** 2  # of the default sizes, which crowd where the curves bend
 FURTHER = np.linspace(1.2, 2, 5)  # and their multiples of the sample's size
 FEW_SIZES = 12
@@ -85,34 +87,43 @@ class Diversity(Result):
         return fit_each(row, self._samples)
 
     def samples(self) -> pd.DataFrame:
-        """Each sample's size, species and coverage; Chao's lower bound; the model's richness."""
+        """Each sample's size, species and coverage; Chao's lower bound; the model's richness.
+
+        Both have their interval. The richness is a median, and infinite where there may be no end.
+        """
         rows = []
         for curves in self._curves.values():
             fit, counts = curves.fit, curves.fit.counts
             row = {"n": counts.n, "k": counts.k, "coverage": curves.coverage(curves.counts.n)}
-            rows.append(row | fit.chao() | {"richness": fit.richness()["median"]})
+            richness = zip(RICHNESS, fit.richness(self.level), strict=False)
+            rows.append(row | fit.chao() | dict(richness))
         names = pd.Index(list(self._curves), name="sample", tupleize_cols=False)
         return pd.DataFrame(rows, names)
 
     def summary(self) -> Summary:
         """The samples, and their Hill numbers: by default, at one coverage."""
-        if self.size is None and self.coverage is None:
-            table = self._at_coverage([self._common])
-        else:
-            table = self._table
+        asked = self.size or self.coverage or (self._common,)
+        first = list(self._curves)[: max(SHOWN_ROWS // (len(self.q) * len(asked)), 1)]
+        shown = replace(self, _samples=Samples({name: self._samples[name] for name in first}))
+        table = shown._at_coverage(asked) if self.size is None else shown._table
         equal = "coverage" if self.size is None else "size"
         table = table.sort_values("q", kind="stable").assign(q=table["q"].map("{:g}".format))
         caption = f"Hill numbers at equal {equal}, with {100 * self.level:g}% intervals"
-        tables = {"Samples": self.samples(), caption: table.set_index("sample")}
+        samples = shown.samples().rename(columns=lambda name: re.sub(r".*_", "", name))
+        tables = {"Samples": samples, caption: table.set_index("sample").head(SHOWN_ROWS)}
         notes = [
             "The intervals are about each community: they include the sampling error of the sample "
-            "itself. Chao's estimate is a lower bound; the richness is the model's median.",
+            "itself. Chao's estimate is a lower bound. The richness is the model's median, and inf "
+            "means that it sees no end to new species.",
             *self.notes,
         ]
-        if len(table) > SHOWN_ROWS:
-            notes.append(f"Only {SHOWN_ROWS} of {show(len(table))} rows are shown.")
-        shown = {name: rows.head(SHOWN_ROWS) for name, rows in tables.items()}
-        return Summary("Diversity", {}, shown, notes)
+        if len(first) < len(self._curves) or len(table) > SHOWN_ROWS:
+            how = "" if self.size or self.coverage else f" with `coverage={asked[0]:.6g}`"
+            notes.append(
+                f"Only {min(len(table), SHOWN_ROWS)} rows are shown, of {len(first)} of the "
+                f"{show(len(self._curves))} samples. The table{how} has them all."
+            )
+        return Summary("Diversity", {}, tables, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""

@@ -4,6 +4,7 @@ A clumped sample has fewer rare species than independent draws would, so a forec
 histogram alone is too low. The sample shows by how much: a connected half of it holds fewer species
 than a random half. That shortfall has two parts. Species come in clumps *within* blocks, whatever
 their order; and the community may change *along* the blocks, which neighbours show by being alike.
+No sample shows whether another habitat or topic comes next, so that has a fixed chance.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,9 @@ SHUFFLES = 200  # of the blocks, for the spread of their likeness under no order
 PLAIN = 2.5  # standard errors that a real order is expected to show, given 25 blocks or more
 # These constants were fitted to the tuning sets of benchmarks/species_units.py, and rounded.
 GAIN = 2.0  # species that doubling the sample adds to the forecast, for each one of shortfall
-TURNOVER = (2.0, 0.7)  # and further ones, over √k: for the neighbours' likeness, and for few blocks
+TURNOVER = 1.0  # and further ones, over √k and the neighbours' likeness
+# Another habitat: its chance, the species that it adds on doubling over k^⅔, and their log's error.
+CHANCE, NOVEL, NOVEL_ERROR = 0.08, 1.4, 0.5
 GROWTH = 0.6  # what a changing community adds grows as this power of the sample's size
 MEASURED, GUESSED = 0.9, 1.4  # the deviations of the logs of those two additions
 DOUBT = 0.5  # and of the plain forecast's, as the additions come to outweigh it
@@ -33,6 +36,7 @@ class Clumping:
     within: float  # the shortfall of random blocks against random draws
     along: float  # the shortfall of a connected half against random blocks
     turnover: float  # the species that a change of community may add on doubling, unmeasured
+    novel: float  # and those that another habitat would add
     ordered: float  # the probability that the order of the blocks matters
     uneven: float  # the relative error in the singletons that comes of some blocks being richer
 
@@ -52,7 +56,8 @@ def measure_clumping(counts: Counts, blocks: Bools) -> Clumping:
     return Clumping(
         within=within,
         along=along,
-        turnover=np.sqrt(counts.k) * (TURNOVER[0] * max(likeness, 0) + TURNOVER[1] / size),
+        turnover=TURNOVER * np.sqrt(counts.k) * max(likeness, 0),
+        novel=NOVEL * counts.k ** (2 / 3),
         ordered=expit(expected * (score - expected / 2)),
         uneven=np.sqrt(max(own.var(ddof=1) - own.mean(), 0) * size) / max(own.sum(), 1),
     )
@@ -95,23 +100,31 @@ class Clumped(Particles):
         clumping, score = self.clumping, ndtri(spread(7))
         doubled = max(self.independent.mean(self.n).mean(), 1e-9)
 
-        def factor(deviation: float) -> Floats:
+        def factor(deviation: float, score: Floats = score) -> Floats:
             return np.exp(deviation * score - deviation**2 / 2)
 
         matters = spread(11) < clumping.ordered
         within = GAIN * clumping.within * factor(MEASURED)
         along = GAIN * clumping.along * factor(MEASURED) + clumping.turnover * factor(GUESSED)
-        return factor(self.doubt), within / doubled, matters * along / (2**GROWTH - 1)
+        novel = (spread(23) < CHANCE) * clumping.novel * factor(NOVEL_ERROR, ndtri(spread(17)))
+        return factor(self.doubt), within / doubled, (matters * along + novel) / (2**GROWTH - 1)
 
     def _combine(self, plain: Floats, change: float) -> Floats:
         own, within, along = self._factors
         return own * plain + within * plain.mean() + along * change
 
+    def turnover(self, m: float) -> Floats:
+        """The new species that a change of the community brings: a part of ``mean``."""
+        return self._factors[2] * self._change(m)
+
+    def _change(self, m: float) -> float:
+        return np.expm1(GROWTH * np.log1p(m / self.n))
+
     def parameters(self) -> dict[str, Floats]:
         return self.independent.parameters()
 
     def mean(self, m: float) -> Floats:
-        return self._combine(self.independent.mean(m), np.expm1(GROWTH * np.log1p(m / self.n)))
+        return self._combine(self.independent.mean(m), self._change(m))
 
     def discovery(self, m: float) -> Floats:
         change = GROWTH * (1 + m / self.n) ** (GROWTH - 1) / self.n

@@ -63,11 +63,16 @@ class Community:
         """The estimated number of species at each rate."""
         return self.weights @ self.modes
 
-    def deviations(self, values: Floats) -> Floats:
-        """Independent parts, on a last axis, of the error of ``values @ species``."""
+    @cached_property
+    def _root(self) -> Floats:
+        """Of the covariance of ``species``, within and between the kinds of roughness."""
         between = (self.modes - self.species)[:, :, None]
         parts = np.concatenate([self.roots, between], axis=2) * np.sqrt(self.weights)[:, None, None]
-        return values @ np.concatenate(parts, axis=1)
+        return np.concatenate(parts, axis=1)
+
+    def deviations(self, values: Floats) -> Floats:
+        """Independent parts, on a last axis, of the error of ``values @ species``."""
+        return values @ self._root
 
     def total(self, values: Floats) -> tuple[Values, Values]:
         """The sum over all species of ``values`` by rate, and its standard error."""
@@ -140,16 +145,17 @@ def _move(step: Floats) -> Floats:
     return np.log1p(np.maximum(step, -0.5)) + 2 * np.minimum(step + 0.5, 0)
 
 
+@np.errstate(divide="ignore")
 def _climb(
     classes: Floats, observed: Floats, mean: Floats, precision: Floats, logs: Floats
 ) -> tuple[Floats, float, Floats]:
     """The posterior's mode by Fisher's scoring, with its log-height and its curvature."""
+    divisor = np.maximum(observed, 1)
 
     def height(logs: Floats) -> float:
         excess = classes @ np.exp(logs) - observed
         # In this form the deviance of a class of 1e12 species does not drown in rounding.
-        with np.errstate(divide="ignore"):
-            fit = observed @ np.log1p(excess / np.maximum(observed, 1)) - excess.sum()
+        fit = observed @ np.log1p(excess / divisor) - excess.sum()
         return fit - (logs - mean) @ precision @ (logs - mean) / 2
 
     level = height(logs)
@@ -160,9 +166,11 @@ def _climb(
         gradient = (observed - expected) @ shares - precision @ (logs - mean)
         curvature = shares.T @ parts + precision
         step = np.linalg.solve(curvature, gradient)
-        while gradient @ step > SETTLED and not (higher := height(logs + _move(step))) >= level:
+        while (
+            gradient @ step > SETTLED and not (higher := height(new := logs + _move(step))) >= level
+        ):
             step /= 2
         if not gradient @ step > SETTLED:
             break
-        logs, level = logs + _move(step), higher
+        logs, level = new, higher
     return logs, level, curvature

@@ -91,8 +91,7 @@ class Extrapolation(Fit):
         draws, times = whole_numbers("m", m)[()], check_count("at_least", at_least, 1, MAX_TIMES)
         if times == 1:
             return NewSpecies(draws, self._futures, self.counts, self.completed.k)
-        doubt = self._futures.doubt if isinstance(self._futures, Clumped) else 0.0
-        return SpeciesSeen(draws, Repeats(self._community, times), self._futures, doubt)
+        return SpeciesSeen(draws, Repeats(self._community, times), self._futures)
 
     def draws_for_share(self, share: float, at_least: int = 1, of: float | None = None) -> float:
         """The further draws that are expected to bring a share of species to ``at_least`` times.

@@ -101,7 +101,7 @@ def fit_species(
             if chosen.singletons:
                 particles = Allowance(particles, fit_community(sample))
             if clumping and sample.blocks is not None:
-                measured = measure_clumping(sample, sample.blocks)
+                measured = measure_clumping(sample, sample.blocks > 0)
         values = particles.parameters()
         order = np.resize(np.random.default_rng(rng).permutation(PARTICLES), shape)
         sampled = {name: column[order] for name, column in values.items()}

@@ -68,9 +68,9 @@ class BetaBinomials(TabulatedLaw):
 
     def _log_mass(self, k: Floats) -> Floats:
         (least, trials), (a, b, weights) = self._span(), self._groups
-        terms = elementwise(log_beta_binomial, a, b, trials, k[:, None] - least)
-        top = terms.max(axis=1)
-        return top + np.log(np.exp(terms - top[:, None]) @ weights)
+        terms = elementwise(log_beta_binomial, a[:, None], b[:, None], trials, k - least)
+        top = terms.max(axis=0)
+        return top + np.log(weights @ np.exp(terms - top))
 
     def _peaks(self) -> Floats:
         mean, excess, _ = self._laws

@@ -123,11 +123,15 @@ class Model(ABC):
                 value = self.log_likelihood(share, scale) + self.log_prior(share, scale)
             return np.where(np.isfinite(value), value, -np.inf).reshape(-1, CELLS)
 
-        def conditional(angles: Floats) -> tuple[Floats, Floats]:
-            return _zoom(partial(density, angles), np.tile(LOG_SCALES, (angles.size, 1)))
+        @cache  # the last grid of shares is needed twice
+        def conditional(*angles: float) -> tuple[Floats, Floats]:
+            return _zoom(partial(density, np.array(angles)), np.tile(LOG_SCALES, (len(angles), 1)))
+
+        if not self.share_name:
+            return np.zeros(PARTICLES), np.exp(_quantiles(*conditional(0.0), 0, spread(5)))
 
         def marginal(angles: Floats) -> Floats:
-            edges, heights = conditional(angles[0])
+            edges, heights = conditional(*angles[0])
             return np.logaddexp.reduce(heights, axis=1)[None] + np.log(edges[:, 1] - edges[:, 0])
 
         edges, heights = _zoom(marginal, np.array([[0, np.pi / 2]]))
@@ -135,7 +139,7 @@ class Model(ABC):
         # Between two shares of the grid, interpolate the quantiles of their scales.
         centres = (edges[0, 1:] + edges[0, :-1]) / 2
         row = np.clip(np.searchsorted(centres, angle) - 1, 0, CELLS - 2)
-        below, above = _quantiles(*conditional(centres), np.array([row, row + 1]), spread(5))
+        below, above = _quantiles(*conditional(*centres), np.array([row, row + 1]), spread(5))
         part = (angle - centres[row]) / (centres[1] - centres[0])
         return self._share(angle), np.exp(below + part * (above - below))
 

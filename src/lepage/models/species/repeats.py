@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax, xlog1py, xlogy
 
 from lepage.models.species.allowance import WIDER
+from lepage.models.species.clumping import Clumped
 from lepage.models.species.community import STEP, Community, more_than
 from lepage.models.species.forecast import MixedCount, OneBetaBinomial, most_new
 from lepage.models.species.model import Particles
@@ -67,25 +68,39 @@ class Repeats:
         missed = np.exp(xlog1py(self.community.counts.n, -chances))
         return species * missed * more_than(np.array(times - 1.0), m, chances)
 
+    def _frequent(self, m: float) -> float:
+        """The share of another community's species that ``m`` draws would find often enough.
+
+        It is taken to be like this one, and to fill half of those draws.
+        """
+        chances, species, _ = self._grid
+        times, size = np.array([[self.times - 1.0], [0]]), np.ceil(m / 2)
+        often, once = more_than(times, size, chances) @ species
+        return often / max(once, 1e-300)
+
     def _errors(self, slopes: Floats) -> Floats:
         """The independent errors of a number with these slopes in the log species."""
         community = self.community
         return WIDER * community.deviations(slopes @ self._grid[2] / (community.species + 1e-300))
 
-    def terms(self, m: float, futures: Particles, doubt: float) -> tuple[DiscreteLaw, DiscreteLaw]:
+    def terms(self, m: float, futures: Particles) -> tuple[DiscreteLaw, DiscreteLaw]:
         """The laws of the seen and of the unseen species that get there."""
         (seen, species, _), (chance, slopes) = self.short, self.of_seen(m)
         trials, mean = species[seen[:, 0] + m >= self.times].sum(), float(species @ chance)
+        doubt = futures.doubt if isinstance(futures, Clumped) else 0.0
         further = np.hypot(ERROR, doubt) * mean * max(1 - mean / max(trials, 1), 0)
         # The unseen follow the forecast of new species, at the depth that would find them once.
         depth = max(np.ceil(m / self.times), 1)
         often, once = self.of_unseen(m, self.times) + 1e-300, self.of_unseen(depth, 1) + 1e-300
+        unseen = often.sum() / once.sum() * futures.mean(depth)
+        if isinstance(futures, Clumped):
+            unseen = unseen + self._frequent(m) * futures.turnover(m)
         return seen_and_unseen(
             OneBetaBinomial(self.already, trials, mean, further**2),
             self._errors(slopes),
             MixedCount(
                 most_new(self.community.counts, m) // self.times * (m >= self.times),
-                np.minimum(often.sum() / once.sum() * futures.mean(depth), futures.mean(m)),
+                np.minimum(unseen, futures.mean(m)),
             ),
             self._errors(often / often.sum() - once / once.sum()),
         )
@@ -98,9 +113,8 @@ class SpeciesSeen(SumOfCounts):
     m: Values
     repeats: Repeats = field(repr=False)
     futures: Particles = field(repr=False)
-    doubt: float  # the relative error that clumping adds
 
     _broadcast = ("m",)
 
     def _terms(self) -> tuple[DiscreteLaw, DiscreteLaw]:
-        return self.repeats.terms(float(self.m), self.futures, self.doubt)
+        return self.repeats.terms(float(self.m), self.futures)

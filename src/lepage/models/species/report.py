@@ -81,8 +81,9 @@ def _clumping(fit: Extrapolation) -> list[str]:
     if clumped - plain < max(WORTH * clumped, 0.5):
         return []
     return [
-        f"The forecast allows for clumping, and for going on in the same order, which matters "
-        f"with probability {fit.clumping.ordered:.2f}. Doubling the sample then finds "
+        "The forecast is of going on in the same order. It allows for clumping, for a change along "
+        f"the way (seen with probability {fit.clumping.ordered:.2f}), and for the chance that "
+        "something quite different comes next. Doubling the sample then finds "
         f"{show(clumped)} new species, where independent sampling (`clumping=False`) would find "
         f"{show(plain)}."
     ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from lepage.data.columns import as_frame, holds_numbers, numbers, wrong_cell
 from lepage.inference.results import Result
@@ -26,7 +27,14 @@ def as_samples(data: Any) -> Counts | Samples:
     if hasattr(data, "columns"):
         from lepage.io.count_tables import from_table
 
-        return from_table(as_frame(data))
+        try:
+            return from_table(as_frame(data))
+        except ValueError as error:
+            if "=" not in str(error):
+                raise
+            raise ValueError(f"{error} (to read_counts, and pass on what it returns)") from None
+    if isinstance(data, DataFrameGroupBy):
+        raise ValueError("for a sample from each group of rows, give read_counts `by=`")
     if isinstance(data, Mapping):
         if any(isinstance(part, Counts | Result | Iterable) for part in data.values()):
             return Samples(data)

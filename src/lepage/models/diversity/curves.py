@@ -81,7 +81,7 @@ class Curves:
     def _points(self) -> Floats:
         """Where a function is needed: 0 to REACH, the common counts, one less, the jackknife's."""
         rare, common = np.minimum(np.arange(REACH + 1), self.counts.n), self._common[0]
-        further = [] if self.units is None else self.units.points
+        further = np.empty(0) if self.units is None else self.units.points
         return np.concatenate([rare, common, common - 1, further])
 
     @cached_property

@@ -162,6 +162,11 @@ def lean_kernel(function: F) -> F:
     return _compile(function, _REORDERED | {"_nrt": False})
 
 
+def inner_kernel(function: F) -> F:
+    """A ``lean_kernel`` that is only called by address, and so needs no wrapper for Python."""
+    return _compile(function, _REORDERED | {"_nrt": False, "no_cpython_wrapper": True})
+
+
 def callback(function: F) -> F:
     """A ``kernel`` that C code can call too."""
     return _compile(function, _EXACT | {"no_cfunc_wrapper": False})

@@ -56,3 +56,11 @@ class SubroutineCompiler(KernelCompiler):
     """For functions that only other compiled code calls."""
 
     library_class = _SubroutineLibrary
+    _done: ClassVar[dict[Any, Any]] = {}
+
+    def compile_extra(self, function: Any) -> Any:
+        # Numba would compile it again for each caller that has other options.
+        key = function, tuple(self.state.args), self.state.flags.copy()
+        if key not in self._done:
+            self._done[key] = super().compile_extra(function)
+        return self._done[key]._replace(metadata={})  # in which each user enters its times

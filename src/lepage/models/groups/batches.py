@@ -1,12 +1,13 @@
 """Small matrices, one for each group. Groups run along the last axis, so that the loops vectorise.
 
-A Cholesky factor L is stored with the reciprocals of its diagonal.
+Every loop over the groups or the rows is slow to compile, so a few general ones serve all moves.
 """
 
 import math
 from typing import NamedTuple
 
-from lepage.numerics.compile import subroutine, summing_subroutine
+from lepage.numerics.compile import lean_subroutine, summing_subroutine
+from lepage.numerics.hints import brief, called
 from lepage.numerics.types import Floats, Ints
 
 
@@ -17,19 +18,20 @@ class Batch(NamedTuple):
     count: int  # type: ignore[assignment]  # groups
     df: float  # of the effects' Student-t law; 0 for a normal one
     sd: float  # of an effect whose standard deviation is no parameter
-    codes: Ints
+    codes: Ints  # unsigned, which spares the check for a negative index
     columns: Floats  # (effect, row)
     places: Ints  # in θ, of the sds and, below that diagonal, the partial correlations; or −1
     scalable: Ints  # for each effect, the coordinate that is the log of its sd; or −1
     curvature: Floats  # of the surrogate likelihood: (effect, effect, group)
-    cross: Floats  # (effect, place in θ, group): with a coefficient, or another's coordinate
+    cross: Floats  # (effect, carrier, group): the same with each of ``Chain.carriers``
     effects: Floats  # (effect, group)
     mixing: Floats  # each group's precision is the term's times this gamma variable
 
 
-@subroutine
+@lean_subroutine
 def fill_precision(batch: Batch, theta: Floats, out: Floats) -> float:
     """Put the inverse of the effects' covariance in ``out[0]``, and give its log-determinant."""
+    brief()
     q, root, inverse, log_det = batch.size, out[1], out[2], 0.0
     for i in range(q):
         rest = theta[batch.places[i, i]] if batch.places[i, i] >= 0 else batch.sd
@@ -38,104 +40,101 @@ def fill_precision(batch: Batch, theta: Floats, out: Floats) -> float:
             root[i, j] = rest * partial
             rest *= math.sqrt(1 - partial * partial)
         log_det -= 2 * math.log(rest)
-        for j in range(i + 1):
+        for j in range(i + 1):  # this row of the root's inverse, and its outer product
             total = 1.0 if j == i else 0.0
             for k in range(j, i):
                 total -= root[i, k] * inverse[k, j]
             inverse[i, j] = total / rest
-    for i in range(q):
-        for j in range(q):
-            out[0, i, j] = 0.0
-            for k in range(max(i, j), q):
-                out[0, i, j] += inverse[k, i] * inverse[k, j]
+            for k in range(j + 1):
+                earlier = out[0, j, k] if j < i else 0.0
+                out[0, j, k] = out[0, k, j] = earlier + inverse[i, j] * inverse[i, k]
     return log_det
 
 
-@subroutine
-def add_product(out: Floats, factor: float, a: Floats, b: Floats) -> None:
-    """out += factor·a·b."""
-    for g in range(len(out)):
-        out[g] += factor * a[g] * b[g]
+@lean_subroutine
+def put(out: Floats, kept: float, factor: float, a: Floats, b: Floats, count: int) -> None:
+    """out = factor·a·b, plus what it was unless ``kept`` is 0."""
+    called()
+    for g in range(count):
+        out[g] = factor * a[g] * b[g] + (out[g] if kept else 0.0)
 
 
 @summing_subroutine
-def inner(a: Floats, b: Floats) -> float:
-    """Σ a·b, over the length of a."""
+def inner(a: Floats, b: Floats, count: int) -> float:
+    """Σ a·b."""
+    called()
     total = 0.0
-    for g in range(len(a)):
+    for g in range(count):
         total += a[g] * b[g]
     return total
 
 
-@subroutine
-def factorise(batch: Batch, gain: float, precision: Floats, lower: Floats) -> None:
+@lean_subroutine
+def factorise(batch: Batch, gain: float, precision: Floats, ones: Floats, lower: Floats) -> None:
     """L Lᵀ = gain·curvature + mixing·precision."""
+    called()
+    count = batch.count
     for i in range(batch.size):
         for j in range(i + 1):
-            out, own, prior, pivot = (
-                lower[i, j],
-                batch.curvature[i, j],
-                precision[i, j],
-                lower[j, j],
-            )
-            for g in range(len(out)):
-                out[g] = gain * own[g] + prior * batch.mixing[g]
+            out, pivot = lower[i, j], lower[j, j]
+            put(out, 0.0, gain, batch.curvature[i, j], ones, count)
+            put(out, 1.0, precision[i, j], batch.mixing, ones, count)
             for k in range(j):
-                add_product(out, -1.0, lower[i, k], lower[j, k])
+                put(out, 1.0, -1.0, lower[i, k], lower[j, k], count)
             if j < i:
-                for g in range(len(out)):
-                    out[g] *= pivot[g]
+                _divide(out, pivot, count)
             else:
-                for g in range(len(out)):
-                    out[g] = 1 / math.sqrt(out[g])
+                for g in range(count):
+                    out[g] = math.sqrt(out[g])
 
 
-@subroutine
-def solve(lower: Floats, values: Floats, transposed: bool) -> None:
-    """Replace the values by L⁻¹ times them, or by L⁻ᵀ times them."""
-    q = len(values)
+@lean_subroutine
+def _divide(out: Floats, by: Floats, count: int) -> None:
+    called()
+    for g in range(count):
+        out[g] /= by[g]
+
+
+@lean_subroutine
+def solve(lower: Floats, values: Floats, q: int, count: int, transposed: float) -> None:
+    """Replace the values by L⁻¹ times them, or if ``transposed`` is 1 by L⁻ᵀ times them."""
+    brief()
     for step in range(q):
         i = q - 1 - step if transposed else step
-        out, pivot = values[i], lower[i, i]
-        for k in range(i + 1 if transposed else 0, q if transposed else i):
-            add_product(out, -1.0, lower[max(i, k), min(i, k)], values[k])
-        for g in range(len(out)):
-            out[g] *= pivot[g]
+        for done in range(step):
+            k = q - 1 - done if transposed else done
+            put(values[i], 1.0, -1.0, lower[k, i] if transposed else lower[i, k], values[k], count)
+        _divide(values[i], lower[i, i], count)
 
 
-@subroutine
-def pull_of_prior(batch: Batch, precision: Floats, effects: Floats, out: Floats) -> None:
-    """out = mixing·precision·effects."""
+@lean_subroutine
+def distances(
+    batch: Batch, precision: Floats, effects: Floats, ones: Floats, pull: Floats, out: Floats
+) -> None:
+    """pull = precision·effects, and out = effects·pull."""
+    brief()
     for i in range(batch.size):
-        out[i, :] = 0.0
         for j in range(batch.size):
-            add_product(out[i], precision[i, j], batch.mixing, effects[j])
+            put(pull[i], float(j), precision[i, j], effects[j], ones, batch.count)
+        put(out, float(i), 1.0, pull[i], effects[i], batch.count)
 
 
-@subroutine
-def to_rows(batch: Batch, effects: Floats, base: Floats, out: Floats) -> None:
-    """out = base + each row's columns times its group's effects."""
+@lean_subroutine
+def to_rows(batch: Batch, effects: Floats, out: Floats) -> None:
+    """Add each row's columns times its group's effects."""
+    called()
     codes = batch.codes
     for j in range(batch.size):
-        column, effect, start = batch.columns[j], effects[j], out if j else base
-        for i in range(len(out)):
-            out[i] = start[i] + column[i] * effect[codes[i]]
+        column, effect = batch.columns[j], effects[j]
+        for i in range(len(codes)):
+            out[i] += column[i] * effect[codes[i]]
 
 
-@subroutine
-def to_groups(batch: Batch, values: Floats, out: Floats) -> None:
-    """out = each group's sum of values times columns."""
-    codes = batch.codes
-    for j in range(batch.size):
-        column, total = batch.columns[j], out[j]
-        total[:] = 0.0
-        for i in range(len(values)):
-            total[codes[i]] += column[i] * values[i]
-
-
-@subroutine
-def copy_effects(batch: Batch, source: Floats, out: Floats) -> None:
-    """Either array may be longer than the term's groups."""
-    for j in range(batch.size):
-        for g in range(batch.count):
-            out[j, g] = source[j, g]
+@lean_subroutine
+def to_groups(codes: Ints, a: Floats, b: Floats, out: Floats, count: int) -> None:
+    """out = each group's sum of a·b."""
+    called()
+    for g in range(count):
+        out[g] = 0.0
+    for i in range(len(codes)):
+        out[codes[i]] += a[i] * b[i]

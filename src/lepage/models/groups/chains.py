@@ -9,10 +9,10 @@ import numpy as np
 
 from lepage.inference.target import SLICE
 from lepage.models.groups.guide import Survey
-from lepage.models.groups.layout import find_addresses, first_state, lay_out
+from lepage.models.groups.layout import first_state, lay_out
 from lepage.models.groups.pose import Posed
-from lepage.models.groups.sweep import CLIMB, SAMPLE, TUNE, Guide, State, sweep
-from lepage.models.groups.watching import own_data
+from lepage.models.groups.sweep import CLIMB, SAMPLE, TUNE, State, sweep
+from lepage.noise.family import FRAME_ROWS, MAX_SHAPES
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
@@ -23,7 +23,7 @@ OVERHEAD = 4e-5  # seconds for a term's moves, however few its rows
 CHEAP = 2e-4  # seconds for an iteration, below which the windows are made longer
 FEW = 20  # shared parameters, up to which every chain measures the curvature in every window
 SNAPSHOTS = 4  # states, from which their mean says more of a row than it has noise
-LEAST_STEP = 0.2  # with which a window follows one of climbing
+LEAST_ANGLE = 0.2  # of a leap, with which a window follows one of climbing
 KEPT = 10_000_000  # numbers in the draws of the effects
 LEAST_KEPT = 200  # draws of them, in all
 
@@ -33,13 +33,11 @@ class GroupChains:
 
     def __init__(self, posed: Posed, draws: int, rngs: Sequence[np.random.Generator]) -> None:
         self.posed, self.rngs, problem = posed, rngs, posed.shared
-        self.density, state = first_state(problem, posed.coded)
-        self.layout = lay_out(self.density, posed.coded)
+        self.density, coded, state = first_state(problem, posed.coded)
+        self.survey = Survey(self.density, coded, lay_out(self.density, coded), state)
         self.states, self.done = [_copy(state) for _ in rngs], np.zeros(len(rngs), int)
-        cube, width = state.effects, len(posed.whole.names)  # a guide of the right types
-        self.guide = Guide(cube[0, 0], cube[0, 0], 1.0, cube[None], cube[None], cube[0], cube)
-        jumps = problem.family.heavy or not problem.exact or self.layout.laws[:, 0].any()
-        self.at = find_addresses(self.density.data, self.layout, self.guide, state, bool(jumps))
+        self.guide, width = self.survey.blank_guide, len(posed.whole.names)
+        self.survey.chain(state)  # compiles, before any thread starts
         self.cost = sum(
             OVERHEAD
             + 5 * (self.density.cost + len(term.columns) * (3e-9 * problem.n + 3e-8 * term.count))
@@ -50,7 +48,7 @@ class GroupChains:
 
     def warm_up(self, advance: Callable[[float], None]) -> None:
         """Climb to the posterior's bulk, and tune there. ``advance`` gets ``WARM_UP`` a chain."""
-        survey, states = Survey(self.density, self.posed.coded, self.layout, self.at), self.states
+        survey, states = self.survey, self.states
         thin = round(min(max(CHEAP / self.cost, 1), 3))
 
         def work(chain: int, count: int, phase: int) -> None:
@@ -71,11 +69,11 @@ class GroupChains:
             self.guide = survey.surrogate(self.guide, rows / seen, some, trust)
             some = some if len(self.density.free) <= FEW else turn
             hessians += thread_map(partial(survey.hessians, self.guide), some)
-            self.guide = survey.metric(self.guide, np.mean(hessians, axis=0), phase == CLIMB)
+            self.guide = survey.metric(self.guide, hessians, phase == CLIMB)
             thread_map(partial(work, count=length, phase=phase), range(len(states)))
-            steps = np.median([state.steps for state in states], axis=0)
+            angles = np.median([state.angles for state in states], axis=0)
             for state in states:
-                state.steps[:] = np.maximum(steps, LEAST_STEP * (phase == CLIMB))
+                state.angles[:] = np.maximum(angles, LEAST_ANGLE * (phase == CLIMB))
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         """Every ``thin``-th of the chain's next states. Half of those kept before stay."""
@@ -92,8 +90,10 @@ class GroupChains:
 
     def _iterate(self, chain: int, count: int, thin: int, phase: int) -> Iterator[Floats]:
         """The sweep's output, a fraction of a second at a time."""
-        rng, given = self.rngs[chain], (self.at, *own_data(self.density), self.layout, self.guide)
-        width = len(self.posed.shared.names) + int(self.layout.sizes[:, :2].prod(axis=1).sum())
+        rng, layout, state = self.rngs[chain], self.survey.layout, self.states[chain]
+        given = self.survey.chain(state), layout, self.guide, state
+        work = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), np.empty((3, len(state.point)))
+        width = len(self.posed.shared.names) + int(layout.sizes[:, :2].prod(axis=1).sum())
         # Each call starts with a pass over the rows, so the longest are worth a few slices.
         most = max(int(SLICE / self.cost), min(int(5 * SLICE / self.cost), 8), 1)
         pieces = math.ceil(thin / most)
@@ -101,13 +101,14 @@ class GroupChains:
         for rows in blocks(count, max(most // thin, 1)):
             out = np.empty((rows.stop - rows.start, width))
             for _ in range(pieces):
-                before, where = rng.bit_generator.state, (phase, int(self.done[chain]), each)
+                before, seed = _copy(state), rng.bit_generator.state
                 checkpoint()
-                while not sweep(*given, state := _copy(self.states[chain]), *where, rng, out):
+                while not sweep(*given, phase, int(self.done[chain]), each, *work, rng, out):
                     checkpoint()
                     self.density.supply()
-                    rng.bit_generator.state = before  # draws must not depend on what was ready
-                self.states[chain] = state
+                    rng.bit_generator.state = seed  # draws must not depend on what was ready
+                    for own, old in zip(state, before, strict=True):
+                        own[:] = old
                 self.done[chain] += len(out) * each
             yield out
 

@@ -1,7 +1,7 @@
 """Which effects the rows cannot tell apart: links for the sampler, and refusals."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -21,32 +21,23 @@ SPANNED = 1e-11  # share of a column's largest value that rounding may leave of 
 COLLINEAR = 1e-7  # share of its length that conjugate gradients may leave
 
 
-def find_links(problem: Problem, coded: list[Coded]) -> Iterator[Link]:
-    """See ``links``. A coefficient takes part if it is free, unbounded and has its own prior."""
-    columns, parameters = problem.predictor.inputs.columns, problem.parameters
-    priors = parameters.priors
-    for c, child in enumerate(coded):
+def find_links(coded: list[Coded]) -> Iterator[Link]:
+    """See ``links``."""
+    for (c, child), (t, parent) in permutations(enumerate(coded), 2):
+        owners = np.empty(child.count, np.int64)
+        owners[child.codes] = parent.codes
+        if not np.array_equal(owners[child.codes], parent.codes):
+            continue
         gram = np.array([child.sums(column) for column in child.columns])
         inverse = np.linalg.pinv(gram.T, hermitian=True)
-        parents: list[Any] = [
-            (-1, k, columns[j], np.zeros(child.count, np.int64))
-            for k, j in enumerate(problem.free)
-            if j < len(columns) and np.isinf(priors[j][:2]).all()
-            if j not in parameters.joint.places
-        ]
-        for t, parent in enumerate(coded):
-            owners = np.empty(child.count, np.int64)
-            owners[child.codes] = parent.codes
-            if t != c and np.array_equal(owners[child.codes], parent.codes):
-                parents += [(t, j, column, owners) for j, column in enumerate(parent.columns)]
-        for t, which, column, owners in parents:
+        for which, column in enumerate(parent.columns):
             shares = np.einsum("gij,jg->ig", inverse, child.sums(column))
             rest = column - np.einsum("jn,jn->n", shares[:, child.codes], child.columns)
             if np.abs(rest).max() <= SPANNED * np.abs(column).max():
-                if child.fixed and t >= 0:
+                if child.fixed:
                     raise ValueError(
                         f"the fixed levels of {child.name!r} leave nothing to the effects of "
-                        f"{coded[t].name!r}; leave one out, or write (1 | {child.name})"
+                        f"{parent.name!r}; leave one out, or write (1 | {child.name})"
                     )
                 yield Link(t, which, c, shares, owners)
 

@@ -1,9 +1,8 @@
-"""Moves that no row can feel, between effects that are confounded.
+"""Moves that no row can feel, between the effects of nested terms.
 
-A *link* joins a parent, which is a coefficient or one effect of a coarse term, to a child term
-whose columns add up to the parent's within each of the child's groups. Examples are the intercept
-and any (1 | g), a regressor that is constant in each group, and schools and the classes in them.
-If the parent rises and the child falls to match, only their priors change.
+A *link* joins a parent, which is one effect of a coarse term, to a child term whose columns add up
+to the parent's within each of the child's groups: schools, and the classes in them. If the parent
+rises and the child falls to match, only their priors change.
 """
 
 import math
@@ -11,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.inference.likelihood import Data
 from lepage.inference.priors import log_prior
 from lepage.models.groups.batches import Batch, fill_precision
-from lepage.numerics.compile import kernel
+from lepage.models.groups.chain import SPARE, Chain
+from lepage.numerics.compile import inner_kernel
+from lepage.numerics.hints import brief
 from lepage.numerics.types import Floats, Ints
 
 
 class Link(NamedTuple):
-    """``parent`` is a term's number, or −1; ``which`` its effect, or the free coefficient."""
+    """``parent`` and ``child`` are the terms' numbers, and ``which`` is the parent's effect."""
 
     parent: int
     which: int
@@ -28,54 +28,45 @@ class Link(NamedTuple):
     owners: Ints  # the parent's group that holds each of the child's
 
 
-@kernel
+@inner_kernel
 def move_link(
-    data: Data,
-    link: Link,
-    parent: Batch,
-    child: Batch,
-    point: Floats,
-    theta: Floats,
-    rng: np.random.Generator,
+    chain: Chain, link: Link, parent: Batch, child: Batch, rng: np.random.Generator
 ) -> float:
-    """Draw the parent from its normal law, and then a factor for its effects and their sd."""
-    q, j, shares, is_term = child.size, link.which, link.shares, link.parent >= 0
-    work = np.zeros((3, parent.count if is_term else 1))
-    slopes, curvatures, moves = work[0], work[1], work[2]
-    precision = np.empty((3, max(q, parent.size), max(q, parent.size)))
-    fill_precision(child, theta, precision)
-    for c in range(q):
-        for d in range(q):
+    """Draw the parent's effects from their normal law, and then a factor for them and their sd."""
+    brief()
+    j, shares, owners, theta = link.which, link.shares, link.owners, chain.theta
+    slopes, curvatures = chain.vectors[SPARE], chain.vectors[SPARE + 1]
+    moves, precision, effects = chain.vectors[SPARE + 2], chain.precision[0], parent.effects[j]
+    for g in range(parent.count):
+        slopes[g] = curvatures[g] = 0.0
+    fill_precision(child, theta, chain.precision)
+    for c in range(child.size):
+        for d in range(child.size):
             for k in range(child.count):
-                weight = child.mixing[k] * precision[0, c, d] * shares[c, k]
-                slopes[link.owners[k]] += weight * child.effects[d, k]
-                curvatures[link.owners[k]] += weight * shares[d, k]
-    if is_term:
-        fill_precision(parent, theta, precision)
-        slope = curvature = 0.0
-        for g in range(parent.count):
-            pull, total = slopes[g], curvatures[g] + parent.mixing[g] * precision[0, j, j]
-            for c in range(parent.size):
-                pull -= parent.mixing[g] * precision[0, j, c] * parent.effects[c, g]
-            moves[g] = (pull + math.sqrt(total) * rng.standard_normal()) / total
-            parent.effects[j, g] += moves[g]
-            slope += (slopes[g] - curvatures[g] * moves[g]) * parent.effects[j, g]
-            curvature += curvatures[g] * parent.effects[j, g] ** 2
-        k, place = parent.scalable[j], parent.places[j, j]
-    else:
-        k, place, slope, curvature = j, data.free[j], slopes[0], curvatures[0]
-    move = (slope + math.sqrt(curvature) * rng.standard_normal()) / curvature
-    if k >= 0 and abs(move) < math.inf and (move > -1 or not is_term):
-        new = theta[place] * (1 + move) if is_term else theta[place] + move
-        change = log_prior(data.priors[k], new)[0] - log_prior(data.priors[k], theta[place])[0]
-        if rng.random() < math.exp(change):
-            theta[place] = new
-            point[k] += math.log1p(move) if is_term else move
-            for g in range(len(moves)):
-                moves[g] += move * parent.effects[j, g] if is_term else move
-                if is_term:
-                    parent.effects[j, g] *= 1 + move
-    for c in range(q):
+                weight = child.mixing[k] * precision[c, d] * shares[c, k]
+                slopes[owners[k]] += weight * child.effects[d, k]
+                curvatures[owners[k]] += weight * shares[d, k]
+    fill_precision(parent, theta, chain.precision)
+    slope = curvature = 0.0
+    for g in range(parent.count):
+        pull, total = slopes[g], curvatures[g] + parent.mixing[g] * precision[j, j]
+        for c in range(parent.size):
+            pull -= parent.mixing[g] * precision[j, c] * parent.effects[c, g]
+        moves[g] = (pull + math.sqrt(total) * rng.standard_normal()) / total
+        effects[g] += moves[g]
+        slope += (slopes[g] - curvatures[g] * moves[g]) * effects[g]
+        curvature += curvatures[g] * effects[g] * effects[g]
+    factor = 1 + (slope + math.sqrt(curvature) * rng.standard_normal()) / curvature
+    k = parent.scalable[j]
+    if k >= 0 and 0 < factor < math.inf:
+        prior, sd = chain.data.priors[k], theta[parent.places[j, j]]
+        if rng.random() < math.exp(log_prior(prior, sd * factor)[0] - log_prior(prior, sd)[0]):
+            theta[parent.places[j, j]] *= factor
+            chain.point[k] += math.log(factor)
+            for g in range(parent.count):
+                moves[g] += (factor - 1) * effects[g]
+                effects[g] *= factor
+    for c in range(child.size):
         for k in range(child.count):
-            child.effects[c, k] -= shares[c, k] * moves[link.owners[k]]
+            child.effects[c, k] -= shares[c, k] * moves[owners[k]]
     return 0.0

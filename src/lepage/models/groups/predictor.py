@@ -11,11 +11,11 @@ from lepage.inference.predictor import Inputs
 from lepage.inference.rows import CENTRE, D_CENTRE
 from lepage.models.groups.terms import Factor, GroupTerm
 from lepage.models.regression.predictor import LinearPredictor, linear_kernel
-from lepage.numerics.compile import kernel
+from lepage.numerics.compile import inner_kernel
 from lepage.numerics.types import Floats
 
 
-@kernel
+@inner_kernel
 def grouped_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:

@@ -11,192 +11,190 @@ import math
 
 import numpy as np
 
-from lepage.inference.priors import constrain
+from lepage.inference.rows import D_CENTRE, D_LOG_SCALE
 from lepage.models.groups.batches import (
     Batch,
-    add_product,
-    copy_effects,
+    distances,
     factorise,
     fill_precision,
     inner,
-    pull_of_prior,
+    put,
     solve,
     to_groups,
 )
-from lepage.models.groups.watching import SLOPE, Given, evaluate, keep_rows
-from lepage.numerics.compile import kernel, subroutine
+from lepage.models.groups.chain import (
+    DISTANCE,
+    FIRST,
+    FORCE,
+    HELD,
+    LOGLIK,
+    PULL,
+    SECOND,
+    SUMS,
+    TRIED,
+    Chain,
+    settle_all,
+)
+from lepage.numerics.compile import lean_kernel, lean_subroutine
+from lepage.numerics.hints import brief, called
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import log
 
-DURATION = 1.6  # of a trajectory: a quarter turn, after which a normal target forgets its start
+DURATION = 2.0  # of a trajectory; after a quarter turn, a normal target has forgotten its start
 MAX_STEPS = 24
 DIVERGENCE = 200.0  # energy error that ends a trajectory
-DIFFERENCE = 1e-6  # relative step in a parameter of the effects' covariance
+DIFFERENCE = 1e-5  # relative step in a parameter of the effects' covariance
 
 
-@subroutine
-def _covariance_slopes(
-    batch: Batch, theta: Floats, lower: Floats, u: Floats, force: Floats, m: Floats, b: Floats
-) -> Floats:
-    """The slopes in θ that pass through the effects' precision.
+@lean_subroutine
+def _place(chain: Chain, batch: Batch, fresh: bool, effects: Floats) -> float:
+    """Fill in the effects for the held u, and give the log-density of u under their prior.
 
-    ``force`` is L⁻¹ times the slope in the effects b, and is left as (L Lᵀ)⁻¹ times it.
+    ``FIRST`` has L Lᵀ m. If it is ``fresh``, u is first set from the chain's effects.
     """
-    q, count = u.shape
-    inverse, slopes, work = np.zeros((q, q, count)), np.zeros((q, q)), np.empty((2, count))
-    for c in range(q):  # inverse[c] is that column of L⁻¹
-        inverse[c, c, :] = 1.0
-        solve(lower, inverse[c], False)
-    middle, product = work[0], work[1]
+    called()
+    q, count, lower, cubes = batch.size, batch.count, chain.lower, chain.cubes
+    ones, distance, precision = chain.ones, chain.vectors[DISTANCE], chain.precision[0]
+    value = 0.5 * count * fill_precision(batch, chain.values, chain.precision)
+    factorise(batch, 1.0, precision, ones, lower)
     for i in range(q):
-        for j in range(i + 1):
-            share, extra, left, right = 0.5 if i == j else 1.0, 1.0 * (i == j), u[i], force[j]
-            for g in range(count):
-                middle[g] = share * (left[g] * right[g] + extra) * batch.mixing[g]
-            for c in range(i + 1):
-                product[:] = 0.0
-                add_product(product, 1.0, middle, inverse[c, i])
-                for d in range(j + 1):
-                    slopes[c, d] -= inner(product, inverse[d, j])
-    solve(lower, force, True)
-    for c in range(q):
-        for d in range(q):
-            product[:] = 0.0
-            add_product(product, 1.0, force[c], m[d])
-            add_product(product, 0.5, b[c], b[d])
-            slopes[c, d] -= inner(product, batch.mixing)
-    out, moved = np.zeros(len(theta)), np.empty((3, q, q))
+        put(effects[i], 0.0, 1.0, cubes[FIRST, i], ones, count)
+    solve(lower, effects, q, count, 0.0)
     for i in range(q):
-        for j in range(i + 1):
-            place = batch.places[i, j]
-            if place < 0:
-                continue
-            here = theta[place]
-            step = DIFFERENCE * (here if i == j else 1 - here * here)
-            for sign in (-1.0, 1.0):
-                theta[place] = here + sign * step
-                total = 0.5 * count * fill_precision(batch, theta, moved)
-                for c in range(q):
-                    total += inner(slopes[c], moved[0, c])
-                out[place] += sign * total / (2 * step)
-            theta[place] = here
-    return out
+        u, pivot = cubes[HELD, i], lower[i, i]
+        if fresh:
+            put(u, 0.0, -1.0, effects[i], ones, count)
+            for k in range(i, q):
+                put(u, 1.0, 1.0, lower[k, i], batch.effects[k], count)
+        put(effects[i], 1.0, 1.0, u, ones, count)
+        for g in range(count):
+            distance[g] = log(pivot[g])
+        value -= inner(distance, ones, count)
+    solve(lower, effects, q, count, 1.0)
+    distances(batch, precision, effects, ones, cubes[PULL], distance)
+    return value - 0.5 * inner(distance, batch.mixing, count)
 
 
-@kernel
-def conditional(given: Given, point: Floats, fresh: bool, held: Floats, gradient: Floats) -> float:
+@lean_subroutine
+def _slopes_of_rows(chain: Chain, table: Floats) -> float:
+    """Set the chain's slopes to those of a table's log-likelihood, and give that."""
+    brief()
+    data, slopes, n = chain.data, chain.slopes, len(chain.counts)
+    for j in range(len(slopes)):
+        slopes[j] = 0.0
+    linear = data.predictor.inputs, data.observed.y, chain.values, 0, n, table, slopes
+    call_address(chain.at.linear_kernel, 0.0, linear)
+    k = len(chain.theta) - 1 - data.noise.shapes
+    slopes[k] = inner(table[D_LOG_SCALE], chain.ones, n) / chain.values[k]
+    for j in range(1, 1 + data.noise.shapes):
+        slopes[k + j] = inner(table[LOGLIK + j], chain.counts, n)
+    return inner(table[LOGLIK], chain.counts, n)
+
+
+@lean_kernel
+def conditional(chain: Chain, batch: Batch, point: Floats, fresh: bool, gradient: Floats) -> float:
     """The log-posterior at ``point`` with u held, and its gradient. NaN asks for a table.
 
-    ``held`` is (3, effect, group): u, the surrogate's sums by group, and the effects, which are
-    filled in. If it is ``fresh``, the first two are first set from the chain's effects.
+    ``SUMS`` has the surrogate's sums by group, and ``TRIED`` gets the effects. A ``fresh`` point
+    is the chain's own: it sets u, and needs no pass.
     """
-    data, batch, (u, sums, b) = given.data, given.batch, (held[0], held[1], held[2])
-    q, count, inputs = batch.size, batch.count, data.predictor.inputs
-    row_slopes, theta, stretch = given.seen[SLOPE], data.theta.copy(), point.copy()
+    brief()
+    q, count, size, cubes = batch.size, batch.count, len(chain.theta), chain.cubes
+    values, slopes, carriers, ones = chain.values, chain.slopes, chain.carriers, chain.ones
+    effects, force, spare = cubes[TRIED], cubes[FORCE], cubes[SECOND]
+    priors = chain.data, point, gradient
+    if not abs(call_address(chain.at.log_density, 0.0, priors)) < math.inf:
+        return -math.inf
     for j in range(len(point)):
-        theta[data.free[j]], stretch[j], _ = constrain(
-            data.priors[j, 0], data.priors[j, 1], point[j]
-        )
-    carried, p = theta.copy(), len(inputs.columns)
-    for j in range(len(point)):
-        if data.free[j] >= p:
-            carried[data.free[j]] = point[j]
-    precision, lower, work = np.empty((3, q, q)), np.empty((q, q, count)), np.empty((3, q, count))
-    m, force, pull = work[0], work[1], work[2]
-    value = 0.5 * count * fill_precision(batch, theta, precision)
-    factorise(batch, np.float64(1.0), precision[0], lower)
-    if fresh:
-        for i in range(len(row_slopes)):
-            row_slopes[i] = given.targets[i] - given.weights[i] * given.base[i]
-        to_groups(batch, row_slopes, sums)
-    copy_effects(batch, sums, m)
+        values[size + j] = point[j]
     for i in range(q):
-        for j in range(len(theta)):
-            mean, cross, coefficient = m[i], batch.cross[i, j], carried[j]
-            for g in range(count):
-                mean[g] -= coefficient * cross[g]
-    solve(lower, m, False)
-    for i in range(q):
-        if fresh:
-            for g in range(count):
-                u[i, g] = batch.effects[i, g] / lower[i, i, g] - m[i, g]
-            for k in range(i + 1, q):
-                add_product(u[i], 1.0, lower[k, i], batch.effects[k])
-        for g in range(count):
-            b[i, g], force[i, g] = m[i, g] + u[i, g], log(lower[i, i, g])
-        for g in range(count):
-            value += force[i, g]
-    solve(lower, m, True)
-    solve(lower, b, True)
-    pull_of_prior(batch, precision[0], b, pull)
-    for i in range(q):
-        value -= 0.5 * inner(pull[i], b[i])
+        put(cubes[FIRST, i], 0.0, 1.0, cubes[SUMS, i], ones, count)
+        for k in range(len(carriers)):
+            put(cubes[FIRST, i], 1.0, -values[carriers[k]], batch.cross[i, k], ones, count)
+    value = _place(chain, batch, fresh, effects)
     if not abs(value) < math.inf:
         return -math.inf
-    value += evaluate(given, point, b, gradient)
-    to_groups(batch, row_slopes, force)
+    table = chain.rows if fresh else chain.seen
+    if not fresh and call_address(chain.at.score, 0.0, (chain, batch, values[:size], effects)):
+        return math.nan
+    total, level = value + _slopes_of_rows(chain, table), value
     for i in range(q):
-        for g in range(count):
-            force[i, g] -= pull[i, g]
-    solve(lower, force, False)
-    slopes = _covariance_slopes(batch, theta, lower, u, force, m, b)
+        to_groups(batch.codes, batch.columns[i], table[D_CENTRE], force[i], count)
+        level += inner(force[i], effects[i], count)
+        put(spare[i], 0.0, 1.0, force[i], ones, count)
+        put(spare[i], 1.0, -1.0, cubes[PULL, i], batch.mixing, count)
+    solve(chain.lower, spare, q, count, 0.0)
+    solve(chain.lower, spare, q, count, 1.0)
+    for i in range(q):
+        for k in range(len(carriers)):
+            slopes[carriers[k]] -= inner(spare[i], batch.cross[i, k], count)
+    for i in range(q):  # differences, with the likelihood taken as linear in the effects
+        for j in range(i + 1):
+            place = batch.places[i, j]
+            if place >= 0:
+                here = values[place]
+                step = DIFFERENCE * (here if i == j else 1 - here * here)
+                values[place] = here + step
+                moved = _place(chain, batch, np.bool_(False), spare)
+                for k in range(q):
+                    moved += inner(force[k], spare[k], count)
+                values[place], slopes[place] = here, (moved - level) / step
+    total += call_address(chain.at.log_density, 0.0, priors)
     for j in range(len(point)):
-        place = data.free[j]
-        gradient[j] += slopes[place] * stretch[j]
-        for i in range(q):
-            gradient[j] -= inner(force[i], batch.cross[i, place]) * (stretch[j] if place < p else 1)
-    return value
+        gradient[j] += slopes[size + j]
+    return total if total > -math.inf else -math.inf
 
 
-@kernel
+@lean_subroutine
 def move_shared(
-    target: int,
-    given: Given,
+    chain: Chain,
+    batch: Batch,
     root: Floats,
-    step: float,
+    angle: float,
     climbing: bool,
-    point: Floats,
-    theta: Floats,
+    work: Floats,
     rng: np.random.Generator,
 ) -> float:
-    """One trajectory from ``point``, whose θ and effects follow. Gives the acceptance, or NaN.
+    """One trajectory from the chain's point. Gives the acceptance, or NaN.
 
-    ``target`` is the address of ``conditional``, and the rows of ``root`` are steps of about one
-    standard deviation. While ``climbing``, any gain in density is accepted too.
+    The rows of ``root`` are steps of about one standard deviation. The leaps are sized so that on
+    a standard normal target each is an exact turn by ``angle``; so a large study, whose posterior
+    is nearly normal, needs one. While ``climbing``, any gain in density is accepted too.
     """
-    batch, there, gradient = given.batch, point.copy(), point.copy()
-    held, momentum = np.empty((3, batch.size, batch.count)), np.empty(len(root))
-    steps = min(int(DURATION / step * (0.7 + 0.6 * rng.random()) + 0.7), MAX_STEPS)
-    step *= 0.85 + 0.3 * rng.random()
+    brief()
+    point, size, there, gradient, momentum = chain.point, len(root), work[0], work[1], work[2]
+    leaps = int(DURATION / angle * (0.7 + 0.6 * rng.random()) + 0.3)
+    angle *= 0.85 + 0.3 * rng.random()
+    drift = math.sin(angle)
+    kick = drift / (1 + math.cos(angle))
+    for j in range(size):
+        there[j] = point[j]
     start = value = energy = error = 0.0
-    for leap in range(max(steps, 1) + 1):
-        for k in range(len(root) if leap else 0):
-            momentum[k] += 0.5 * step * inner(root[k], gradient)
-            for j in range(len(point)):
-                there[j] += step * momentum[k] * root[k, j]
-        value = call_address(target, 0.0, (given, there, leap == 0, held, gradient))
+    for leap in range(MAX_STEPS + 1):
+        value = call_address(chain.at.conditional, 0.0, (chain, batch, there, leap == 0, gradient))
         if math.isnan(value):
             return value
-        for k in range(len(root)):
-            if leap:
-                momentum[k] += 0.5 * step * inner(root[k], gradient)
-            else:
-                momentum[k] = rng.standard_normal()
+        error = -value
+        for k in range(size):
+            push = kick * inner(root[k], gradient, size)
+            speed = momentum[k] + push if leap else rng.standard_normal()
+            momentum[k], error = speed + push, error + 0.5 * speed * speed
         if leap == 0:
-            keep_rows(given)
-            start, energy = value, 0.5 * inner(momentum, momentum) - value
-        error = 0.5 * inner(momentum, momentum) - value - energy
-        if not error < DIVERGENCE:
+            start, energy = value, error
+        error -= energy
+        if not error < DIVERGENCE or (leap and leap >= leaps) or leap == MAX_STEPS:
             break
-    acceptance = math.exp(min(-error, 0.0)) if error < DIVERGENCE else 0.0
+        for k in range(size):
+            for j in range(size):
+                there[j] += drift * momentum[k] * root[k, j]
+    acceptance = math.exp(-error) if error > 0 else 1.0 * (error <= 0)
     if climbing and value > start:
         acceptance = 1.0
     if rng.random() < acceptance:
-        keep_rows(given)
-        copy_effects(batch, held[2], batch.effects)
-        for j in range(len(point)):
+        settle_all(chain, batch)
+        for j in range(size):
             point[j] = there[j]
-        for j in range(len(theta)):
-            theta[j] = given.data.predictor.inputs.numbers[given.seen.size + j]
+        for j in range(len(chain.theta)):
+            chain.theta[j] = chain.values[j]
     return acceptance

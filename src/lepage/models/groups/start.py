@@ -1,7 +1,7 @@
 """A first guess of the effects, by Tukey's median polish."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,6 +47,9 @@ class Coded:
     def pairs(self) -> Bools:
         """Which rows, in that ``order``, share a group with the next."""
         return np.diff(self.codes[self.order]) == 0
+
+    def take(self, rows: Ints) -> "Coded":
+        return replace(self, codes=self.codes[rows], columns=self.columns.take(rows, axis=1))
 
     def sums(self, values: Floats) -> Floats:
         """Of values times columns, by (effect, group)."""

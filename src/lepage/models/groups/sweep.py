@@ -1,6 +1,6 @@
 """One iteration of the sampler: for each term its groups and the shared parameters, then links.
 
-The moves are called by address, so that each is compiled once, and only if it is needed.
+Moves that not every model needs are called by address, so that they are compiled only if it does.
 """
 
 import math
@@ -8,29 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.inference.likelihood import Data
-from lepage.models.groups.batches import Batch, fill_precision, to_rows
+from lepage.inference.rows import LOG_SCALE
+from lepage.models.groups.batches import Batch, put, to_groups, to_rows
+from lepage.models.groups.chain import SUMS, TRIED, Chain, settle_all
+from lepage.models.groups.group_moves import step_groups
 from lepage.models.groups.links import Link
-from lepage.models.groups.watching import WATCHED, Given, evaluate, keep_rows
-from lepage.noise.family import FRAME_ROWS, GRID_LOG_WIDTH, LOG_WIDTH, MAX_SHAPES, PEAK
-from lepage.numerics.compile import kernel, subroutine
+from lepage.models.groups.shared_moves import move_shared
+from lepage.noise.family import GRID_LOG_WIDTH, LOG_WIDTH, PEAK
+from lepage.numerics.compile import lean_kernel, lean_subroutine
+from lepage.numerics.hints import brief, called
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 
 ACCEPTANCE = 0.8
-LONGEST_STEP = 1.3  # leapfrog steps are unstable from 2 on
 CLIMB, TUNE, SAMPLE = range(3)
-
-
-class Addresses(NamedTuple):
-    """Of the kernels of these names. A move that is not needed has 0."""
-
-    log_density: int
-    conditional: int
-    move_shared: int
-    step_groups: int
-    jump_groups: int
-    move_link: int
 
 
 class Layout(NamedTuple):
@@ -53,13 +44,14 @@ class Layout(NamedTuple):
 class Guide(NamedTuple):
     """What warm-up has learnt. It shapes the proposals, and not the target."""
 
-    weights: Floats
+    weights: Floats  # the surrogate of a row with centre η is target·η − weight·η²/2
     targets: Floats
     width: float  # of the noise, when those were measured
     curvature: Floats
     cross: Floats
     spreads: Floats
     roots: Floats
+    widest: Floats  # angle of a leap
 
 
 class State(NamedTuple):
@@ -69,10 +61,10 @@ class State(NamedTuple):
     theta: Floats
     effects: Floats
     mixing: Floats
-    steps: Floats
+    angles: Floats
 
 
-@subroutine
+@lean_subroutine
 def batch_of(layout: Layout, guide: Guide, state: State, t: int) -> Batch:
     """Term t."""
     return Batch(
@@ -91,29 +83,34 @@ def batch_of(layout: Layout, guide: Guide, state: State, t: int) -> Batch:
     )
 
 
-@subroutine
-def _draw_mixing(batch: Batch, theta: Floats, rng: np.random.Generator) -> None:
-    precision = np.empty((3, batch.size, batch.size))
-    fill_precision(batch, theta, precision)
-    for g in range(batch.count):
-        distance = batch.df
-        for c in range(batch.size):
-            for d in range(batch.size):
-                distance += precision[0, c, d] * batch.effects[c, g] * batch.effects[d, g]
-        batch.mixing[g] = 2 * rng.standard_gamma((batch.df + batch.size) / 2) / distance
+@lean_subroutine
+def _turn_to(chain: Chain, layout: Layout, guide: Guide, state: State, t: int) -> None:
+    """Put the other terms' effects in the offset, and sum the surrogate by term t's groups."""
+    called()
+    base, rest = chain.data.predictor.inputs.offsets[0], chain.seen[LOG_SCALE]
+    for i in range(len(base)):
+        base[i] = layout.offset[i]
+    for s in range(len(layout.sizes)):
+        if s != t:
+            to_rows(batch_of(layout, guide, state, s), state.effects[s], base)
+    for i in range(len(base)):
+        rest[i] = guide.targets[i] - guide.weights[i] * base[i]
+    for j in range(layout.sizes[t, 0]):
+        sums = chain.cubes[SUMS, j]
+        to_groups(layout.codes[t], layout.columns[t, j], rest, sums, layout.sizes[t, 1])
 
 
-@kernel
+@lean_kernel
 def sweep(
-    at: Addresses,
-    data: Data,
-    seen: Floats,
+    chain: Chain,
     layout: Layout,
     guide: Guide,
     state: State,
     phase: int,
     done: int,
     thin: int,
+    frame: Floats,
+    work: Floats,
     rng: np.random.Generator,
     out: Floats,
 ) -> bool:
@@ -121,58 +118,53 @@ def sweep(
 
     ``done`` iterations of this phase came before. False asks for a table, and spoils the state.
     """
-    point, theta, terms, n = state.point, state.theta, len(layout.sizes), len(layout.offset)
-    others, rows, totals = np.empty(n), np.empty((WATCHED, n)), np.empty(state.mixing.shape[1])
-    frame, k = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), len(theta) - 1 - data.noise.shapes
+    brief()
+    at, theta, terms, ones = chain.at, state.theta, len(layout.sizes), chain.ones
+    noise, climbing = chain.data.noise, phase == CLIMB
+    k = len(theta) - 1 - noise.shapes
     for iteration in range(len(out) * thin):
         for t in range(terms):
-            base = layout.offset
-            for s in range(terms):
-                if s != t:
-                    to_rows(batch_of(layout, guide, state, s), state.effects[s], base, others)
-                    base = others
             batch = batch_of(layout, guide, state, t)
-            given = Given(
-                at.log_density, data, batch, base, guide.weights, guide.targets, seen, rows
-            )
-            if iteration == t == 0:
-                if math.isnan(evaluate(given, point, batch.effects, np.empty(len(point)))):
+            if iteration == 0 or terms > 1:
+                _turn_to(chain, layout, guide, state, t)
+            if iteration + t == 0:
+                for j in range(batch.size):
+                    put(chain.cubes[TRIED, j], 0.0, 1.0, batch.effects[j], ones, batch.count)
+                if call_address(at.score, 0.0, (chain, batch, theta, batch.effects)):
                     return False
-                keep_rows(given)
-            call_address(data.noise.frame, 0.0, (theta[k + 1 :], frame))
-            gain = (guide.width / theta[k]) ** 2 * math.exp(-2 * frame[LOG_WIDTH, 0])
-            step = given, point, theta, gain, phase == CLIMB, totals, rng
-            asked = call_address(at.step_groups, 0.0, step)
-            due = phase == CLIMB or (done + iteration) % layout.sizes[t, 2] == 0
-            if at.jump_groups and due and not math.isnan(asked):
-                width = theta[k] * math.exp(min(frame[LOG_WIDTH, 0], frame[GRID_LOG_WIDTH, 0]))
-                groups = layout.order[t], layout.firsts[t], guide.spreads[t]
-                jump = given, *groups, theta[k] * frame[PEAK, 0], width, point, theta
-                asked = call_address(at.jump_groups, 0.0, (*jump, totals, rng))
-            if math.isnan(asked):
+                settle_all(chain, batch)
+            call_address(noise.frame, 0.0, (theta[k + 1 :], frame))
+            width = theta[k] * math.exp(frame[LOG_WIDTH, 0])
+            if step_groups(
+                chain, batch, guide.width * guide.width / (width * width), climbing, rng
+            ):
                 return False
-            if batch.df:
-                _draw_mixing(batch, theta, rng)
-            shared = at.conditional, given, guide.roots[t], state.steps[t], phase == CLIMB
-            acceptance = call_address(at.move_shared, 0.0, (*shared, point, theta, rng))
+            if at.jump_groups and (climbing or (done + iteration) % layout.sizes[t, 2] == 0):
+                width = min(width, theta[k] * math.exp(frame[GRID_LOG_WIDTH, 0]))
+                groups = layout.order[t], layout.firsts[t], guide.spreads[t]
+                jump = chain, batch, *groups, theta[k] * frame[PEAK, 0], width, rng
+                if call_address(at.jump_groups, 0.0, jump):
+                    return False
+            elif batch.df:
+                call_address(at.draw_mixing, 0.0, (chain, batch, rng))
+            angle = state.angles[t]
+            acceptance = move_shared(chain, batch, guide.roots[t], angle, climbing, work, rng)
             if math.isnan(acceptance):
                 return False
             if phase != SAMPLE:
-                rate = 1.0 if phase == CLIMB else 2 / (done + iteration + 4) ** 0.8
-                tuned = state.steps[t] * math.exp(rate * (acceptance - ACCEPTANCE))
-                state.steps[t] = min(tuned, LONGEST_STEP)
+                rate = 1.0 if climbing else 2 / (done + iteration + 4.0) ** 0.8
+                angle *= math.exp(rate * (acceptance - ACCEPTANCE))
+                state.angles[t] = min(angle, guide.widest[t])
         for s in range(len(layout.links)):
             parent, which, child = layout.links[s, 0], layout.links[s, 1], layout.links[s, 2]
             link = Link(parent, which, child, layout.shares[s], layout.owners[s])
             pair = batch_of(layout, guide, state, parent), batch_of(layout, guide, state, child)
-            call_address(at.move_link, 0.0, (data, link, *pair, point, theta, rng))
-        if (iteration + 1) % thin == 0:
-            row, place = out[iteration // thin], len(theta)
-            for j in range(len(theta)):
-                row[j] = theta[j]
-            for t in range(terms):
-                for j in range(layout.sizes[t, 0]):
-                    for g in range(layout.sizes[t, 1]):
-                        row[place + g] = state.effects[t, j, g]
-                    place += layout.sizes[t, 1]
+            call_address(at.move_link, 0.0, (chain, link, *pair, rng))
+        row, place = out[iteration // thin], len(theta)
+        for j in range(len(theta)):
+            row[j] = theta[j]
+        for t in range(terms):
+            for j in range(layout.sizes[t, 0]):
+                put(row[place:], 0.0, 1.0, state.effects[t, j], ones, layout.sizes[t, 1])
+                place += layout.sizes[t, 1]
     return True

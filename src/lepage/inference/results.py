@@ -93,8 +93,9 @@ class Fit(Result):
         table, tail = normal_table(self.params, self.stderr, level), (1 - level) / 2
         if not self.draws:
             return table
-        for name in table.index.intersection(list(self.draws)):
-            table.loc[name, ["low", "high"]] = np.quantile(self.draws[name], [tail, 1 - tail])
+        names = table.index.intersection(list(self.draws))
+        ends = [np.quantile(self.draws[name], [tail, 1 - tail]) for name in names]
+        table.loc[names, ["low", "high"]] = np.reshape(ends, (-1, 2))
         return table.join(self.diagnostics)
 
     def to_dict(self) -> dict[str, Any]:

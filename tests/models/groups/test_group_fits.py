@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scipy import stats
 import lepage as lp
 from lepage.cli.main import main
 from lepage.models.groups import chains
+from lepage.models.groups.fit import GroupedFit
 
 MODEL, QUICK = "y ~ x + (1 | g)", {"draws": 200, "chains": 2, "rng": 0}
 
@@ -71,7 +73,7 @@ def test_questions_are_about_a_typical_group_unless_one_is_named(sloped):
     assert_frame_equal(fit.slopes(), fit.table().loc[["x"]], rtol=1e-5)
     by_group = fit.slopes("x", at={"g": [3, 4]})["estimate"].to_numpy()
     assert by_group == pytest.approx(fit.params["x"] + fit.effects().loc[[3, 4], "x"])
-    assert fit.test("x")["df_residual"] == 39
+    assert 30 < fit.test("x")["df_residual"] < 90  # 39, if the slopes alone varied
     assert np.sqrt(np.diag(fit.cov)) == pytest.approx(fit.stderr)
 
 
@@ -236,3 +238,39 @@ def test_a_large_factor_is_tested_as_a_whole_if_there_are_draws_enough():
     assert fit.test("g")[["statistic", "df"]].tolist() == pytest.approx(exact[::2], rel=0.08)
     with pytest.raises(ValueError, match="49 hypotheses needs"):
         lp.regress("y ~ x + C(g)", data, noise="normal", draws=50, chains=2, rng=0).test("g")
+
+
+def test_tests_between_and_within_few_groups_are_near_the_analysis_of_variance():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(6), 6)
+    data = pd.DataFrame({"g": g, "arm": g % 2, "late": np.arange(36) % 2})
+    data["y"] = 2.5 * data.arm + 0.8 * data.late + rng.normal(size=6)[g] + rng.normal(size=36)
+    fit = lp.regress("y ~ arm + late + (1 | g)", data, noise="normal", rng=0)
+    within, between = fit.test("late"), fit.test("arm")
+    exact, means = smf.ols("y ~ late + C(g)", data).fit(), data.groupby("g").y.mean()
+    assert within["statistic"] == pytest.approx(exact.tvalues["late"] ** 2, rel=0.1)
+    assert within["df_residual"] == pytest.approx(29, abs=5) and 3 < between["df_residual"] < 6
+    wanted = stats.ttest_ind(means[::2], means[1::2]).pvalue
+    assert between["p_value"] == pytest.approx(wanted, rel=0.4)
+
+
+@pytest.mark.parametrize("kept", [1, 20])
+def test_one_effect_whose_chain_is_stuck_is_not_converged(sloped, kept):
+    _, fit = sloped
+    thetas = fit.estimate.thetas[:, ::kept].copy()
+    assert GroupedFit._of(replace(fit.estimate, thetas=thetas), design=fit.design).converged
+    effect = fit.problem.predictor.terms[0].effects(thetas)[..., 1, 17]
+    effect[2] += 3 * effect.std()
+    stuck = GroupedFit._of(replace(fit.estimate, thetas=thetas), design=fit.design)
+    assert not stuck.converged and "(x of g 17)" in stuck.summary()
+
+
+def test_two_factors_that_few_rows_connect():
+    """Each unit stays for three of fifty years, so the first and the last are far apart."""
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(96), 3)
+    data = pd.DataFrame({"unit": unit, "year": unit // 2 + np.arange(288) % 3})
+    data["x"] = np.sqrt(data.year) + np.cos(unit) + 0.1 * rng.normal(size=288)
+    data["y"] = data.x + rng.normal(size=96)[unit] + 0.1 * rng.normal(size=288)
+    formula = "y ~ x + C(unit) + C(year)"
+    fit, peer = lp.regress(formula, data, noise="normal", rng=0), smf.ols(formula, data).fit()
+    assert fit.converged and ((fit.params - peer.params) / peer.bse).abs().max() < 0.15
+    assert fit.stderr[peer.params.index].to_numpy() == pytest.approx(peer.bse, rel=0.08)

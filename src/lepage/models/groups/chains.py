@@ -9,9 +9,10 @@ import numpy as np
 
 from lepage.inference.target import SLICE
 from lepage.models.groups.guide import Survey
+from lepage.models.groups.joint_move import JointMove, are_tangled
 from lepage.models.groups.layout import first_state, lay_out
 from lepage.models.groups.pose import Posed
-from lepage.models.groups.sweep import CLIMB, SAMPLE, TUNE, State, sweep
+from lepage.models.groups.sweep import CLIMB, SAMPLE, TUNE, State, sweep, tuned
 from lepage.noise.family import FRAME_ROWS, MAX_SHAPES
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
@@ -24,6 +25,9 @@ CHEAP = 2e-4  # seconds for an iteration, below which the windows are made longe
 FEW = 20  # shared parameters, up to which every chain measures the curvature in every window
 SNAPSHOTS = 4  # states, from which their mean says more of a row than it has noise
 LEAST_ANGLE = 0.2  # of a leap, with which a window follows one of climbing
+JUDGED = 1, len(CLIMBS)  # the windows before which the terms are judged to need a joint move
+JOINT_EVERY = 2  # iterations
+JOINT_ANGLE = 1.6  # the widest of its leaps
 KEPT = 10_000_000  # numbers in the draws of the effects
 LEAST_KEPT = 200  # draws of them, in all
 
@@ -37,6 +41,7 @@ class GroupChains:
         self.survey = Survey(self.density, coded, lay_out(self.density, coded), state)
         self.states, self.done = [_copy(state) for _ in rngs], np.zeros(len(rngs), int)
         self.guide, width = self.survey.blank_guide, len(posed.whole.names)
+        self.joint: JointMove | None = None
         self.survey.chain(state)  # compiles, before any thread starts
         self.cost = sum(
             OVERHEAD
@@ -70,6 +75,9 @@ class GroupChains:
             some = some if len(self.density.free) <= FEW else turn
             hessians += thread_map(partial(survey.hessians, self.guide), some)
             self.guide = survey.metric(self.guide, hessians, phase == CLIMB)
+            given = survey, self.guide, states[0]
+            if self.joint or (window in JUDGED and are_tangled(*given)):
+                self.joint = JointMove(*given)
             thread_map(partial(work, count=length, phase=phase), range(len(states)))
             angles = np.median([state.angles for state in states], axis=0)
             for state in states:
@@ -96,6 +104,7 @@ class GroupChains:
         width = len(self.posed.shared.names) + int(layout.sizes[:, :2].prod(axis=1).sum())
         # Each call starts with a pass over the rows, so the longest are worth a few slices.
         most = max(int(SLICE / self.cost), min(int(5 * SLICE / self.cost), 8), 1)
+        most = JOINT_EVERY if self.joint else most
         pieces = math.ceil(thin / most)
         each = math.ceil(thin / pieces)
         for rows in blocks(count, max(most // thin, 1)):
@@ -110,6 +119,12 @@ class GroupChains:
                     for own, old in zip(state, before, strict=True):
                         own[:] = old
                 self.done[chain] += len(out) * each
+                if self.joint:
+                    acceptance = self.joint(given[0], state, phase == CLIMB, rng)
+                    if phase != SAMPLE:
+                        done = self.done[chain] // JOINT_EVERY
+                        angle = tuned(state.angles[-1], acceptance, phase == CLIMB, done)
+                        state.angles[-1] = min(angle, JOINT_ANGLE)
             yield out
 
 

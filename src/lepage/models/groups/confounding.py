@@ -44,9 +44,7 @@ def find_links(coded: list[Coded]) -> Iterator[Link]:
 
 def dummies(coded: list[Coded]) -> Any:
     """The sparse columns (row, level) of the factors' coefficients."""
-    rows = np.arange(len(coded[0].codes))
-    full = [sparse.csc_array((np.ones(len(rows)), (rows, factor.codes))) for factor in coded]
-    return sparse.hstack([m[:, : f.width] for m, f in zip(full, coded, strict=True)], "csc")
+    return sparse.hstack([factor.matrix[:, : factor.width] for factor in coded], "csc")
 
 
 def solve_weighted(matrix: Any, weights: Floats, pull: Floats, tolerance: float) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.estimate import Estimate, root_sum_of_squares
+from lepage.models.groups.mixing import slow_effects
 from lepage.models.groups.problem import GroupedProblem
 from lepage.models.groups.terms import GroupTerm
 from lepage.numerics.types import Floats, Ints
@@ -40,6 +41,13 @@ class GroupedEstimate(Estimate):
         values = np.ascontiguousarray(np.moveaxis(values, 2, 0))
         values.flags.writeable = False
         return {problem.names[j]: own for j, own in zip(shown, values, strict=True)}
+
+    @cached_property
+    def slow(self) -> pd.DataFrame:
+        """See ``slow_effects``: those that are not among the ``draws``."""
+        assert self.thetas is not None
+        thinned = len(self.draws) < len(self.problem.shown)
+        return slow_effects(self.problem.predictor, self.problem.names, self.thetas, thinned)
 
     def _shared_values(self, shared: Floats) -> tuple[Floats, Ints]:
         """The user's values of those parameters, and their places in θ."""

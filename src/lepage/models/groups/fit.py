@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,6 @@ import pandas as pd
 from lepage.data.columns import MissingColumn, listing
 from lepage.data.design import Rows
 from lepage.inference import remarks as shared
-from lepage.inference.diagnostics import unconverged
 from lepage.inference.estimate import STOPPED_SHORT, Estimate
 from lepage.inference.results import Fit, with_intervals
 from lepage.inference.summary import Summary
@@ -68,9 +68,19 @@ class GroupedFit(RegressionFit):
 
     @property
     def converged(self) -> bool:
-        """Whether every R-hat is below 1.01 and ESS above 400, and any search found a maximum."""
-        sampled = self.estimate.backing or self.estimate
-        return not unconverged(sampled.diagnostics) and STOPPED_SHORT not in self.notes
+        """Whether the chains of all parameters and effects have, and any search found a maximum."""
+        return not self._convergence_notes() and STOPPED_SHORT not in self.notes
+
+    def _convergence_notes(self) -> list[str]:
+        slow = (self.estimate.backing or self.estimate).slow
+        slow = slow[(slow["share"] <= 1) | (slow["excess"] >= 1)]
+        if (notes := super()._convergence_notes()) or slow.empty:
+            return notes
+        return [
+            f"NOT CONVERGED: do not rely on the effects of some groups ({', '.join(slow.index)}). "
+            f"R-hat reaches {slow['rhat'].max():.3f} and the effective sample size falls to "
+            f"{slow['ess'].min():.0f}. Ask for more draws."
+        ]
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         table, sampled = Fit.table(self, level), self.estimate.backing or self.estimate
@@ -95,10 +105,24 @@ class GroupedFit(RegressionFit):
         return super()._coefficients() | levels
 
     def _residual_df(self) -> float:
-        """The rows less the coefficients, or if fewer the groups of a term less one."""
         problem, linear = self.problem, self.estimate.problem.predictor
         spent = np.sum(problem.free < linear.p) + sum(factor.width for factor in linear.factors)
-        return min([problem.size - spent, *(term.count - 1 for term in linear.terms)])
+        return problem.size - spent
+
+    def _variances(self) -> Floats | None:
+        """The noise's, and in each term those of the effects and of their sums and differences."""
+        thetas, terms = self.estimate.thetas, self.estimate.problem.predictor.terms
+        if thetas is None or not terms:
+            return None
+        found = [thetas[..., self.problem.scale_index].ravel() ** 2]
+        for term in terms:
+            roots = term.root(thetas).reshape(len(found[0]), *term.places.shape)
+            rows = list(
+                roots.swapaxes(0, 1) / np.median(np.hypot.reduce(roots, 2), 0)[:, None, None]
+            )
+            rows += [a + sign * b for a, b in combinations(rows, 2) for sign in (-1, 1)]
+            found += [np.sum(row**2, axis=1) for row in rows]
+        return np.column_stack(found)
 
     def _total(self, rows: Rows, weights: Floats, mean: bool) -> Quantity:
         """For a typical group, unless the rows all lie in one."""

@@ -13,7 +13,6 @@ from lepage.inference.rows import score_rows
 from lepage.models.groups.chain import SUMS
 from lepage.models.groups.layout import padded
 from lepage.models.groups.model import Model
-from lepage.models.groups.shared_moves import conditional
 from lepage.models.groups.sweep import Guide, State, batch_of
 from lepage.noise.family import GRID_LOG_WIDTH, LOG_WIDTH
 from lepage.numerics.threads import checkpoint
@@ -32,12 +31,6 @@ CLIMBING_CURVATURE = 0.02, 0.1  # the least for each row in the noise, and each 
 @dataclass(frozen=True, eq=False)
 class Survey(Model):
     """Measures a model's rows and curvatures at given states."""
-
-    def _ask(self, *arguments: Any) -> float:
-        checkpoint()
-        while math.isnan(value := conditional(*arguments)):
-            self.density.supply()
-        return value
 
     def rows(self, state: State) -> Floats:
         """Each row's centre, its log-likelihood's slope and curvature there, and its precision.
@@ -121,11 +114,11 @@ class Survey(Model):
             chain.data.predictor.inputs.offsets[0] = base
             sums = term.sums(guide.targets - guide.weights * base)
             chain.cubes[SUMS, : len(sums), : term.count] = sums
-            self._ask(chain, batch, point, True, here)  # only to set u
-            if self._ask(chain, batch, point, False, here) == -math.inf:
+            self.ask(chain, batch, point, True, here)  # only to set u
+            if self.ask(chain, batch, point, False, here) == -math.inf:
                 raise ValueError("the data are impossible under the fixed parameters of the noise")
             for k in self._moved(t):
-                self._ask(chain, batch, point + steps[k], False, there)
+                self.ask(chain, batch, point + steps[k], False, there)
                 out[t, k] = (here - there) / steps[k, k]
         return np.nan_to_num(out + out.swapaxes(1, 2), posinf=0.0, neginf=0.0) / 2
 

@@ -82,7 +82,7 @@ def first_state(problem: Problem, coded: list[Coded]) -> tuple[Density, list[Cod
     density = Density(replace(problem, predictor=_Unmerged(**vars(problem.predictor))), priors)
     point, effects = density.point(theta), padded(rough.effects)
     state = point, density.theta(point), effects, np.ones(effects.shape[::2])
-    return density, coded, State(*state, np.full(len(coded), 0.7))
+    return density, coded, State(*state, np.full(len(coded) + 1, 0.7))
 
 
 def lay_out(density: Density, coded: list[Coded]) -> Layout:

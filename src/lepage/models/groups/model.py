@@ -1,7 +1,9 @@
 """A grouped model as the compiled moves take it, and memory for them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +28,7 @@ from lepage.models.groups.start import Coded
 from lepage.models.groups.sweep import Guide, Layout, State, batch_of
 from lepage.noise.family import BLOCK
 from lepage.numerics.pointers import address_of
+from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
 
 
@@ -114,6 +117,13 @@ class Model:
         observed = self.density.data.observed
         ones = np.ones(len(observed.y))
         return observed.weights if len(observed.weights) else ones, ones
+
+    def ask(self, *arguments: Any) -> float:
+        """``conditional``, with the tables that it needs."""
+        checkpoint()
+        while math.isnan(value := conditional(*arguments)):
+            self.density.supply()
+        return value
 
     def offset(self, state: State, without: int = -1) -> Floats:
         """The user's, and the effects of the terms."""

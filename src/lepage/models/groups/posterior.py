@@ -1,9 +1,13 @@
-"""Sample a grouped model until its shared parameters and its levels have converged."""
+"""Sample a grouped model until its shared parameters, its levels and its effects have converged."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
 from lepage.inference.estimate import from_draws
 from lepage.inference.sample import MAX_DOUBLINGS, chain_generators, check_draws_fit, run_on
 from lepage.models.groups.chains import WARM_UP, GroupChains
@@ -17,6 +21,20 @@ PATIENCE = 30.0  # seconds of work, roughly, up to which chains may double more 
 MOST_DOUBLINGS = 7
 
 
+@dataclass(frozen=True)
+class _Judged:
+    """An estimate, whose slowest effects count among its diagnostics."""
+
+    found: GroupedEstimate
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        slow = self.found.slow
+        rows = {"ess": MIN_ESS * slow["share"], "rhat": 1 + (MAX_RHAT - 1) * slow["excess"]}
+        return pd.concat([self.found.diagnostics, pd.DataFrame(rows)])
+
+
 def posterior(posed: Posed, draws: int, count: int, rng: Seed) -> GroupedEstimate:
     """Draws from the exact posterior, in ``count`` chains."""
     check_draws_fit(count, draws, len(posed.shared.names))
@@ -25,13 +43,13 @@ def posterior(posed: Posed, draws: int, count: int, rng: Seed) -> GroupedEstimat
         chains.warm_up(advance)
     k = posed.shared.scale_index
 
-    def finish(shared: Floats) -> GroupedEstimate:
+    def finish(shared: Floats) -> _Judged:
         thetas = np.array(chains.kept)
         chains.kept, theta = list(thetas), thetas.mean(axis=(0, 1))
         own = from_draws(chains.density, shared, METHOD).theta
         theta[:k], theta[k - len(own) :] = own[:k], own[k:]
-        return GroupedEstimate(posed.whole, METHOD, theta, thetas, shared=shared)
+        return _Judged(GroupedEstimate(posed.whole, METHOD, theta, thetas, shared=shared))
 
     affordable = int(math.log2(PATIENCE / (chains.cost * draws * count)))
     doublings = min(max(affordable, MAX_DOUBLINGS), MOST_DOUBLINGS)
-    return run_on(chains, count, draws, finish, doublings=doublings)[0]
+    return run_on(chains, count, draws, finish, doublings=doublings)[0].found

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from lepage.inference.problem import Problem
 from lepage.models.regression.checks import ROUNDING
@@ -47,6 +48,11 @@ class Coded:
     def pairs(self) -> Bools:
         """Which rows, in that ``order``, share a group with the next."""
         return np.diff(self.codes[self.order]) == 0
+
+    @property
+    def matrix(self) -> Any:
+        """The first effect's sparse columns (row, group)."""
+        return sparse.csr_array((self.columns[0], (np.arange(len(self.codes)), self.codes)))
 
     def take(self, rows: Ints) -> "Coded":
         return replace(self, codes=self.codes[rows], columns=self.columns.take(rows, axis=1))

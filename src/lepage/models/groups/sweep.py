@@ -61,7 +61,7 @@ class State(NamedTuple):
     theta: Floats
     effects: Floats
     mixing: Floats
-    angles: Floats
+    angles: Floats  # of the leaps; the last is that of the joint move
 
 
 @lean_subroutine
@@ -81,6 +81,13 @@ def batch_of(layout: Layout, guide: Guide, state: State, t: int) -> Batch:
         state.effects[t],
         state.mixing[t],
     )
+
+
+@lean_subroutine
+def tuned(angle: float, acceptance: float, climbing: bool, done: int) -> float:
+    """A step toward the wanted acceptance, which shrinks as the tuning goes on."""
+    rate = 1.0 if climbing else 2 / (done + 4.0) ** 0.8
+    return angle * math.exp(rate * (acceptance - ACCEPTANCE))
 
 
 @lean_subroutine
@@ -152,8 +159,7 @@ def sweep(
             if math.isnan(acceptance):
                 return False
             if phase != SAMPLE:
-                rate = 1.0 if climbing else 2 / (done + iteration + 4.0) ** 0.8
-                angle *= math.exp(rate * (acceptance - ACCEPTANCE))
+                angle = tuned(angle, acceptance, climbing, done + iteration)
                 state.angles[t] = min(angle, guide.widest[t])
         for s in range(len(layout.links)):
             parent, which, child = layout.links[s, 0], layout.links[s, 1], layout.links[s, 2]

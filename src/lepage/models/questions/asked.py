@@ -69,7 +69,9 @@ class Questions(ModelFit):
         for text in by_label(hypotheses).values():
             term = terms.get(_factors(text))
             texts += [text] if text in names or not term else [f"`{name}`" for name in term]
-        return wald_test(self.estimate, self._contrasts(texts), self._residual_df())
+        return wald_test(
+            self.estimate, self._contrasts(texts), self._residual_df(), self._variances()
+        )
 
     def _coefficients(self) -> dict[str, list[str]]:
         """By term."""
@@ -80,6 +82,10 @@ class Questions(ModelFit):
         """The rows, less the coefficients."""
         problem = self.problem
         return problem.size - np.sum(problem.free < problem.scale_index)
+
+    def _variances(self) -> Floats | None:
+        """The draws (draw, variance) of the variances, if the noise's is not the only one."""
+        return None
 
     def _contrasts(self, texts: Sequence[str]) -> Quantity:
         each = [read_contrast(text, self.problem.names) for text in texts]

@@ -8,7 +8,7 @@ import pandas as pd
 from lepage.inference.diagnostics import diagnose
 from lepage.inference.estimate import Estimate, root_sum_of_squares
 from lepage.inference.results import normal_table, with_intervals
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Values
 
 Quantity = Callable[[Floats], Floats]
 """From rows of θ to rows of values."""
@@ -16,6 +16,7 @@ Quantity = Callable[[Floats], Floats]
 DEPENDENT = 1e-7  # a direction in which standardised hypotheses vary less repeats the others
 # The covariance of n draws inflates the statistic of k hypotheses by k/n, and its sd is √(2/k).
 DRAWS_NEEDED = 5  # times k^1.5, which keeps the one to a seventh of the other
+REWEIGHTINGS = 8  # of a regression with gamma errors, which has settled by then
 LEAST_DF = 3.0  # below this a t law has no variance to match
 
 
@@ -56,11 +57,14 @@ def covariance(errors: Floats, names: Sequence[str], pinned: Sequence[str]) -> p
     return table
 
 
-def wald_test(found: Estimate, quantity: Quantity, df: float) -> pd.Series:
+def wald_test(
+    found: Estimate, quantity: Quantity, df: float, variances: Floats | None
+) -> pd.Series:
     """That every entry of the quantity is 0, with ``df`` degrees of freedom for its covariance.
 
     The statistic is scaled so that for a line with normal noise this is the exact F test, whether
-    the covariance is a maximum's, which is too small by df/n, or that of a posterior t law.
+    the covariance is a maximum's, which is too small by df/n, or that of a posterior t law. With
+    draws of several ``variances``, the degrees of freedom are Satterthwaite's, and at most ``df``.
     """
     from scipy.special import fdtrc
 
@@ -74,12 +78,34 @@ def wald_test(found: Estimate, quantity: Quantity, df: float) -> pd.Series:
             f"a test of {len(values):,} hypotheses needs {needed:,.0f} draws in all, and the fit "
             f"has {len(errors):,}; test fewer, or sample with more `draws=`"
         )
-    _, spreads, directions = np.linalg.svd(errors / sizes, full_matrices=False)
+    scores, spreads, directions = np.linalg.svd(errors / sizes, full_matrices=False)
     kept, df = spreads > DEPENDENT, max(df, LEAST_DF)
     along = directions[kept] @ (values / sizes)
     if not np.allclose(along @ directions[kept], values / sizes, 1e-5, 1e-5):
         raise ValueError("these hypotheses contradict one another")
-    factor = df / found.problem.size if curved else df / (df - 2)
-    statistic = factor * np.mean((along / spreads[kept]) ** 2)
+    factor: Values = df / found.problem.size if curved else df / (df - 2)
+    if variances is not None:
+        factor, dfs = np.transpose([_precision(z, variances) for z in scores.T[kept]])
+        dfs = np.minimum(dfs, df)
+        # The F law with the statistic's mean (Fai and Cornelius, 1996), if it has one.
+        df = 2 + 1 / np.mean(1 / (dfs - 2)) if dfs.min() > 2 else dfs.min()
+    statistic = np.mean(factor * (along / spreads[kept]) ** 2)
     test = {"statistic": statistic, "df": kept.sum(), "df_residual": df}
     return pd.Series(test | {"p_value": fdtrc(kept.sum(), df, statistic)}, name="F test")
+
+
+def _precision(moves: Floats, variances: Floats) -> tuple[float, float]:
+    """A quantity's mean precision given the variances, over its own, and its degrees of freedom.
+
+    ``moves`` are its draws less their mean, with squares that add up to 1. Given the variances its
+    own is a sum of multiples of them, which a regression of those squares finds. The precision is
+    then taken to have a gamma law, as it has in a t law.
+    """
+    from scipy.optimize import nnls
+
+    squares, given = len(moves) * moves**2, np.ones(len(moves))
+    parts = variances / np.median(variances, axis=0)
+    for _ in range(REWEIGHTINGS):
+        given = parts @ nnls(parts / given[:, None], squares / given)[0]
+    mean = np.mean(1 / given)
+    return mean, 2 * mean**2 / max(np.var(1 / given), 1e-12)

@@ -36,6 +36,16 @@ def test_many_samples_get_a_row_each(path, tmp_path, options):
     assert "empty" in rows.loc["empty", "error"]
 
 
+def test_shared_species_of_a_biom_table(tmp_path, capsys):
+    cells = np.random.default_rng(0).poisson(1, (40, 3))
+    ids = {"rows": range(40), "columns": "abc"}
+    record = {key: [{"id": str(name)} for name in names] for key, names in ids.items()}
+    record |= {"matrix_type": "dense", "shape": cells.shape, "data": cells.tolist()}
+    (tmp_path / "t.biom").write_text(json.dumps(record))
+    main(["species", str(tmp_path / "t.biom"), "--shared", "a", "c", "--json"])
+    assert json.loads(capsys.readouterr().out)["seen"] == cells[:, ::2].all(axis=1).sum()
+
+
 def test_json_of_many_samples_has_their_species(path, capsys):
     main(["species", path, "--json"])
     record = json.loads(capsys.readouterr().out)

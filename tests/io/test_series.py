@@ -131,6 +131,8 @@ def test_a_second_row_of_words_is_offered_as_the_header():
         io.StringIO("Station,Weather,Data\nsite,rain,wind\na,1,2\nb,3,4\nc,5,7\n")
     )
     assert "`header=2`" in frame.attrs["notes"][0]
+    frame = lp.read_table(io.StringIO("Details,,Values\nday,site,rain\n1,a,2\n2,b,4\n3,c,7\n"))
+    assert list(frame) == ["day", "site", "rain"]
 
 
 def test_nameless_row_labels_are_no_series():

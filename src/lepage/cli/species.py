@@ -1,5 +1,6 @@
 """``lepage species``."""
 
+import io
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -12,8 +13,10 @@ from lepage.cli.report import Report, compose
 from lepage.cli.runner import present
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
-from lepage.io.count_pairs import pair_from_records, take_pair
+from lepage.io.count_formats import is_biom
+from lepage.io.count_pairs import pair_from_biom, pair_from_records, take_pair
 from lepage.io.counts import read_counts
+from lepage.io.sources import read_bytes
 from lepage.io.tables import read_table
 from lepage.models.diversity import diversity as hill
 from lepage.models.diversity.shared import shared_species
@@ -127,9 +130,14 @@ def species(
     def compute(seed: int) -> Result:
         reading = asdict(options.reading)
         if shared is not None:
-            frame = read_table(file, **reading)
+            if is_biom(data := read_bytes(file)):
+                return shared_species(*pair_from_biom(data, shared), level=level)
+            frame = read_table(io.BytesIO(data), **reading)
             if by and (species is None or len(by) > 1):
-                raise ValueError("in a long table, --shared needs --species and one --by")
+                raise ValueError(
+                    "--shared compares two samples, not groups of them; in a long table it needs "
+                    "--species and one --by"
+                )
             if by and species:
                 both = pair_from_records(frame, shared, by[0], species, column)
             else:

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -40,7 +40,14 @@ def is_biom(data: bytes) -> bool:
 
 
 def read_biom(data: bytes) -> Samples:
-    """Each column of the matrix as a sample. It stays sparse."""
+    """Each column of the matrix as a sample."""
+    samples = gather(abundances, biom_columns(data))
+    samples.notes = ("Read as a BIOM table.",)
+    return samples
+
+
+def biom_columns(data: bytes) -> Iterator[tuple[str, pd.Series]]:
+    """Each sample's name, and its counts by species. The matrix stays sparse."""
     try:
         if data.startswith(b"\x89HDF"):
             biom = require("biom", "biom")
@@ -60,9 +67,7 @@ def read_biom(data: bytes) -> Samples:
     species, ends = pd.Index(species), matrix.indptr
     cells = (slice(ends[j], ends[j + 1]) for j in range(len(names)))
     columns = (pd.Series(matrix.data[part], species[matrix.indices[part]]) for part in cells)
-    samples = gather(abundances, zip(map(str, names), columns, strict=True))
-    samples.notes = ("Read as a BIOM table.",)
-    return samples
+    return zip(map(str, names), columns, strict=True)
 
 
 def recognise(table: CountTable) -> CountTable:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from lepage.data.columns import find_column, holds_numbers, listing
 from lepage.io import count_words as words
+from lepage.io.count_formats import biom_columns
 from lepage.models.species.samples import whole_counts
 
 
@@ -25,6 +26,14 @@ def take_pair(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
         counts = frame[[name for name, column in frame.items() if _counts(name, column)]]
         return [counts[row].iloc[0] for row in rows]
     raise ValueError(f"{listing(names)} are not the names of two columns, or of two rows")
+
+
+def pair_from_biom(data: bytes, names: Sequence[str]) -> list[pd.Series]:
+    """The same from a BIOM table."""
+    columns = dict(biom_columns(data))
+    if unknown := [name for name in names if name not in columns]:
+        raise ValueError(f"there is no sample {listing(unknown)} among {listing(columns)}")
+    return [columns[name] for name in names]
 
 
 def pair_from_records(

@@ -8,6 +8,7 @@ import pandas as pd
 from lepage.models.species.samples import whole_counts
 from lepage.numerics.checks import check_memory
 from lepage.partitions.counts import Counts
+from lepage.partitions.tallies import as_counts
 
 FREQUENCIES = "incidence-frequencies"
 UNITS = ("units-in-rows", "units-in-columns", "pooled-rows", "pooled-columns")
@@ -40,7 +41,10 @@ def units_layout(layout: str | None) -> str:
 
 def from_units(table: pd.DataFrame, layout: str) -> Counts:
     """The one sample that the units of a table make up, in their order."""
-    cells = np.array([whole_counts(column) for _, column in table.items()])
+    try:
+        cells = as_counts("counts", table.to_numpy().T.ravel()).reshape(-1, len(table))
+    except ValueError:  # column by column, which is slow, but names the cell
+        cells = np.array([whole_counts(column) for _, column in table.items()])
     cells = cells if layout.endswith("rows") else cells.T
     if not layout.startswith("units") and cells.shape[1] == 1:
         return Counts.from_abundances(cells)

@@ -135,7 +135,7 @@ def _find_header(rows: list[Row], kinds: Row, first: int) -> int:
         anew = not scores or (i == values[0] and not any(rows[i - 1]))
         if not (comment or _is_title(row, width)) and (width > 1 or i < values[0]):
             if balances[i] > 0 and not all(map(_FAILED_VALUE.fullmatch, row[1:] or row)):
-                scores[i] = balances[i], len(set(row))
+                scores[i] = balances[i], len(set(row[1:]) - {""})  # the corner may be empty
             elif i in values and anew and _is_numbered(row, rows[i + 1 :], kinds):
                 return i
     best = [i for i, score in scores.items() if score == max(scores.values())]

@@ -117,21 +117,25 @@ def _df_weights(family: Family) -> Floats:
     return np.array([2 / len(shapes) for shape in shapes if shape.name.endswith("_df")], float)
 
 
-def _bounded(name: str, low: float, high: float, error: float, reach: float) -> Parameter:
-    return Parameter(f"volatility_{name}", Prior(low, high), closed=True, error=error, reach=reach)
+def _bounded(name: str, prior: Prior, error: float, reach: float) -> Parameter:
+    return Parameter(f"volatility_{name}", prior, closed=True, error=error, reach=reach)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GarchPredictor(SerialPredictor):
-    """The priors are uniform."""
+    """The priors are uniform, the persistence's in log(1 − persistence).
+
+    ``rise`` and ``fall`` grow with 1 − persistence, so one that was uniform itself would draw it
+    down. The power's range goes past 2, so that an interval can hold that common value.
+    """
 
     kernel = staticmethod(garch_kernel)
     states, curved = 1, True
     parameters: ClassVar[dict[Parameter, float]] = {
-        _bounded("rise", 0.0, 2.0, 0.3, 0.1): 0.05,
-        _bounded("fall", 0.0, 2.0, 0.3, 0.1): 0.08,
-        _bounded("persistence", 0.0, 0.9999, 0.3, 0.1): 0.9,
-        _bounded("power", 0.25, 2.0, 8.0, 0.4): 1.2,
+        _bounded("rise", Prior(0.0, 2.0), 0.3, 0.1): 0.05,
+        _bounded("fall", Prior(0.0, 2.0), 0.3, 0.1): 0.08,
+        _bounded("persistence", Prior(0.0, 0.9999, co_power=-1.0), 0.3, 0.1): 0.9,
+        _bounded("power", Prior(0.25, 3.0), 8.0, 0.4): 1.2,
     }
 
     @staticmethod

@@ -12,6 +12,7 @@ from peers import nuts_rate, start_jax
 import lepage as lp
 
 FIRST, EVERY = 1000, 500  # rows of the first fit, and between fits
+YEAR = 250  # trading days
 YEARS = 4  # that are forecast in turn, at the end of each seasonal series
 
 
@@ -19,10 +20,10 @@ def gjr(y):
     return arch_model(y, p=1, o=1, q=1, dist="skewt", rescale=False)
 
 
-def one_step(y, rng):
+def one_step(y, rng, first=FIRST):
     """Mean gain in log score, both rates of 1% breaches, and the 2.5% shortfall over the truth."""
     parts = []
-    for end in range(FIRST, len(y), EVERY):
+    for end in range(first, len(y), EVERY):
         later, model = y[end : end + EVERY], gjr(y[: end + EVERY])
         terms = model.fit(last_obs=end, disp="off").params
         sd = gjr(y[: end + EVERY]).fix(terms).conditional_volatility[end:]
@@ -58,6 +59,32 @@ def returns(title, series, rng):
     middle = np.median(ratios)
     job = "2.5% shortfall over the observed tail mean, median: gap"
     row(job, f"{middle:.3f}", 1, abs(middle - 1), at_most=0.1)
+
+
+def one_year(series, rng):
+    heading(
+        "A year of returns, and the next year out of sample: three spells of ten series held out"
+    )
+    spells = [y[k : k + 2 * YEAR] for y in series.values() for k in range(0, 6 * YEAR, 2 * YEAR)]
+    gains = np.array([one_step(y, rng, YEAR)[0] for y in spells])
+    middle, wins = np.median(gains), f"{np.sum(gains > 0)} of {len(gains)}"
+    row("Median gain in log score over GJR-GARCH", f"{middle:.4f}", "", middle, at_least=0.004)
+    row("Spells won", wins, "", np.mean(gains > 0), at_least=0.75)
+
+
+def garch_coverage(rng, count=100):
+    heading("GJR-GARCH with Student-t noise, n = 1,000: how often 95% intervals cover")
+    truth, covered = np.array([0, 0.03, 0.09, 0.88, 2, 7, 1]), []
+    for shocks in rng.standard_t(7, (count, 1500)):
+        square, y = 1.0, []
+        for shock in shocks:
+            y.append(square**0.5 * shock)
+            square = 0.12 + (0.03 if shock > 0 else 0.09) * y[-1] ** 2 + 0.88 * square
+        table = lp.autoregress(y[500:], 0, volatility="garch", noise="student-t", rng=rng).table()
+        covered.append((table["low"] < truth) & (truth < table["high"]))
+    shares = sum(covered) / count
+    for job, share in [("Persistence", shares["volatility_persistence"]), ("All", shares.mean())]:
+        row(job, f"{share:.0%} of {count} series", "95%", share, at_least=0.9)
 
 
 def errors(table, y):
@@ -134,10 +161,12 @@ def speed(series, rng):
         row(job, f"{ours:,.0f}", theirs, ours / sampler, at_least=50)
     ours = seconds(lambda y: lp.autoregress(y, rng=rng), 1)
     row("The default call", duration(ours), yardstick, ours / peer, at_most=50)
-    fits = (lp.autoregress(three[0], rng=rng) for _ in range(10))
-    found = [fit.forecast(10, rng=rng).total().expected_shortfall(0.025).iloc[-1] for fit in fits]
-    job, ends = "Ten-day shortfall over ten seeds: range", f"{min(found):.2f} to {max(found):.2f}"
-    row(job, ends, "", np.ptp(found) / -np.mean(found), at_most=0.05)
+    for y in (three[0], three[0][-503:]):
+        totals = (lp.autoregress(y, rng=rng).forecast(10, rng=rng).total() for _ in range(10))
+        found = [total.expected_shortfall(0.025).iloc[-1] for total in totals]
+        job = f"Ten-day shortfall over ten seeds, from {len(y):,} rows: range"
+        ends = f"{min(found):.2f} to {max(found):.2f}"
+        row(job, ends, "", np.ptp(found) / -np.mean(found), at_most=0.05)
 
 
 if __name__ == "__main__":
@@ -145,5 +174,7 @@ if __name__ == "__main__":
     speed(twenty := real_series.design_returns(), generator)
     returns("ten series held out", real_series.held_out_returns(), generator)
     returns("twenty series that shaped the defaults", twenty, generator)
+    one_year(real_series.held_out_returns(), generator)
+    garch_coverage(generator)
     seasons("series held out", real_series.held_out_seasons(), generator)
     seasons("series that shaped the defaults", real_series.design_seasons(), generator)

@@ -137,7 +137,6 @@ def _outlook(
     """The fit, with its forecast as the main table, and perhaps its back-test."""
     from lepage.cli.report import compose
     from lepage.data.dates import in_time_order
-    from lepage.inference.summary import Summary
     from lepage.models.autoregression.model import autoregress
 
     fit = autoregress(y, exog=exog, rng=rng, **keywords)
@@ -151,8 +150,18 @@ def _outlook(
     report = with_forecast(report, fit, fit.forecast(ahead, rng=rng), total, level, p, tail)
     if test is None:
         return report
-    asked = {"p": sorted({p, 0.05}), "levels": sorted({level, 0.8}), "tail": tail, "rng": rng}
-    backtest = fit.backtest(**test | asked, steps=ahead if total else 1, total=total)
+    asked = {"steps": ahead if total else 1, "total": total, "tail": tail, "rng": rng}
+    return with_backtest(report, fit, p, level, **test | asked)
+
+
+def with_backtest(
+    report: "Result", fit: Any, p: float, level: float = 0.95, **asked: Any
+) -> "Result":
+    """With the tables and plots of the fit's back-test."""
+    from lepage.cli.report import compose
+    from lepage.inference.summary import Summary
+
+    backtest = fit.backtest(p=sorted({p, 0.05}), levels=sorted({level, 0.8}), **asked)
     summary = backtest.summary()
     facts = {f"back-test {name}": value for name, value in summary.facts.items()}
     return compose(

@@ -22,6 +22,7 @@ def portfolio(
     steps: int = 1,
     p: float = 0.01,
     tail: Literal["lower", "upper"] = "lower",
+    backtest: bool = False,
     method: Literal["bayes", "ml"] = "bayes",
     noise: str = "auto",
     volatility: Literal["auto", "constant", "score", "garch"] = "auto",
@@ -45,6 +46,8 @@ def portfolio(
         The probability of the value at risk and the expected shortfall.
     tail
         The side that is the risk: lower for returns, upper for losses.
+    backtest
+        Test the value at risk and the shortfall over --steps on the portfolio's own past.
     method
         The posterior, or maximum likelihood.
     noise
@@ -67,7 +70,7 @@ def portfolio(
     }
     keywords |= {"noise": noise, "volatility": volatility}
     dates = {"date": date, "date_order": date_order}
-    run(file, partial(_risk, _read_weights(weights), dates, keywords), options)
+    run(file, partial(_risk, _read_weights(weights), dates, keywords, backtest), options)
 
 
 def _read_weights(texts: tuple[str, ...]) -> Any:
@@ -87,8 +90,14 @@ def _read_weights(texts: tuple[str, ...]) -> Any:
 
 
 def _risk(
-    weights: Any, dates: dict[str, Any], keywords: dict[str, Any], frame: Any, rng: Any
+    weights: Any,
+    dates: dict[str, Any],
+    keywords: dict[str, Any],
+    backtest: bool,
+    frame: Any,
+    rng: Any,
 ) -> "Result":
+    from lepage.cli.forecast import with_backtest
     from lepage.cli.report import compose
     from lepage.data.columns import find_column
     from lepage.io.series import series_columns, take_series
@@ -99,4 +108,7 @@ def _risk(
     first, *rest = list(weights) if isinstance(weights, dict) else names or [None]
     taken = take_series(frame, first, others=rest, walk_hint=False, **dates)
     table = taken.values.to_frame().join(taken.others)
-    return compose(portfolio_risk(table, weights, rng=rng, **keywords), taken.notes)
+    risk = portfolio_risk(table, weights, rng=rng, **keywords)
+    report = compose(risk, taken.notes)
+    asked = {name: keywords[name] for name in ("p", "steps", "tail")}
+    return with_backtest(report, risk.fit, total=True, rng=rng, **asked) if backtest else report

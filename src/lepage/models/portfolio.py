@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import counted, find_column, listing, numbers, show_time
-from lepage.data.dates import in_time_order
+from lepage.data.dates import in_time_order, is_timed
 from lepage.data.design import as_matrix
 from lepage.data.oddities import looks_like_walk
 from lepage.inference.results import Result
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 MEASURES = ["value_at_risk", "expected_shortfall"]
 FEWEST_DAYS = 50  # that share out a figure, where p would leave fewer; at most a quarter of all
+STALE = 5  # rows over which a holding's price stands while its market is closed
 RECENT = 2500  # rows from which those days come: ten years, as holdings' dependence drifts
 
 
@@ -122,7 +123,7 @@ def portfolio_risk(
     ----------
     returns
         A table with a column for each holding. An index of dates puts it in order. Rows in which
-        a holding is missing are left out.
+        a holding's return is missing are left out; a price stands for up to five rows.
     weights
         By name, or one for each column; by default equal, summing to 1. They are not rescaled, and
         are restored at each step. A short position is negative.
@@ -141,21 +142,28 @@ def portfolio_risk(
     steps, p = check_count("steps", steps, 1, MAX_STEPS), check_number("p", p, 0, 0.5)
     check_risks(p, tail)
     table, weights = _holdings(as_matrix(returns), weights)
-    table, notes = in_time_order(table)
-    table = _returns(table) if prices else _no_prices(table)
+    # A blank row among dates is a holiday or a gap, as if it were not there.
+    table, notes = in_time_order(table.dropna(how="all") if is_timed(table.index) else table)
+    table = _returns(table, notes) if prices else _no_prices(table)
+    table.loc[:, weights == 0] = 0.0  # nothing that is not held can cost a row
     own = (table @ weights).rename("portfolio returns")
-    if lost := int((own.isna() & table.notna().any(axis=1)).sum()):
-        notes.append(f"Left out {counted(lost, 'row')} in which a holding has no return.")
+    if (lost := table[own.isna() & table.notna().any(axis=1)].isna()).size:
+        lacking = listing(table.columns[lost.any()])
+        notes.append(f"Left out {counted(len(lost), 'row')} without a return of {lacking}.")
     generator = np.random.default_rng(rng)
     plain: dict[str, Any] = {"season": None, "difference": 0, "log": False}
-    fit = autoregress(own, rng=generator, **plain | model)
+    fit = autoregress(own[own.notna().cummax() | own.isna().all()], rng=generator, **plain | model)
     forecast = fit.forecast(steps, rng=generator).total()
     figures = forecast.table(p=p, tail=tail).iloc[-1][MEASURES].rename(None)
-    days = _filtered(table[own.notna()].iloc[-RECENT:]) * weights
+    recent = table[own.notna()].iloc[-RECENT:]
+    days, drifts = _filtered(recent) * weights, steps * weights * recent.median().to_numpy()
     shares = _shares(days if tail == "lower" else -days, p)
-    parts = shares * np.where(shares == 0, 0.0, figures)  # a shortfall may be infinite
+    # A shortfall may be infinite.
+    parts = drifts[:, None] + shares * np.where(shares == 0, 0.0, figures - drifts.sum())
+    shortfall = figures["expected_shortfall"]
     columns = dict(zip(MEASURES, parts.T, strict=True))
-    columns = {"weight": weights, **columns, "share": shares[:, 1]}
+    share = parts[:, 1] / shortfall if 0 < abs(shortfall) < np.inf else shares[:, 1]
+    columns = {"weight": weights, **columns, "share": share}
     return PortfolioRisk(
         n=fit.n,
         params=figures,
@@ -195,11 +203,18 @@ def _holdings(frame: pd.DataFrame, weights: Any) -> tuple[pd.DataFrame, Floats]:
     return pd.DataFrame({name: numbers(frame[name]) for name in columns}, frame.index), held
 
 
-def _returns(prices: pd.DataFrame) -> pd.DataFrame:
+def _returns(prices: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Simple ones, since those of the holdings add up to the portfolio's."""
     if (wrong := (prices <= 0).any()).any():
         raise ValueError(f"{listing(prices.columns[wrong])} must be positive to be prices")
-    return (prices / prices.shift() - 1).iloc[1:]
+    # To leave such a row out would lose two days of every holding, a crash among them.
+    known = prices.ffill(limit=STALE).where(prices.notna().any(axis=1), axis=0)
+    if (stale := known.count() - prices.count()).any():
+        notes.append(
+            f"Carried the last price forward over {counted(stale.sum(), 'missing value')} of "
+            f"{listing(prices.columns[stale > 0])}."
+        )
+    return (known / known.shift() - 1).iloc[1:]
 
 
 def _no_prices(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from lepage.plots.figure import BLUE, GREY, RED, Figure, new_figure, plain
 
 WIDE = (8.0, 3.7)  # inches
 MOST_HOLDINGS = 30
+NEUTRAL = 0.3  # net weight over gross, below which shares of the net would mean little
 LEAST_SHOWN, PAST_PER_STEP = 60, 4  # how much of the history is drawn
 
 
@@ -67,13 +68,15 @@ def plot_volatility(residuals: pd.Series, scales: pd.Series, ends: Any, p: float
 
 
 def plot_contributions(table: pd.DataFrame) -> Figure:
-    """Each holding's ``share`` of the shortfall beside its share of the gross ``weight``."""
-    table = table.assign(weight=table["weight"] / table["weight"].abs().sum())
+    """Each holding's ``share`` of the shortfall beside its share of the ``weight``."""
+    net, gross = table["weight"].sum(), table["weight"].abs().sum()
+    total, label = (net, "weight") if net > NEUTRAL * gross else (gross, "share of gross weight")
+    table = table.assign(weight=table["weight"] / total)
     shown = table.loc[table["share"].abs().nlargest(MOST_HOLDINGS).index].sort_values("share")
     figure, (ax,) = new_figure(panel=(6.0, 1.4 + 0.24 * len(shown)))
     places = np.arange(len(shown))
     ax.barh(places, 100 * shown["share"], color=BLUE, label="share of the expected shortfall")
-    ax.plot(100 * shown["weight"], places, "D", color=RED, markersize=4, label="weight")
+    ax.plot(100 * shown["weight"], places, "D", color=RED, markersize=4, label=label)
     ax.set_yticks(places, [plain(name) for name in shown.index])
     ax.set_xlabel("percent" + (f", the {len(shown)} largest" if len(shown) < len(table) else ""))
     figure.legend(frameon=False, loc="outside upper center", ncols=2)

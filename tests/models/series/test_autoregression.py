@@ -307,6 +307,15 @@ def test_future_regressors_are_taken_by_their_dates_or_labels():
         assert np.allclose(fit.forecast(3, exog=given).median(), expected, atol=0.3)
 
 
+def test_the_shortfall_allows_for_a_missing_value_that_it_looks_back_on():
+    y, fixed = np.r_[np.sin(np.arange(30.0)), 1.0, np.nan, 0.5], {"lag2": 0.9, "noise_scale": 1}
+    fit = lp.autoregress(
+        y, [2], noise="normal", fixed=fixed, priors={"Intercept": (0, 1e-9)}, rng=0
+    )
+    exact = lp.Stable(2.0, loc=0.81 * y[-4], scale=np.sqrt(1.81 / 2)).expected_shortfall(0.05)
+    assert fit.forecast(rng=0).expected_shortfall(0.05).iloc[0] == pytest.approx(exact, rel=0.03)
+
+
 def test_the_mean_after_a_logarithm_is_of_the_series():
     y = np.exp(np.random.default_rng(0).normal(3, 0.5, 400))
     fit = ml(y, 0, log=True, noise="normal")

@@ -77,6 +77,15 @@ def test_regressors_are_differenced_and_gaps_are_bridged():
     assert np.allclose(*medians, atol=1.5)  # half the noise's scale
 
 
+@pytest.mark.parametrize("holes", [[233], np.arange(8, 236, 11)])
+def test_gaps_in_the_last_season_leave_its_forecast_whole(holes):
+    holed = np.array(Y)
+    holed[holes] = np.nan
+    fits = (lp.autoregress(y, 0, log=True, **AIRLINE) for y in (np.array(Y), holed))
+    tables = [fit.forecast(12, paths=10_000, rng=0).table() for fit in fits]
+    assert np.allclose(*tables, rtol=0.1)
+
+
 def test_a_backtest_of_a_level_judges_the_last_step():
     test = lp.autoregress(Y, 0, log=True, **AIRLINE).backtest(100, steps=3, refits=1, rng=0)
     assert np.allclose(test.outcomes, Y[115::3]) and "3 steps ahead" in test.summary()

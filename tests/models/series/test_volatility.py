@@ -186,3 +186,17 @@ def test_portfolio_contributions_add_up_and_follow_the_covariances():
     ]:
         with pytest.raises(ValueError, match=message):
             lp.portfolio_risk(*given)
+
+
+def test_a_closed_market_hides_no_crash_and_a_deposit_earns_its_interest():
+    moves = np.c_[Y[:600], Y[600:1200], np.full(600, 0.02)] / 100
+    moves[-1, :2] = -0.2
+    days = pd.bdate_range("2020", periods=600)
+    prices = pd.DataFrame(np.cumprod(1 + moves, axis=0), days, ["a", "b", "deposit"])
+    holed = prices.assign(new=np.r_[np.full(500, np.nan), np.ones(100)])
+    holed.iloc[-2, 0] = holed.iloc[100] = np.nan
+    whole = lp.portfolio_risk(prices, [1, 1, 1], prices=True, method="ml")
+    risk = lp.portfolio_risk(holed, [1, 1, 1, 0], prices=True, method="ml")
+    assert risk.n == whole.n - 1 and "Carried the last price" in risk.summary()
+    assert risk.value_at_risk == pytest.approx(whole.value_at_risk, rel=0.1)
+    assert risk.contributions.loc["deposit", "value_at_risk"] == pytest.approx(2e-4)

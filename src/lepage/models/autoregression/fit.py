@@ -19,7 +19,7 @@ from lepage.models.autoregression.choice import contenders
 from lepage.models.autoregression.history import PLACE, History
 from lepage.models.autoregression.options import Options
 from lepage.models.autoregression.pose import Model
-from lepage.models.autoregression.process import LARGEST_RESPONSE, start
+from lepage.models.autoregression.process import LARGEST_RESPONSE, last_whole_row, start
 from lepage.models.autoregression.refits import Refits
 from lepage.models.autoregression.structure import is_stationary
 from lepage.models.forecast import Forecast
@@ -220,15 +220,13 @@ class AutoregressionFit(RegressionFit):
         since = 0 if later is None else len(later)
         history = history.continued(later, exog)[0] if since else history
         future = self.history.future(exog, steps, history, since)
-        given = structure, history, history.design(structure), np.array([self.problem.n - 1])
+        row = last_whole_row(history.series, self._places, structure.reach)
+        given = structure, history, history.design(structure), np.array([row])
         thetas = draws_for(self.estimate, steps)
-        last = structure.transformed(history.series)[self._places[-1] :]
+        last = structure.transformed(history.series)[self._places[row] :]
         notes = [*self._convergence_notes(), *self._stationarity_notes()]
         if np.isnan(last).any():
-            notes.append(
-                "Some of the last values are missing. The quantiles and the paths average over "
-                "them; the expected shortfall takes them as more parameters."
-            )
+            notes.append("Some of the last values are missing; the forecast averages over them.")
         return Outlook(
             n=self.n,
             params=self.params,

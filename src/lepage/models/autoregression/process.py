@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from lepage.data.design import Design
 from lepage.inference.predictive import Noises
@@ -43,6 +44,8 @@ def _mapped(function: Callable[[Floats], Floats], tree: Any) -> Any:
     """The same nest of tuples and dictionaries, with each array replaced."""
     if isinstance(tree, np.ndarray):
         return function(tree)
+    if tree is None:
+        return None
     if isinstance(tree, dict):
         return {key: _mapped(function, part) for key, part in tree.items()}
     return getattr(tree, "_make", tuple)(_mapped(function, part) for part in tree)
@@ -56,6 +59,7 @@ class Autoregression(Process):
     memory: Memory
     regressors: Floats  # (place, regressor), differenced
     places: Ints  # of the next value, for each starting time
+    particles: Memory | None = None  # if the state rests on missing values: guesses, as paths
 
     @cached_property
     def _next(self) -> tuple[Floats, Floats, list[tuple[Floats, Floats]]]:
@@ -87,9 +91,20 @@ class Autoregression(Process):
         return replace(self, memory=memory, places=self.places + 1)
 
     def take(self, draws: Any) -> Self:
-        terms, memory = _mapped(lambda values: values[draws], (self.terms, self.memory))
+        own = self.terms, self.memory, self.particles
+        terms, memory, particles = _mapped(lambda values: values[draws], own)
         noises = Noises(self.noises.family, self.noises.thetas[draws])
-        return replace(self, noises=noises, terms=terms, memory=memory)
+        return replace(self, noises=noises, terms=terms, memory=memory, particles=particles)
+
+    @property
+    def unsure(self) -> bool:
+        return self.particles is not None
+
+    def for_paths(self, size: int) -> Self:
+        def repeated(part: Floats) -> Floats:
+            return part[..., np.arange(size) % PARTICLES] if part.shape[2] > 1 else part
+
+        return replace(self, memory=_mapped(repeated, self.particles or self.memory))
 
     def linear(self, steps: int) -> tuple[Floats, Floats] | None:
         if self.terms.averages or self.memory.volatility:
@@ -130,10 +145,24 @@ class Autoregression(Process):
                 centres, stretches = process.locate()
                 logs = law.logpdf((value - centres) / (self.scales * stretches)) - np.log(stretches)
                 logs = np.broadcast_to(np.maximum(logs, -1e300), shape)
-                noisy = logs[:, :, None] + rng.gumbel(size=(*shape, PARTICLES))
-                process = picked(noisy.argmax(axis=3))
+                sums = np.exp(logs - logs.max(axis=2, keepdims=True)).cumsum(axis=2)
+                marks = (np.arange(PARTICLES) + rng.random((*shape[:2], 1))) / PARTICLES
+                marks = rng.permuted(marks, axis=2) * sums[..., -1:]  # systematic resampling
+                process = picked((sums[:, :, None, :-1] < marks[..., None]).sum(axis=3))
             process = process.after(np.full((shape[0], 1, 1), value))
-        return picked(np.zeros((shape[0], 1, 1), int))
+        first = picked(np.zeros((shape[0], 1, 1), int))
+        return replace(first, particles=process.memory if unsure else None)
+
+
+def last_whole_row(series: pd.Series, places: Ints, reach: int) -> int:
+    """Where a forecast's run begins: the last row that has all ``reach`` values before it.
+
+    If gaps are everywhere it begins twice that far back, and later values make up for them.
+    """
+    missing = np.r_[0, np.cumsum(series.isna().to_numpy())]
+    first = int(np.searchsorted(places, places[-1] - 2 * reach))
+    whole = missing[places[first:]] == missing[places[first:] - reach]
+    return first + int(np.flatnonzero(whole).max(initial=0))
 
 
 def start(
@@ -147,7 +176,8 @@ def start(
 ) -> Autoregression:
     """The process just before these ``rows`` of a design of the history, in the user's units.
 
-    ``future`` holds the regressors after the history's end. Missing ones take the nearest value.
+    ``future`` holds the regressors after the history's end. Missing values and regressors take
+    the last known one.
     """
     every, k = design.extra[PLACE].astype(np.int64), problem.scale_index
     values, places = problem.values(thetas), every[rows]
@@ -161,7 +191,7 @@ def start(
         tuple(thetas.T[p : p + len(structure.averages), :, None, None]),
         (),
     )
-    y, shape = structure.transformed(history.series), (len(thetas), len(rows), 1)
+    y, shape = structure.transformed(history.series.ffill()), (len(thetas), len(rows), 1)
     earlier = [np.broadcast_to(y[places - lag - 1, None], shape) for lag in range(structure.reach)]
     memory, kind = Memory(tuple(earlier), (), ()), SerialPredictor
     if isinstance(problem.predictor, SerialPredictor):

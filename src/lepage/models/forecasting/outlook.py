@@ -85,6 +85,7 @@ class Outlook(Forecast):
         check_memory(f"{self._count:,} paths of {steps:,} steps", 8.0 * self._count * steps)
         law = process.noises.family.law(*process.noises.thetas.T[1:, :, None, None])
         shape = len(process.scales), 1, self._count // len(process.scales)
+        process = process.for_paths(shape[2])
         run = process.run((law.rvs(shape, rng) for _ in range(steps)), self.summed)
         values = np.fromiter((v.ravel() for *_, v in run), (float, (self._count,)), steps)
         return pd.DataFrame(values, self.index, copy=False)
@@ -96,9 +97,14 @@ class Outlook(Forecast):
     paths: pd.DataFrame = field(init=False, default=cast(Any, cached_property(_paths)))
     tail_index: Floats = field(init=False, default=cast(Any, cached_property(_tail_index)))
 
+    @property
+    def _closed(self) -> bool:
+        """Whether a draw's figures can follow from the noise's law alone."""
+        return self.process.plain and not self.process.unsure
+
     @cached_property
     def _linear(self) -> tuple[Floats, Floats] | None:
-        found = self.process.linear(len(self.index)) if self.process.plain else None
+        found = self.process.linear(len(self.index)) if self._closed else None
         return (found[0].cumsum(0), found[1].cumsum(0)) if found and self.summed else found
 
     @cached_property
@@ -112,7 +118,7 @@ class Outlook(Forecast):
 
     @property
     def _simulated(self) -> bool:
-        return not self.process.plain or (len(self.index) > 1 and self.law is None)
+        return not self._closed or (len(self.index) > 1 and self.law is None)
 
     def _known(self) -> Iterator[Predictive]:
         """The laws of the first step, or of all if none need be simulated."""
@@ -141,7 +147,7 @@ class Outlook(Forecast):
         if size in self._answers:
             yield from self._answers[size]
             return
-        process, kept = self.process.take(draws), []
+        process, kept = self.process.take(draws).for_paths(size), []
         shocks = stratified(process.noises, size, steps, np.random.default_rng(self.seed))
         with progress("Simulating", steps) as advance:
             for *_, values in process.run(shocks, self.summed):

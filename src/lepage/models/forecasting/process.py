@@ -48,6 +48,15 @@ class Process(ABC):
         return None
 
     @property
+    def unsure(self) -> bool:
+        """Whether the state rests on missing values. Each draw then has one guess at them."""
+        return False
+
+    def for_paths(self, size: int) -> Self:
+        """With a guess at those for each of so many paths."""
+        return self
+
+    @property
     def plain(self) -> bool:
         """Whether values reach the user as they are."""
         return not (self.log or self.recording.rounded or self.recording.censored)

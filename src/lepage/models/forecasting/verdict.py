@@ -110,10 +110,10 @@ class Backtest(Result):
             breach_note(f"{limit} with {own} noise", breached.sum(), self.n, p)
             for limit, (p, breached) in self._breaches(own).items()
         ]
-        if (table.loc[own, "p_independence"] < SIGNIFICANT / 2).any():
+        if len(runs := table.loc[own].index[table.loc[own, "p_independence"] < SIGNIFICANT / 2]):
             notes.append(
-                "The breaches come in runs: the sizes of the values cluster in time in a way that "
-                "this model's volatility does not capture, whatever its noise."
+                f"The breaches come in runs for the {', and the '.join(runs)}: the sizes of the "
+                "values cluster in time more than this model's volatility allows."
             )
         for limit, (forecast, observed, pvalue) in shortfalls.loc[own].iterrows():
             if pvalue < SIGNIFICANT:

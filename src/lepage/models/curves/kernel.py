@@ -10,7 +10,7 @@ import math
 from lepage.inference.predictor import Inputs
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, WORK_ROWS, dot
 from lepage.models.regression.predictor import combine_block
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import inner_kernel, subroutine
 from lepage.numerics.types import Floats
 from lepage.numerics.vectormath import exp, expm1, log, log1p
 
@@ -89,7 +89,7 @@ def _slope(op: int, second: bool, a: float, b: float, c: float, value: float) ->
     return 1 - value * value if op == TANH else -2 / math.sqrt(math.pi) * math.exp(-a * a)
 
 
-@kernel
+@inner_kernel
 def curve_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:

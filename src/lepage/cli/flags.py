@@ -1,7 +1,7 @@
 """Python arguments in errors and notes, spelt as the running command's flags.
 
 Code outside ``cli`` names an option as a Python user would type it, between backticks:
-`by=`, `returns=True`, `layout='labels'`, `rows=(2, 40)`.
+`by=`, `returns=True`, `layout='labels'`, `rows=(2, 40)`; or a method, `clustered('firm')`.
 """
 
 import ast
@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, partial
 from types import SimpleNamespace
 
-_ARGUMENT = re.compile(r"`([a-z_]+)=([^`]*)`")
+_ARGUMENT = re.compile(r"`([a-z_]+)(?:=|(?=\('))([^`]*)`")
 
 # A saved fit's notes name the options of the command that made it.
 _SAVING, _LOADING = ("regress", "fit", "forecast"), ("predict", "table")

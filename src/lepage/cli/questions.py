@@ -32,6 +32,8 @@ class Questions:
         Whether slopes and means are those of the response's centre or of its mean.
     test
         A term or a contrast that is 0. Repeat it to test several jointly.
+    clustered
+        A column of the formula: give the coefficients with errors clustered by it.
     cov
         Give the covariance of the parameters.
     level
@@ -45,6 +47,7 @@ class Questions:
     at: Texts = ()
     of: Literal["centre", "mean"] = "centre"
     test: Texts = ()
+    clustered: str | None = None
     cov: bool = False
     level: float = 0.95
 
@@ -70,8 +73,9 @@ class Questions:
         at = {name.strip(): values.split(",") if sign else None for name, sign, values in pairs}
         shared = {"at": at, "data": data, "of": self.of, "level": self.level}
         intervals, tables = f"with {100 * self.level:g}% intervals", {}
-        if not hasattr(fit, "contrast") and (self.contrast + self.slopes + self.means + self.test):
-            raise ValueError("only a regression has contrasts, slopes, means and tests")
+        asked = self.contrast + self.slopes + self.means + self.test or self.clustered
+        if asked and not hasattr(fit, "contrast"):
+            raise ValueError("only a regression has contrasts, slopes, means, tests and clusters")
         if self.contrast:
             answer = fit.contrast(*self.contrast, level=self.level)
             tables["contrasts"] = f"Contrasts, {intervals}", answer.rename_axis("contrast")
@@ -86,6 +90,9 @@ class Questions:
         if self.test:
             answer = fit.test(*self.test).to_frame(", ".join(self.test)).T.astype({"df": int})
             tables["test"] = "F test that all are 0", answer.rename_axis("hypotheses")
+        if self.clustered:
+            answer = fit.clustered(self.clustered, self.level).rename_axis("coefficient")
+            tables["clustered"] = f"Errors clustered by {self.clustered}, {intervals}", answer
         if self.cov:
             tables["cov"] = "Covariance", fit.cov.rename_axis("parameter")
         shown = Summary("", tables={caption: _flat(table) for caption, table in tables.values()})

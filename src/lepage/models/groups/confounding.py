@@ -10,9 +10,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 
 from lepage.data.columns import counted, listing
+from lepage.data.design import INTERCEPT
 from lepage.inference.problem import Problem, TieError
 from lepage.models.groups.links import Link
 from lepage.models.groups.start import Coded
+from lepage.models.groups.terms import bare
 from lepage.noise.family import SCALE
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats
@@ -37,7 +39,7 @@ def find_links(coded: list[Coded]) -> Iterator[Link]:
                 if child.fixed:
                     raise ValueError(
                         f"the fixed levels of {child.name!r} leave nothing to the effects of "
-                        f"{parent.name!r}; leave one out, or write (1 | {child.name})"
+                        f"{parent.name!r}; leave one out, or write (1 | {bare(child.name)})"
                     )
                 yield Link(t, which, c, shares, owners)
 
@@ -78,7 +80,7 @@ def check_identified(problem: Problem, coded: list[Coded]) -> None:
         if (parts := connected_components(graph, directed=False)[0]) > 1:
             raise ValueError(
                 f"the levels of {a.name!r} and {b.name!r} fall into {parts:,} sets that share no "
-                f"row, so they cannot be compared; leave one out, or write (1 | {b.name})"
+                f"row, so they cannot be compared; leave one out, or write (1 | {bare(b.name)})"
             )
     columns, levels, ones = problem.predictor.inputs.columns, dummies(factors), np.ones(problem.n)
     places = [j for j in range(len(columns)) if problem.names[j] not in given]
@@ -90,10 +92,14 @@ def check_identified(problem: Problem, coded: list[Coded]) -> None:
     rest = columns[places] / np.linalg.norm(columns[places], axis=1, keepdims=True)
     for column in rest:
         column -= levels @ solve_weighted(levels, ones, levels.T @ column, 1e-11)
-    for j, left in zip(places, np.diag(np.linalg.qr(rest.T, mode="r")), strict=True):
-        if abs(left) < COLLINEAR:
-            raise ValueError(
-                f"the regressor {problem.names[j]!r} is collinear with the levels of "
-                f"{listing([factor.name for factor in factors])}; leave it out, or write "
-                f"(1 | {factors[0].name})"
-            )
+    triangle, names = np.linalg.qr(rest.T, mode="r"), [problem.names[j] for j in places]
+    for k in np.flatnonzero(np.abs(np.diag(triangle)) < COLLINEAR)[:1]:
+        shares = np.abs(np.linalg.solve(triangle[:k, :k], triangle[:k, k]))
+        others = [name for name, share in zip(names, shares, strict=False) if share > 1e-5]
+        others = [name for name in others if name != INTERCEPT]
+        partners = f" together with {listing(others)}" if others else ""
+        raise ValueError(
+            f"the regressor {names[k]!r} is collinear with the levels of "
+            f"{listing([factor.name for factor in factors])}{partners}; leave "
+            f"{'one' if others else 'it'} out, or write (1 | {bare(factors[0].name)})"
+        )

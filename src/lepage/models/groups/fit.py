@@ -20,11 +20,12 @@ from lepage.models.groups.effects import effects_of, given_effects
 from lepage.models.groups.estimate import GroupedEstimate
 from lepage.models.groups.terms import Factor, GroupTerm
 from lepage.models.model_fit import NewRows
+from lepage.models.questions.clusters import ClusterLogs
 from lepage.models.questions.derived import Quantity
 from lepage.models.regression import remarks as linear_remarks
 from lepage.models.regression.fit import RegressionFit
 from lepage.numerics.checks import check_number
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,6 +125,17 @@ class GroupedFit(RegressionFit):
             found += [np.sum(row**2, axis=1) for row in rows]
         return np.column_stack(found)
 
+    def _cluster_logs(self, codes: Ints) -> ClusterLogs:
+        terms, owners = self.estimate.problem.predictor.terms, []
+        for term in terms:
+            if (own := term.owners(self.design.groups, codes)) is None:
+                raise ValueError(f"each group of {term.name!r} must lie within one cluster")
+            owners.append(own)
+        return lambda thetas: sum(
+            np.array([np.bincount(own, logs) for logs in term.log_densities(thetas)])
+            for term, own in zip(terms, owners, strict=True)
+        )
+
     def _total(self, rows: Rows, weights: Floats, mean: bool) -> Quantity:
         """For a typical group, unless the rows all lie in one."""
         rest = super()._total(replace(rows, groups=[], factors=[]), weights, mean)
@@ -141,6 +153,7 @@ class GroupedFit(RegressionFit):
         notes = [*shared.recorded(self.problem), *shared.pressed(found), shared.misfit(plain)]
         notes += shared.better_families(plain) if self.n <= shared.SAMPLE else []
         notes += [*linear_remarks.fill_values(found, design), *remarks.on_terms(self)]
+        notes += [*remarks.confounded(self), *remarks.dependent(self)]
         return [*notes, linear_remarks.growing_spread(plain, design)]
 
     def _facts(self) -> dict[str, object]:

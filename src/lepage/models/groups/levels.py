@@ -16,6 +16,7 @@ from lepage.models.groups.confounding import dummies, solve_weighted
 from lepage.models.groups.estimate import GroupedEstimate
 from lepage.models.groups.pose import Posed
 from lepage.models.groups.posterior import posterior
+from lepage.models.groups.terms import bare
 from lepage.numerics.types import Floats
 
 METHOD = "maximum likelihood; for the noise, with the levels integrated out"
@@ -47,7 +48,8 @@ def _check_bounded(posed: Posed) -> None:
             if lost := np.sum(np.bincount(factor.codes, np.isfinite(reach)) == 0):
                 raise ValueError(
                     f"in {counted(int(lost), 'level')} of {factor.name!r} every row is censored at "
-                    f"the same end, so the likelihood has no maximum; write (1 | {factor.name})"
+                    "the same end, so the likelihood has no maximum; write "
+                    f"(1 | {bare(factor.name)})"
                 )
 
 

@@ -81,6 +81,20 @@ class GroupTerm:
         sds = np.diagonal(entries, axis1=-2, axis2=-1)
         return sds[..., None] * rest * (partial + np.eye(len(self.names)))
 
+    def log_densities(self, thetas: Floats) -> Floats:
+        """Of each group's effects (draw, group), up to a constant."""
+        root = self.root(thetas)
+        squares = np.sum((np.linalg.inv(root) @ self.effects(thetas)[..., :-1]) ** 2, axis=1)
+        if self.df:
+            squares = (self.df + len(self.names)) * np.log1p(squares / self.df)
+        return -squares / 2 - np.linalg.slogdet(root)[1][:, None]
+
+    def owners(self, groups: Sequence[Group], clusters: Ints) -> Ints | None:
+        """Each group's cluster, unless the rows of some group lie in several."""
+        slots, owners = self.rows(groups)[0], np.empty(self.count, int)
+        owners[slots] = clusters
+        return owners if np.array_equal(owners[slots], clusters) else None
+
     def uncentre(self, values: Floats) -> None:
         """Finish the user's sds and correlations in place."""
         if len(self.names) > 1:
@@ -137,6 +151,11 @@ class Factor:
     def dummies(self, group: Group) -> Floats:
         """The columns of the dense levels."""
         return 1.0 * np.equal.outer(self.dense, group.codes)
+
+
+def bare(name: str) -> str:
+    """A factor's column."""
+    return name[2:-1] if name.startswith("C(") and name.endswith(")") else name
 
 
 def _level_names(name: str, levels: list, baseline: int | None) -> list[str]:

@@ -16,12 +16,18 @@ from lepage.data.observations import as_mapping
 from lepage.inference.predictive import Predictive
 from lepage.models.model_fit import TERMS, ModelFit, NewRows
 from lepage.models.questions.censored import Excesses
+from lepage.models.questions.clusters import (
+    ClusterLogs,
+    clustered_errors,
+    read_clusters,
+    shared_coefficients,
+)
 from lepage.models.questions.contrasts import by_label, read_contrast
 from lepage.models.questions.derived import Quantity, covariance, tabulate, wald_test
 from lepage.models.questions.margins import Margins
 from lepage.numerics.checks import check_choice, check_number
 from lepage.numerics.threads import blocks, thread_map
-from lepage.numerics.types import Floats
+from lepage.numerics.types import Floats, Ints
 
 CENTRE_DRAWS = 4000
 CENSORED_DRAWS = 400  # each takes two integrals; an interval's end is good to 0.13 deviations
@@ -72,6 +78,29 @@ class Questions(ModelFit):
         return wald_test(
             self.estimate, self._contrasts(texts), self._residual_df(), self._variances()
         )
+
+    def clustered(self, by: Any, level: float = 0.95) -> pd.DataFrame:
+        """The coefficients, with errors that allow for any dependence among a cluster's rows.
+
+        ``by`` is a column of the formula, or a label for each row of the table. The columns are
+        those of ``table``, and the ``ratio`` of each error to the fit's own. The intervals are
+        Student's, with a degree of freedom less than the clusters.
+        """
+        from scipy.special import stdtrit
+
+        codes, tail = read_clusters(self.design, by), (1 - check_number("level", level, 0, 1)) / 2
+        places = np.intersect1d(self.problem.free, shared_coefficients(self.design, codes))
+        if not len(places):
+            raise ValueError("no free coefficient is shared by several clusters")
+        errors = clustered_errors(self.estimate, places, codes, self._cluster_logs(codes))
+        estimate = self.params[[self.problem.names[j] for j in places]]
+        reach = -stdtrit(codes.max(), tail) * errors
+        table = {"estimate": estimate, "stderr": errors, "low": estimate - reach}
+        more = {"high": estimate + reach, "ratio": errors / self.stderr[estimate.index]}
+        return pd.DataFrame(table | more)
+
+    def _cluster_logs(self, codes: Ints) -> ClusterLogs:
+        return lambda _: 0.0
 
     def _coefficients(self) -> dict[str, list[str]]:
         """By term."""

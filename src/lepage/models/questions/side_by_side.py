@@ -44,7 +44,8 @@ def side_by_side(
     """A table of text with a column for each fit: "estimate (standard error)" for each parameter.
 
     Its ``to_latex()`` escapes the names. Estimates are rounded to ``digits`` significant digits of
-    their errors. With a ``level``, intervals stand in place of the errors.
+    their errors. With a ``level``, intervals stand in place of the errors. A large factor takes
+    one row, which counts its levels.
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ValueError("side_by_side takes a mapping of names to fits, such as {'a': fit_a}")
@@ -54,6 +55,8 @@ def side_by_side(
     cells, facts = {}, {}
     for label, fit in fits.items():
         table = fit.table(0.95 if level is None else check_number("level", level, 0, 1))
+        levels = [name for factor in _parts(fit, "factors") for name in factor.names]
+        table = table.drop(levels, errors="ignore")
         cells[label] = {name: _cell(row, digits, level) for name, row in table.iterrows()}
         facts[label] = _facts(fit)
     names = dict.fromkeys(name for column in cells.values() for name in column)
@@ -62,11 +65,18 @@ def side_by_side(
     return TextTable(table.fillna(""))
 
 
+def _parts(fit: Any, kind: str) -> Any:
+    """The large ``factors`` or the group ``terms``, of a fit that may have them."""
+    return getattr(fit.problem.predictor, kind, ()) if hasattr(fit, "effects") else ()
+
+
 def _facts(fit: Any) -> dict[str, str]:
     facts = {"Noise": fit.problem.family.name} if hasattr(fit, "problem") else {}
     facts["Rows"] = f"{fit.n:,}"
+    facts |= {f"Levels of {one.name}": f"{len(one.levels):,}" for one in _parts(fit, "factors")}
+    facts |= {f"Groups of {one.name}": f"{one.count:,}" for one in _parts(fit, "terms")}
     if hasattr(fit, "loglik"):
-        grouped = hasattr(fit, "design") and fit.design.groups
+        grouped = _parts(fit, "terms")
         facts["Log-likelihood" + (", given the effects" if grouped else "")] = f"{fit.loglik:,.1f}"
     return facts | ({} if fit.converged else {"Warning": "NOT CONVERGED"})
 

@@ -106,8 +106,8 @@ def pose(
             centres[j], units[j] = place_of(column, label, own_centre)
         _rescale(column, centres[j], units[j])
     own = own or [
-        Parameter(name, COEFFICIENT_PRIOR, 0.0, y_unit / unit)
-        for name, unit in zip(design.names, units, strict=False)
+        Parameter(name, prior, 0.0, y_unit / unit)
+        for name, prior, unit in zip(design.names, _coefficient_priors(design), units, strict=False)
     ]
     own += [
         Parameter(f"scale_{name}", SCALE_COEFFICIENT_PRIOR, 0.0, 1 / unit)
@@ -138,6 +138,13 @@ def pose(
         noise_loc=noise_loc,
     )
     return _recorded(problem, raw, design, assumed, spread)
+
+
+def _coefficient_priors(design: Design) -> list[Prior]:
+    """Every dummy of a factor pulls on its baseline. Wider by √k, k of them pull as one does."""
+    sizes = {j: len(places) for places in design.terms.values() for j in places}
+    scales = (COEFFICIENT_PRIOR.scale * sizes.get(j, 1) ** 0.5 for j in range(len(design.names)))
+    return [COEFFICIENT_PRIOR._replace(scale=scale) for scale in scales]
 
 
 def place_of(values: Floats, name: str, centred: bool, centre: float = 0.0) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from lepage.models.groups.layout import first_state, lay_out
 from lepage.models.groups.pose import Posed
 from lepage.models.groups.sweep import CLIMB, SAMPLE, TUNE, State, sweep, tuned
 from lepage.noise.family import FRAME_ROWS, MAX_SHAPES
+from lepage.numerics.packed import Packed
 from lepage.numerics.threads import blocks, checkpoint, thread_map
 from lepage.numerics.types import Floats
 
@@ -99,8 +100,9 @@ class GroupChains:
     def _iterate(self, chain: int, count: int, thin: int, phase: int) -> Iterator[Floats]:
         """The sweep's output, a fraction of a second at a time."""
         rng, layout, state = self.rngs[chain], self.survey.layout, self.states[chain]
-        given = self.survey.chain(state), layout, self.guide, state
-        work = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), np.empty((3, len(state.point)))
+        own = self.survey.chain(state), self.survey.batches(self.guide, state)
+        given: Any = *own, *map(Packed, (layout, self.guide, state))
+        work: Any = np.zeros((FRAME_ROWS, 1 + MAX_SHAPES)), np.empty((3, len(state.point)))
         width = len(self.posed.shared.names) + int(layout.sizes[:, :2].prod(axis=1).sum())
         # Each call starts with a pass over the rows, so the longest are worth a few slices.
         most = max(int(SLICE / self.cost), min(int(5 * SLICE / self.cost), 8), 1)
@@ -116,8 +118,8 @@ class GroupChains:
                     checkpoint()
                     self.density.supply()
                     rng.bit_generator.state = seed  # draws must not depend on what was ready
-                    for own, old in zip(state, before, strict=True):
-                        own[:] = old
+                    for array, old in zip(state, before, strict=True):
+                        array[:] = old
                 self.done[chain] += len(out) * each
                 if self.joint:
                     acceptance = self.joint(given[0], state, phase == CLIMB, rng)

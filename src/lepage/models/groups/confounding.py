@@ -92,7 +92,7 @@ def check_identified(problem: Problem, coded: list[Coded]) -> None:
     rest = columns[places] / np.linalg.norm(columns[places], axis=1, keepdims=True)
     for column in rest:
         column -= levels @ solve_weighted(levels, ones, levels.T @ column, 1e-11)
-    triangle, names = np.linalg.qr(rest.T, mode="r"), [problem.names[j] for j in places]
+    triangle, names = np.asarray(np.linalg.qr(rest.T, mode="r")), [problem.names[j] for j in places]
     for k in np.flatnonzero(np.abs(np.diag(triangle)) < COLLINEAR)[:1]:
         shares = np.abs(np.linalg.solve(triangle[:k, :k], triangle[:k, k]))
         others = [name for name, share in zip(names, shares, strict=False) if share > 1e-5]

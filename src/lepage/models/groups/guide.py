@@ -13,7 +13,7 @@ from lepage.inference.rows import score_rows
 from lepage.models.groups.chain import SUMS
 from lepage.models.groups.layout import padded
 from lepage.models.groups.model import Model
-from lepage.models.groups.sweep import Guide, State, batch_of
+from lepage.models.groups.sweep import Guide, State
 from lepage.noise.family import GRID_LOG_WIDTH, LOG_WIDTH
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
@@ -110,7 +110,7 @@ class Survey(Model):
             width = guide.width / math.sqrt(np.mean(columns[j] ** 2))
             steps[k] *= 10 * max(width, np.hypot.reduce(guide.roots[:, :, k], axis=1).max())
         for t, term in enumerate(self.coded):
-            batch, base = batch_of(self.layout, guide, state, t), self.offset(state, t)
+            batch, base = self.batches(guide, state, t), self.offset(state, t)
             chain.data.predictor.inputs.offsets[0] = base
             sums = term.sums(guide.targets - guide.weights * base)
             chain.cubes[SUMS, : len(sums), : term.count] = sums

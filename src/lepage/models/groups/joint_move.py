@@ -20,7 +20,7 @@ from lepage.inference.rows import D_CENTRE
 from lepage.models.groups.chain import LOGLIK, Chain
 from lepage.models.groups.model import Model
 from lepage.models.groups.shared_moves import DURATION, MAX_STEPS
-from lepage.models.groups.sweep import Guide, State, batch_of
+from lepage.models.groups.sweep import Guide, State
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats
 
@@ -118,7 +118,7 @@ class JointMove:
         effects = [state.effects[t, 0, : model.coded[t].count] for t in self.terms]
         start, base = np.concatenate([state.theta[places], *effects]), model.offset(state, last)
         precisions = np.concatenate([_precisions(model, state, t) for t in self.terms])
-        given, spare = (chain, batch_of(model.layout, self.guide, state, last)), state.point.copy()
+        given, spare = (chain, model.batches(self.guide, state, last)), state.point.copy()
         model.ask(*given, state.point, True, spare)
 
         def evaluate(move: Floats) -> tuple[float, Floats]:

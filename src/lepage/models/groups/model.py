@@ -27,6 +27,7 @@ from lepage.models.groups.shared_moves import conditional
 from lepage.models.groups.start import Coded
 from lepage.models.groups.sweep import Guide, Layout, State, batch_of
 from lepage.noise.family import BLOCK
+from lepage.numerics.packed import Packed
 from lepage.numerics.pointers import address_of
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
@@ -62,14 +63,14 @@ class Model:
         """One of the right types."""
         cube = self.first.effects
         roots, row = np.zeros((len(cube), *self.first.point.shape * 2)), cube[0, 0]
-        return Guide(row, row, 1.0, cube[None], cube[None], cube[0], roots, row)
+        return Guide(row, row, 1.0, cube[:, None], cube[:, None], cube[0], roots, row)
 
     @cached_property
     def _addresses(self) -> tuple[Addresses, int, int]:
         """Compile the moves that are needed. Then follow ``exchange`` and ``no_rows``."""
         data, layout, problem, v = self.density.data, self.layout, self.density.problem, NOTHING
         chain, rng = self._chain(self.first, Addresses(*[0] * 8), 0, 0), np.random.default_rng(0)
-        batch, ints = batch_of(layout, self.blank_guide, self.first, 0), self.carriers
+        batch, ints = self.batches(self.blank_guide, self.first), self.carriers
         mixed, link = layout.laws[:, 0].any(), Link(0, 0, 0, NO_ROWS, ints)
         jumps = problem.family.heavy or not problem.exact or mixed
         at = Addresses(
@@ -86,11 +87,11 @@ class Model:
         predictor = address_of(exchange, Inputs(), v, v, 0, 0, NO_ROWS, v)
         return at, predictor, address_of(no_rows, *rows)
 
-    def chain(self, state: State) -> Chain:
+    def chain(self, state: State) -> Any:
         """With memory of its own. Its point and θ are the state's."""
         return self._chain(state, *self._addresses)
 
-    def _chain(self, state: State, at: Addresses, predictor: int, observe: int) -> Chain:
+    def _chain(self, state: State, at: Addresses, predictor: int, observe: int) -> Any:
         data, (_, q, count) = self.density.data, state.effects.shape
         inputs, n = data.predictor.inputs, len(data.observed.y)
         numbers: Floats = np.zeros((2, len(state.theta) + len(state.point)))
@@ -102,14 +103,32 @@ class Model:
             last=1,
         )
         rows, seen = np.zeros((2, LOGLIK + 1 + data.noise.shapes, n))
-        return Chain(
-            *(at, data, *self._counts, self.carriers, state.point, state.theta, *numbers),
-            *(rows, seen, np.empty((BLOCK_ROWS, BLOCK + PAD)), np.empty(data.noise.state_size)),
-            np.zeros((3, q, q)),
-            np.empty((q, q, count)),
-            np.empty((CUBES, q, count)),
-            np.empty((VECTORS, count)),
+        (counts, ones), (values, slopes) = self._counts, numbers
+        chain = Chain(
+            at=at,
+            data=data,
+            counts=counts,
+            ones=ones,
+            carriers=self.carriers,
+            point=state.point,
+            theta=state.theta,
+            values=values,
+            slopes=slopes,
+            rows=rows,
+            seen=seen,
+            block=np.empty((BLOCK_ROWS, BLOCK + PAD)),
+            table=np.empty(data.noise.state_size),
+            precision=np.zeros((3, q, q)),
+            lower=np.empty((q, q, count)),
+            cubes=np.empty((CUBES, q, count)),
+            vectors=np.empty((VECTORS, count)),
         )
+        return Packed(chain)
+
+    def batches(self, guide: Guide, state: State, first: int = 0) -> Any:
+        """The terms from the ``first`` on."""
+        terms = range(first, len(self.coded))
+        return Packed(*(batch_of(self.layout, guide, state, t) for t in terms))
 
     @cached_property
     def _counts(self) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ def confounded(fit: Any) -> Iterator[str]:
             continue
         thetas, slots = fit.estimate.thetas, term.rows(fit.design.groups)[0]
         means = np.array([np.bincount(slots, linear.inputs.columns[j]) for j in places])
-        means /= np.bincount(slots)
+        means = means / np.bincount(slots)
         means -= means.mean(axis=1, keepdims=True)
         precisions = term.root(thetas)[..., 0] ** -2.0
         scores = term.effects(thetas)[..., 0, :-1] @ means.T * precisions

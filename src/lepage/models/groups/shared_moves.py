@@ -136,7 +136,7 @@ def conditional(chain: Chain, batch: Batch, point: Floats, fresh: bool, gradient
                 here = values[place]
                 step = DIFFERENCE * (here if i == j else 1 - here * here)
                 values[place] = here + step
-                moved = _place(chain, batch, np.bool_(False), spare)
+                moved = _place(chain, batch, False, spare)
                 for k in range(q):
                     moved += inner(force[k], spare[k], count)
                 values[place], slopes[place] = here, (moved - level) / step

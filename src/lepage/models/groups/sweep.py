@@ -17,6 +17,7 @@ from lepage.models.groups.shared_moves import move_shared
 from lepage.noise.family import GRID_LOG_WIDTH, LOG_WIDTH, PEAK
 from lepage.numerics.compile import lean_kernel, lean_subroutine
 from lepage.numerics.hints import brief, called
+from lepage.numerics.packed import item
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 
@@ -64,7 +65,6 @@ class State(NamedTuple):
     angles: Floats  # of the leaps; the last is that of the joint move
 
 
-@lean_subroutine
 def batch_of(layout: Layout, guide: Guide, state: State, t: int) -> Batch:
     """Term t."""
     return Batch(
@@ -91,7 +91,7 @@ def tuned(angle: float, acceptance: float, climbing: bool, done: int) -> float:
 
 
 @lean_subroutine
-def _turn_to(chain: Chain, layout: Layout, guide: Guide, state: State, t: int) -> None:
+def _turn_to(chain: Chain, batches: Batch, layout: Layout, guide: Guide, t: int) -> None:
     """Put the other terms' effects in the offset, and sum the surrogate by term t's groups."""
     called()
     base, rest = chain.data.predictor.inputs.offsets[0], chain.seen[LOG_SCALE]
@@ -99,7 +99,7 @@ def _turn_to(chain: Chain, layout: Layout, guide: Guide, state: State, t: int) -
         base[i] = layout.offset[i]
     for s in range(len(layout.sizes)):
         if s != t:
-            to_rows(batch_of(layout, guide, state, s), state.effects[s], base)
+            to_rows(item(batches, s), item(batches, s).effects, base)
     for i in range(len(base)):
         rest[i] = guide.targets[i] - guide.weights[i] * base[i]
     for j in range(layout.sizes[t, 0]):
@@ -110,6 +110,7 @@ def _turn_to(chain: Chain, layout: Layout, guide: Guide, state: State, t: int) -
 @lean_kernel
 def sweep(
     chain: Chain,
+    batches: Batch,
     layout: Layout,
     guide: Guide,
     state: State,
@@ -124,6 +125,7 @@ def sweep(
     """Iterate ``thin`` times for each row of ``out``, which gets θ and then all effects.
 
     ``done`` iterations of this phase came before. False asks for a table, and spoils the state.
+    The tuples are all ``Packed``.
     """
     brief()
     at, theta, terms, ones = chain.at, state.theta, len(layout.sizes), chain.ones
@@ -131,9 +133,9 @@ def sweep(
     k = len(theta) - 1 - noise.shapes
     for iteration in range(len(out) * thin):
         for t in range(terms):
-            batch = batch_of(layout, guide, state, t)
+            batch = item(batches, t)
             if iteration == 0 or terms > 1:
-                _turn_to(chain, layout, guide, state, t)
+                _turn_to(chain, batches, layout, guide, t)
             if iteration + t == 0:
                 for j in range(batch.size):
                     put(chain.cubes[TRIED, j], 0.0, 1.0, batch.effects[j], ones, batch.count)
@@ -164,7 +166,7 @@ def sweep(
         for s in range(len(layout.links)):
             parent, which, child = layout.links[s, 0], layout.links[s, 1], layout.links[s, 2]
             link = Link(parent, which, child, layout.shares[s], layout.owners[s])
-            pair = batch_of(layout, guide, state, parent), batch_of(layout, guide, state, child)
+            pair = item(batches, parent), item(batches, child)
             call_address(at.move_link, 0.0, (chain, link, *pair, rng))
         row, place = out[iteration // thin], len(theta)
         for j in range(len(theta)):

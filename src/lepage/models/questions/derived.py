@@ -107,5 +107,5 @@ def _precision(moves: Floats, variances: Floats) -> tuple[float, float]:
     parts = variances / np.median(variances, axis=0)
     for _ in range(REWEIGHTINGS):
         given = parts @ nnls(parts / given[:, None], squares / given)[0]
-    mean = np.mean(1 / given)
-    return mean, 2 * mean**2 / max(np.var(1 / given), 1e-12)
+    mean = float(np.mean(1 / given))
+    return mean, 2 * mean**2 / max(float(np.var(1 / given)), 1e-12)

@@ -56,6 +56,14 @@ def test_values_and_gradient(alpha, beta):
     assert np.all(np.abs(gradient - jacobian @ by_row.sum(axis=1)) < allowed)
 
 
+def test_values_do_not_depend_on_how_the_points_lie_in_memory():
+    density = density_of(x := np.linspace(-3, 5, 20))
+    points = [density.point(np.array([0, 1, alpha, 0.3])) for alpha in (1.2, 1.5, 1.8)]
+    values = density.values(np.asfortranarray(points))
+    expected = np.array([lp.Stable(alpha, 0.3).logpdf(x).sum() for alpha in (1.2, 1.5, 1.8)])
+    np.testing.assert_allclose(np.diff(values), np.diff(expected), atol=1e-7)
+
+
 def test_a_damaged_tile_is_built_again(tmp_path, monkeypatch):
     monkeypatch.setattr(tiles, "cache_folder", lambda _: tmp_path)
     record = tiles._record(tiles.COMMON.start - 1)

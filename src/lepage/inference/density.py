@@ -99,6 +99,7 @@ class Density:
 
     def values(self, points: Floats) -> Floats:
         """The log-density at each row of ``points``."""
+        points = np.ascontiguousarray(points, float)  # a call by address checks no types
         total, values = np.zeros((2, len(points)))
         in_bulk = self.problem.predictor.in_bulk(self.data.observed)
         for data in [self.data._replace(last=0)] if in_bulk else self._parts(self._slab):

@@ -147,7 +147,7 @@ def log_densities(
         furthest = cell if cell > furthest else furthest
     last = max(piece_of[furthest], piece_of[furthest + np.uint64(CELLS + 1)])
     if last >= table[_SUMMED]:  # an even number of pieces fills whole cache lines
-        _sum_pieces(pool[tile.start :], table, np.int64(last) // 2 * 2 + 2)
+        _sum_pieces(pool[tile.start :], table, int(last) // 2 * 2 + 2)
     for i in range(size if slopes else 0):
         piece = np.uint64(piece_of[cells[i]])
         first, t = np.int64(piece) * WIDTH, s[i] - limits[piece + piece]

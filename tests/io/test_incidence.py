@@ -76,3 +76,17 @@ def test_a_slip_in_a_table_of_presences_does_not_turn_it_into_counts():
     table.iloc[3, 0] = "yes?"
     with pytest.raises(ValueError, match="'yes\\?' is not a number"):
         read(table)
+
+
+@pytest.mark.parametrize(("plots", "species"), [([1, 1, 2, 2], None), ([1, 2, 3, 4], "bird")])
+def test_a_long_table_with_two_columns_of_counts_is_not_pooled(plots, species):
+    labels = {"site": [*"aabb"], "plot": plots, "bird": [*"xyxy"]}
+    table = pd.DataFrame(labels | {"adults": [3, 4, 5, 6], "young": [1, 0, 2, 3]})
+    with pytest.raises(ValueError, match="name the `column=` of counts"):
+        lp.read_counts(table, by="site", species=species)
+
+
+def test_a_group_of_small_counts_is_pooled_as_the_others_are():
+    cells = {"OTU1": [5, 2, 1, 1], "OTU2": [0, 3, 0, 1], "OTU3": [4, 1, 1, 1]}
+    groups = lp.read_counts(pd.DataFrame({"group": [*"aabb"]} | cells), by="group")
+    assert [(each.n, each.units) for each in groups.values()] == [(15, None), (5, None)]

@@ -100,14 +100,20 @@ class _Table:
             return abundances(frame[values].iloc[0])
         if self.layout is None and incidence.is_presence(frame[values]):
             return self._matrix(values, labels)
-        if self.layout == "abundances" or named:
+        if self.layout == "abundances" or named or (self.by and keys):
             raise ValueError(f"name the `column=` of counts, among {listing(named or values)}")
-        if self.by and words.orientation(labels, [], values) != "samples-in-rows":
+        if self.by and not self._has_samples_in_rows(values, labels):
             raise ValueError(
                 f"name the `column=` of counts, among {listing(values)}; or if those are species, "
                 "give `layout='pooled-rows'` to add up the rows of each group"
             )
         return self._matrix(values, labels)
+
+    def _has_samples_in_rows(self, values: list, labels: list) -> bool:
+        """Whether the headings say so, and no sample has several rows, as in a long table."""
+        samples = [name for name in labels if words.SAMPLE.fullmatch(words.plain(name))]
+        long = bool(samples) and self.frame.duplicated([*self.by, *samples]).any()
+        return not long and words.orientation(labels, [], values) == "samples-in-rows"
 
     def _sort_columns(self, column: Hashable, keys: list[Hashable]) -> tuple[list, list]:
         """The columns that may hold counts, and those that name or describe the rows."""
@@ -263,7 +269,7 @@ class _Table:
         headed = [name for name in labels if not words.NAMELESS.fullmatch(str(name))]
         left = f"; not counted: {listing(headed)}" if headed else ""
         if layout in incidence.UNITS:
-            self.notes.append(f"{incidence.describe(self.frame[values], layout)}{left}.")
+            self.notes.append(f"{incidence.describe(layout)}{left}.")
         else:
             self.notes.append(f"Read with the {layout.replace('-', ' ')}{left}.")
         cells = self.frame[values].to_numpy()

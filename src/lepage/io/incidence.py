@@ -36,7 +36,7 @@ def units_layout(layout: str | None) -> str:
             "the table holds presences, but does not show whether its rows or its columns are the "
             "units; give `layout='units-in-rows'` or `layout='units-in-columns'`"
         )
-    return layout.replace("samples", "units")
+    return "units-in-rows" if layout.endswith("rows") else "units-in-columns"
 
 
 def from_units(table: pd.DataFrame, layout: str) -> Counts:
@@ -46,20 +46,15 @@ def from_units(table: pd.DataFrame, layout: str) -> Counts:
     except ValueError:  # column by column, which is slow, but names the cell
         cells = np.array([whole_counts(column) for _, column in table.items()])
     cells = cells if layout.endswith("rows") else cells.T
-    if not layout.startswith("units") and cells.shape[1] == 1:
-        return Counts.from_abundances(cells)
-    return Counts.from_incidence(cells) if as_presence(table, layout) else Counts.from_units(cells)
+    if layout.startswith("units"):
+        return Counts.from_incidence(cells)
+    return Counts.from_abundances(cells) if cells.shape[1] == 1 else Counts.from_units(cells)
 
 
-def as_presence(table: pd.DataFrame, layout: str) -> bool:
-    """Whether such a table gives incidence data, and not pooled draws."""
-    return layout.startswith("units") or is_presence(table)
-
-
-def describe(table: pd.DataFrame, layout: str) -> str:
+def describe(layout: str) -> str:
     """The note on how such a table was read."""
     side = "row" if layout.endswith("rows") else "column"
-    what = "incidence data" if as_presence(table, layout) else "pooled draws"
+    what = "incidence data" if layout.startswith("units") else "pooled draws"
     return f"Read as {what}, with a unit in each {side}"
 
 

@@ -119,11 +119,37 @@ def test_a_month_that_cannot_be_read_is_named():
 
 
 @pytest.mark.parametrize(
-    "other", [range(100101, 100107), [10105, 10230, 10150, 10411, 10320, 10207]]
+    ("heading", "other"),
+    [
+        ("x", range(100101, 100107)),
+        ("x", [10105, 10230, 10150, 10411, 10320, 10207]),
+        ("balance", [12800, 12500, 12000, 11500, 11000, 10400]),
+        ("zip", [10128, 10119, 10115, 10112, 10103, 10101]),
+        ("id", [10132004, 10132002, 10132001, 10132005, 10132009, 10132010]),
+        ("subject", [1012001, 1012002, 1012003, 1022001, 1022002, 1032001]),
+        ("accommodation", [111250, 110480, 120100, 101875, 100990, 122400]),
+        ("accommodation", [45120, 44870, 43300, 41950, 40010, 38760]),
+        *(
+            (heading, [11250, 10480, 12100, 11875, 10990, 12400])
+            for heading in ("updates", "stamp duty", "mandate", "data")
+        ),
+    ],
 )
-def test_numbers_that_could_be_dates_by_chance_are_not(other):
-    taken = lp.take_series({"x": other, "y": PRICES[:6]}, "y")
+def test_numbers_that_could_be_dates_by_chance_are_not(heading, other):
+    taken = lp.take_series({heading: other, "y": PRICES[:6]}, "y")
     assert taken.values.index.name == "step" and taken.values.tolist() == PRICES[:6].tolist()
+
+
+def test_a_clock_of_six_digits_is_no_date():
+    times = [100105, 100112, 100120, 100131, 100145, 100159]
+    assert lp.take_series({"timestamp": times, "y": PRICES[:6]}).values.index.tolist() == times
+
+
+@pytest.mark.parametrize(("style", "step"), [("%d%m%y", "MS"), ("%m%d%y", "B")])
+def test_dates_that_lost_their_first_zero_are_no_serial_days(style, step):
+    days = pd.date_range("2022-03-01", periods=30, freq=step)
+    taken = lp.take_series({"Date": days.strftime(style).astype(int), "y": PRICES[:30]})
+    assert taken.values.index.tolist() == days.tolist()
 
 
 def test_a_second_row_of_words_is_offered_as_the_header():
@@ -132,7 +158,9 @@ def test_a_second_row_of_words_is_offered_as_the_header():
     )
     assert "`header=2`" in frame.attrs["notes"][0]
     frame = lp.read_table(io.StringIO("Details,,Values\nday,site,rain\n1,a,2\n2,b,4\n3,c,7\n"))
-    assert list(frame) == ["day", "site", "rain"]
+    assert list(frame) == ["day", "site", "rain"] and "`header=1`" in frame.attrs["notes"][0]
+    frame = lp.read_table(io.StringIO("day,,rain\n(d),(name),(mm)\n1,a,2\n2,b,4\n3,c,7\n"))
+    assert list(frame) == ["day", "column2", "rain"]
 
 
 def test_nameless_row_labels_are_no_series():

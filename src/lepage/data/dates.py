@@ -28,7 +28,12 @@ TIME_NAMES = frozenset(
 HOLIDAY = 2  # weekdays off that need no remark
 # Dates written as numbers, by their length: 1871.01 is a month too.
 _STYLES = {7: "%Y.%m"} | {size + 2: "%Y%m%d%H%M%S"[:size] for size in (4, 6, 8, 10, 12)}
-FEWEST = 5  # numbers of six digits, below which they may be dates in order by chance
+FEWEST = 5  # numbers, below which they may be dates in order by chance
+MONTH = 31  # days; more numbers than this are seldom all dates unless they are meant to be
+SERIAL_DAYS = 10_000, 80_000  # a spreadsheet's 1927–2119
+# In a heading. "data" is a date in Portuguese and Italian, but also an English word.
+DATE_WORD = r"(?<![a-z])date|(?<!man)(?<!candi)date$|datum|fecha"
+DATE_HINT = rf"{DATE_WORD}|(?<![a-z])data"
 DUPLICATES = ("first", "last", "mean")
 
 
@@ -44,7 +49,10 @@ def read_times(column: pd.Series, date_order: str | None = None) -> tuple[pd.Ind
         return pd.Index(column), []
     if holds_numbers(column) and not looks_timed(column):
         times = _numeric_times(column)
-        if times.dtype.kind == "M" or not (readings := digit_readings(column, date_order)):
+        dated = times.dtype.kind == "M"
+        settled = dated and np.nanmax(numbers(column)) >= SERIAL_DAYS[1]
+        readings = {} if settled else digit_readings(column, date_order)
+        if not readings or (dated and not _outdo(readings, times)):
             return _checked(times, column), []
     else:
         readings = date_readings(column, date_order)
@@ -85,7 +93,7 @@ def _numeric_times(column: pd.Series) -> pd.Index:
         text = values.map(spell).where(values.round(2) == values)
         if (dates := pd.to_datetime(text, format=style, errors="coerce")).count() == len(known):
             return pd.DatetimeIndex(dates)
-    if _is_dated(column) and low > 10_000 and high < 80_000:  # a spreadsheet's 1927–2119
+    if _is_dated(column) and low > SERIAL_DAYS[0] and high < SERIAL_DAYS[1]:
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
     for unit, ticks in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         if 3e8 * ticks < low and high < 4e9 * ticks:  # 1979–2096
@@ -94,26 +102,41 @@ def _numeric_times(column: pd.Series) -> pd.Index:
 
 
 def _is_dated(column: pd.Series) -> bool:
-    return bool(re.search("dat|stamp", fold(column.name)))
+    return bool(re.search(rf"{DATE_WORD}|(?<![a-z])dat|date[^s]|time.?stamp", fold(column.name)))
 
 
 def digit_readings(column: pd.Series, date_order: str | None = None) -> dict[str, pd.DatetimeIndex]:
     """As ``date_readings``, for numbers such as 31012024 or 310124; empty if they are no dates.
 
-    Six digits are often a date by chance. Under a heading that suggests none, they must be in order
-    as dates, while as numbers they do not rise.
+    Codes and amounts are often dates by chance, so the heading or the order must bear them out. An
+    order that they also have as numbers shows little.
     """
     values = pd.to_numeric(column, errors="coerce").astype(float)
-    if values.dropna().diff().nunique() < 2 or (text := spell_digits(values)) is None:  # a counter
+    known = values.dropna()
+    if known.diff().nunique() < 2 or (text := spell_digits(values)) is None:  # a counter
         return {}
     try:
         readings = date_readings(text, date_order)
     except ValueError:
         return {}
-    sure = _is_dated(column) or (values.max() >= 1e6 and values.nunique() > 2)
-    rises = values.dropna().is_monotonic_increasing
-    ordered = values.nunique() >= FEWEST and any(map(_regularity, readings.values()))
-    return readings if sure or (ordered and not rises) else {}
+    rises, falls = known.is_monotonic_increasing, known.is_monotonic_decreasing
+    ordered = any(map(_regularity, readings.values()))
+    regular = any(_regularity(dates.sort_values()) == 2 for dates in readings.values())
+    if date_order or re.search(DATE_WORD, fold(column.name)):
+        dates = ordered or regular or not (rises or falls) or known.max() >= 1e6  # 202452 is a week
+    elif known.max() >= 1e6:  # codes such as 1012001 vary at their end, and dates at their start
+        days = (known // 10_000).nunique()
+        dates = days >= FEWEST or (days > 2 and (ordered or regular))
+    else:
+        telling = not falls or regular or known.nunique() > MONTH
+        dates = known.nunique() >= FEWEST and ordered and not rises and telling
+    return readings if dates else {}
+
+
+def _outdo(readings: dict[str, pd.DatetimeIndex], times: pd.Index) -> bool:
+    """Whether 10124, 10224, ... make a better series with the year last than as serial days."""
+    ranks = (_regularity(dates) for order, dates in readings.items() if order != "ymd")
+    return times.nunique() >= FEWEST and max(ranks, default=0) > _regularity(times)
 
 
 def _checked(times: pd.Index, column: pd.Series) -> pd.Index:

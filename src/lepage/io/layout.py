@@ -17,6 +17,7 @@ JUDGED_COLUMNS = 40  # of a wide table; the rest add time and no evidence
 TITLE_ROWS = 2  # rows that pass for values, as "Sales, 2024" does, and may still be a title
 # Text that stands where a measurement failed: #DIV/0!, <0.1, n.d., ***
 _FAILED_VALUE = re.compile(r"#.*[!?]|[<>] ?[\d.,]+|n\.?d\.?|\*+", re.IGNORECASE)
+_BRACKETED = re.compile(r"[(\[].*[)\]]|-{3,}")  # a unit, or a rule under the names
 _TYPED = {"inf", "-inf", "infinity", "-infinity", "true", "false"}  # pandas reads these too
 
 Row = list[str]
@@ -90,6 +91,7 @@ def find_layout(rows: list[Row], header: int | None, first: int) -> Layout:
         " ".join(filter(None, row)) for i, row in enumerate(rows[:skip]) if any(row) and i != top
     ]
     rivals = [i for i in range(top + 1, skip) if top >= 0 and rows[i] and all(rows[i])]
+    rivals += [i for i in range(top) if _balance(rows[i], kinds) == _balance(rows[top], kinds) > 0]
     hint = (
         f" If row {rivals[0] + 1} has the names, give `header={rivals[0] + 1}`." if rivals else ""
     )
@@ -135,7 +137,8 @@ def _find_header(rows: list[Row], kinds: Row, first: int) -> int:
         anew = not scores or (i == values[0] and not any(rows[i - 1]))
         if not (comment or _is_title(row, width)) and (width > 1 or i < values[0]):
             if balances[i] > 0 and not all(map(_FAILED_VALUE.fullmatch, row[1:] or row)):
-                scores[i] = balances[i], len(set(row[1:]) - {""})  # the corner may be empty
+                names = {cell for cell in row[1:] if cell and not _BRACKETED.fullmatch(cell)}
+                scores[i] = balances[i], len(names)  # the corner may be empty
             elif i in values and anew and _is_numbered(row, rows[i + 1 :], kinds):
                 return i
     best = [i for i, score in scores.items() if score == max(scores.values())]
@@ -165,7 +168,7 @@ def _is_wording(row: Row, kinds: Row) -> bool:
     faulty = any(_FAILED_VALUE.fullmatch(cell) or FLAGGED.fullmatch(cell) for cell in row)
     if faulty or {"number", "date"} & set(map(cell_kind, row)):
         return False
-    bracketed = any(re.fullmatch(r"[(\[].*[)\]]|-{3,}", cell) for cell in row)
+    bracketed = any(map(_BRACKETED.fullmatch, row))
     labelled = len(kinds) == 1 or any(c and k == "text" for c, k in zip(row, kinds, strict=False))
     return _balance(row, kinds) > (labelled and not bracketed)
 

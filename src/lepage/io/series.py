@@ -26,6 +26,9 @@ from lepage.data.columns import (
 )
 from lepage.data.date_formats import CLOCK, date_readings, holds_dates, looks_timed, months_run_back
 from lepage.data.dates import (
+    DATE_HINT,
+    DATE_WORD,
+    SERIAL_DAYS,
     TIME_NAMES,
     digit_readings,
     fill_gaps,
@@ -46,7 +49,6 @@ DATE_PARTS = (
     ("año ano anno", "mes mês mese", "día dia giorno"),
     ("jaar", "maand", "dag"),
 )
-_DATE = r"(?<![a-z])(dat[ea]|datum|fecha)|date$"  # in a column's name
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,8 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     unread = [
         name
         for key, name in free.items()
-        if name not in numeric + clocks and (re.search(_DATE, key) or months_run_back(frame[name]))
+        if name not in numeric + clocks
+        and (re.search(DATE_HINT, key) or months_run_back(frame[name]))
     ]
     for name in clocks:  # without their dates they can only confirm the order
         times = pd.to_datetime(frame[name].dropna(), format="mixed", errors="coerce")
@@ -227,7 +230,8 @@ def _tells_time(column: pd.Series) -> bool:
         return len(values) > 0 and (in_order or name not in ("t", "time") or values.min() > 3e8)
     if digit_readings(column):
         return True
-    hinted = re.search(f"{_DATE}|epoch|time|unix", name)
+    serial = values.max() < SERIAL_DAYS[1] and not in_order  # as most amounts of five digits are
+    hinted = re.search(DATE_WORD if serial else f"{DATE_HINT}|epoch|time|unix", name)
     if not (values.min() >= 1700 and (in_order or hinted) and values.nunique() > 2):
         return False
     times = read_times(values)[0]

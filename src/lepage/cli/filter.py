@@ -29,6 +29,7 @@ def filter(
     time_unit: Literal["day", "hour", "minute", "second", "millisecond", "microsecond"]
     | None = None,
     filtered: bool = False,
+    backtest: bool = False,
     particles: int = 500,
     estimation: Estimation = Estimation(),
     series: SeriesOptions = SeriesOptions(),
@@ -60,6 +61,8 @@ def filter(
         For the Langevin model: in which dates count. By default it suits their gaps.
     filtered
         Estimate each state from the rows up to its time, and not from all of them.
+    backtest
+        Test the one-step intervals on the series' own past, beside those of normal noises.
     particles
         The most components that the filter keeps while fitting.
     """
@@ -84,16 +87,18 @@ def filter(
         }
     )
     spacing = "irregular" if model == "langevin" else "regular"
-    job = partial(_track, keywords, filtered)
+    job = partial(_track, keywords, filtered, backtest)
     run_series(file, job, series, options, exog=exog, spacing=spacing, walk_hint=False)
 
 
 def _track(
-    keywords: dict[str, Any], filtered: bool, y: Any, rng: Any, exog: Any = None
+    keywords: dict[str, Any], filtered: bool, backtest: bool, y: Any, rng: Any, exog: Any = None
 ) -> "Result":
     """The fit, with its states as the main table: smoothed, unless ``filtered``."""
+    from lepage.cli.forecast import with_backtest
     from lepage.cli.report import compose
     from lepage.models.statespace.fit import fit_state_space
 
     fit = replace(fit_state_space(y, exog=exog, rng=rng, **keywords), _smoothed=not filtered)
-    return compose(fit, table=lambda: fit.states.table())
+    report = compose(fit, table=lambda: fit.states.table())
+    return with_backtest(report, fit, 0.01, rng=rng) if backtest else report

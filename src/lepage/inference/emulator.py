@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+import scipy
 
 from lepage.numerics.threads import blocks
 from lepage.numerics.types import Floats
 
-LENGTHS = (1.0, 2.0, 4.0)  # of the kernel, in typical radii of the posterior: rough to smooth
-SIGNALS = np.logspace(-1, 7, 33)  # the process's variance over that of the values' roughness
+LENGTH, SLACK = 2.0, 3.0  # of the kernel at first, in typical radii; and its log's range in tuning
+SIGNALS = np.logspace(-1, 7, 17)  # the process's variance over that of the values' roughness
+ITERATIONS = 12  # of tuning; more do not lower the error at new points
 TUNING = 250  # nodes from which the kernel is chosen; that takes their number cubed
 
 
@@ -17,24 +19,64 @@ def _compress(drop: Floats, cutoff: float) -> Floats:
     return np.minimum(drop, cutoff) + cutoff * np.log(np.maximum(drop / cutoff, 1))
 
 
-def _cauchy(a: Floats, b: Floats, length: float) -> Floats:
-    """Cauchy's kernel, which is smooth and mixes many length scales."""
-    rate = 1 / (length**2 * a.shape[1])
-    square = a @ (-2 * rate * b.T)
-    square += rate * (a**2).sum(axis=1)[:, None]
-    square += 1 + rate * (b**2).sum(axis=1)
-    return np.reciprocal(square, out=square)
+def _spread(a: Floats, b: Floats) -> Floats:
+    """1 plus each squared distance. Its inverse is Cauchy's kernel, which mixes many lengths."""
+    left = np.column_stack([a, (a**2).sum(axis=1), np.ones(len(a))])
+    return left @ np.column_stack([-2 * b, np.ones(len(b)), 1 + (b**2).sum(axis=1)]).T
+
+
+def _tune(x: Floats, residual: Floats, weight: Floats) -> tuple[Floats, float]:
+    """Each column's inverse length and the process's variance, by the marginal likelihood."""
+    weights, size = np.outer(weight, weight), len(x)
+
+    def deviance(logs: Floats) -> tuple[float, Floats]:
+        z = x * np.exp(logs[:-1])
+        likeness = 1 / _spread(z, z)
+        gram = math.exp(logs[-1]) * likeness * weights
+        factor = scipy.linalg.lapack.dpotrf(gram + np.eye(size), lower=True)[0]
+        root = scipy.linalg.lapack.dtrtri(factor, lower=True)[0]
+        inverse = root.T @ root
+        pull = inverse @ residual
+        square = residual @ pull + 1e-300
+        by_signal = (inverse - np.outer(pull, pull / square * size)) * gram
+        by_pair = by_signal * likeness
+        slopes = 4 * (np.sum(z * (by_pair @ z), axis=0) - by_pair.sum(axis=1) @ z**2)
+        value = size * math.log(square) + 2 * np.log(factor.diagonal()).sum()
+        return value, np.append(slopes, by_signal.sum())
+
+    rate, columns = -math.log(LENGTH * x.shape[1] ** 0.5), x.shape[1]
+    first = x * math.exp(rate)
+    spectrum, vectors = np.linalg.eigh(weights / _spread(first, first))
+    variances = 1 + np.outer(SIGNALS, np.maximum(spectrum, 0))
+    scores = np.log(np.mean((residual @ vectors) ** 2 / variances, axis=1) + 1e-300)
+    signal = SIGNALS[np.argmin(scores + np.log(variances).mean(axis=1))]
+    logs = scipy.optimize.minimize(
+        deviance,
+        [*[rate] * columns, math.log(signal)],
+        jac=True,
+        bounds=[*[(rate - SLACK, rate + SLACK / 2)] * columns, np.log(SIGNALS[[0, -1]])],
+        options={"maxfun": ITERATIONS},
+    ).x
+    return np.exp(logs[:-1]), math.exp(logs[-1])
 
 
 class Emulator:
     """A concave quadratic, plus a Gaussian process that is fitted to what it leaves.
 
-    ``relevance`` is the log-posterior at the ``points``: the lower it is, the less precisely a
-    point is fitted. The kernel's length and variance maximise the marginal likelihood.
+    The quadratic is in the first ``d`` columns of the ``points``. The process is in all, and has
+    its own length in each, so it finds those that matter. ``relevance`` is the log-posterior at
+    the points: the lower it is, the less precisely a point is fitted. An emulator that is ``like``
+    another keeps its kernel.
     """
 
-    def __init__(self, points: Floats, logliks: Floats, relevance: Floats) -> None:
-        d = points.shape[1]
+    def __init__(
+        self,
+        points: Floats,
+        d: int,
+        logliks: Floats,
+        relevance: Floats,
+        like: "Emulator | None" = None,
+    ) -> None:
         self.cutoff = 8.0 + d  # a normal law has under 1e-4 of its mass below this drop
         near = relevance >= min(relevance.max() - 4 * self.cutoff, np.median(relevance))
         points, logliks, relevance = points[near], logliks[near], relevance[near]
@@ -43,26 +85,23 @@ class Emulator:
         drop = np.minimum(self.top - logliks, 100 * self.cutoff)
         self.mean = np.average(points, axis=0, weights=weight)
         cov = np.atleast_2d(np.cov(points.T, aweights=weight))
+        sd, cov = np.sqrt(np.diag(cov)), cov[:d, :d]
         self.whitening = np.linalg.inv(
             np.linalg.cholesky(cov + np.diag(1e-9 * np.diag(cov) + 1e-300))
         ).T
-        self.nodes = (points - self.mean) @ self.whitening
+        self.nodes = (points - self.mean)[:, :d] @ self.whitening
         self._fit_quadratic(drop, weight)
         residual = weight * (_compress(drop, self.cutoff) - self._quadratic(self.nodes))
 
-        best, some = math.inf, slice(None, None, -(-len(drop) // TUNING))
-        for length in LENGTHS:
-            gram = _cauchy(self.nodes[some], self.nodes[some], length) * np.outer(
-                *[weight[some]] * 2
-            )
-            spectrum, vectors = np.linalg.eigh(gram)
-            variances = 1 + np.outer(SIGNALS, np.maximum(spectrum, 0))
-            scores = np.log(np.mean((residual[some] @ vectors) ** 2 / variances, axis=1) + 1e-300)
-            scores += np.log(variances).mean(axis=1)
-            if scores.min() < best:
-                best, self.length, signal = scores.min(), length, SIGNALS[scores.argmin()]
-        gram = _cauchy(self.nodes, self.nodes, self.length) * np.outer(weight, weight)
-        self.weights = weight * np.linalg.solve(gram + np.eye(len(gram)) / signal, residual)
+        if like is None:
+            some = slice(None, None, -(-len(drop) // TUNING))
+            units = np.where(sd > 1e-12 * np.abs(self.mean), sd, math.inf)  # a constant is left out
+            rates, signal = _tune((points - self.mean)[some] / units, residual[some], weight[some])
+        self.rates: Floats = like.rates if like else rates / units
+        self.signal: float = like.signal if like else signal
+        self.scaled = (points - self.mean) * self.rates
+        gram = np.outer(weight, weight) / _spread(self.scaled, self.scaled)
+        self.weights = weight * np.linalg.solve(gram + np.eye(len(gram)) / self.signal, residual)
 
     def _fit_quadratic(self, drop: Floats, weight: Floats) -> None:
         """By weighted least squares; any curvature of the wrong sign is then left out."""
@@ -84,14 +123,19 @@ class Emulator:
         return _compress(drop, self.cutoff)
 
     def __call__(self, points: Floats) -> Floats:
-        white = (points - self.mean) @ self.whitening
-        drop, d = self._quadratic(white), len(self.mean)
+        centred, d = points - self.mean, len(self.whitening)
+        white, scaled = centred[:, :d] @ self.whitening, centred * self.rates
+        drop = self._quadratic(white)
         # Away from its nodes a process can overshoot. So it stays near the best value that was
         # seen, and falls from two typical radii beyond the nearest node.
         for rows in blocks(len(points), 128):  # in the cache
-            likeness = _cauchy(white[rows], self.nodes, self.length)
-            square = (1 / likeness.max(axis=1) - 1) * self.length**2 * d
-            drop[rows] = np.maximum(drop[rows] + likeness @ self.weights, -1 - d / 6)
-            drop[rows] += np.maximum(square - 4 * d, 0) / 2
+            spread = _spread(scaled[rows], self.scaled)
+            drop[rows] += np.reciprocal(spread, out=spread) @ self.weights
+        np.maximum(drop, -1 - d / 6, out=drop)
+        central = np.linalg.norm(self.nodes, axis=1).min()
+        outer = np.flatnonzero(np.linalg.norm(white, axis=1) + central > 2 * d**0.5)
+        for rows in blocks(len(outer), 128):
+            square = _spread(white[outer[rows]], self.nodes).min(axis=1) - 1
+            drop[outer[rows]] += np.maximum(square - 4 * d, 0) / 2
         beyond = np.clip(drop / self.cutoff - 1, 0, 100)
         return self.top - np.minimum(drop, self.cutoff) - self.cutoff * np.expm1(beyond)

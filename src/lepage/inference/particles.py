@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 RESERVE = 1.0  # most particles set aside for classes that may matter later, for each of the rest
 
 
-@subroutine
+@lean_subroutine
 def systematic(weight: Floats, u: float, picks: Ints) -> float:
     """Fill ``picks`` with rising indices in proportion to ``weight``, and return its sum.
 
@@ -70,7 +70,7 @@ def new_classes(particles: int, labels: int) -> Classes:
     return Classes(*map(np.zeros, sizes, kinds))
 
 
-@subroutine
+@lean_subroutine
 def resample(weight: Floats, classes: Classes, u: float, parent: Ints, kept: Floats) -> None:
     """Choose each new particle's ``parent`` and its weight ``kept``, without bias.
 

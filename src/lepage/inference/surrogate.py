@@ -34,14 +34,14 @@ Loglik = Callable[[Floats, int], float]
 TOLERANCE = 0.1  # of a posterior mean or sd, in sds: twice the error of 400 independent draws
 GOAL = 0.06  # is sought while that is cheap, since the chains add an error of their own
 CHANCE = 3.0  # about the largest square of a dozen standard normal draws
-MOST_POINTS = 1200  # in an emulator, whose fit takes their number cubed
-REMAINING = 0.7  # of the change from the finer filter: about what a still finer one would add
-LEAST_SECONDS = 1.0  # of filtering, about: short series have the oddest posteriors, and are cheap
+MOST_POINTS = 2000  # in an emulator, whose fit takes their number cubed
+REMAINING = 0.5  # of the change from the finer filter: about what a still finer one would add
+LEAST_SECONDS = 0.3  # of filtering, about: short series have the oddest posteriors, and are cheap
 CHECKS = 30, 90  # points at which a finer filter is run: at a time, and at most
 POWER = 0.45  # new points follow this power of the posterior, so that they reach its tails
-POOL = 2000  # importance draws that stand for an emulator
+POOL = 4000  # importance draws that stand for an emulator
 IMPOSSIBLE = -1e100  # stands for the logarithm of zero, so that differences stay numbers
-THIN = 8  # the emulator is cheap, so draws may be nearly independent
+THIN = 6  # the emulator is cheap, so draws may be nearly independent
 
 
 @kernel
@@ -61,8 +61,9 @@ class Posterior:
     """Tabulated priors and a likelihood, in the sampler's coordinates.
 
     ``features`` maps the parameters (point, ·) to coordinates in which the log-likelihood is
-    nearly quadratic, right up to the ends of their ranges. Each level above 0 refines the filter
-    in one respect; ``remaining`` is the share of its change that more refinement would add.
+    nearly quadratic, right up to the ends of their ranges, and then to any other functions of them
+    on which it may depend simply. Each level above 0 refines the filter in one respect;
+    ``remaining`` is the share of its change that more refinement would add.
     """
 
     priors: Floats
@@ -142,37 +143,48 @@ def _emulate(
     Also gives a proposal that is fitted to the surrogate, the last round, and the error it showed.
     """
     priors, size = posterior.priors, 20 + 8 * len(posterior.priors)
-    least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 8 * size)
-    new, expected = mixture.draw(size, rng), None
+    least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 4 * size)
+    new, expected, emulator = mixture.draw(size, rng), None, None
     points, found = new[:0], np.empty(0)
     with progress("Mapping the posterior", 1) as advance:
         while True:
-            logliks = posterior.logliks(new)
+            logliks, done = posterior.logliks(new), False
             if np.median(logliks) <= IMPOSSIBLE / 2:
                 raise ValueError("the model cannot explain the series with most of its parameters")
             points, found = np.vstack([points, new]), np.append(found, logliks)
-            features = posterior.features(constrained(priors, points))
-            emulator = Emulator(features, found, found + log_priors(priors, points))
-            surrogate = _Surrogate(posterior, emulator, np.zeros(len(priors)))
             advance(len(new) / len(points) * size / len(points))
             if expected is not None and len(points) >= least:
                 last = _Sample(new, (1 - POWER) * expected, logliks)
                 misfit = logliks + log_priors(priors, new) - expected
                 error = reweighting_error(constrained(priors, new), last.log_weights, misfit)
-                goal = GOAL if len(points) < MOST_POINTS / 2 else TOLERANCE
-                if error < goal or len(points) > MOST_POINTS:
-                    return surrogate, mixture, last, error
+                goal = GOAL if len(points) < MOST_POINTS / 4 else TOLERANCE
+                done = error < goal or len(points) > MOST_POINTS
+            # A kernel that has passed is kept: another could raise a hill that no test has seen.
+            features, relevance = (
+                posterior.features(constrained(priors, points)),
+                found + log_priors(priors, points),
+            )
+            emulator = Emulator(features, len(priors), found, relevance, emulator if done else None)
+            surrogate = _Surrogate(posterior, emulator, np.zeros(len(priors)))
+            if done:
+                return surrogate, mixture, last, error
             mixture, new = surrogate.draw(mixture, max(size, len(points) // 3), rng)
             expected = surrogate.values(new) / POWER
 
 
-def _refine(posterior: Posterior, sample: _Sample, level: int) -> tuple[Floats, float]:
+def _refine(
+    posterior: Posterior, sample: _Sample, level: int, rng: np.random.Generator
+) -> tuple[Floats, float]:
     """The slope that corrects the filter's log-likelihood to a finer one's, and the error left."""
-    differences = np.empty(0)
+    # Priority sampling (Duffield, Lund and Thorup, 2007) spends the dear runs where the weight is.
+    priority = sample.log_weights + rng.standard_exponential(len(sample.points))
+    order, differences = np.argsort(-priority), np.empty(0)
+    cuts = np.append(priority[order], -np.inf)
     with progress("Checking against a finer filter", CHECKS[1]) as advance:
         # Mere roughness averages away, so a filter that fails at a few points is tried at more.
         for part in blocks(min(len(sample.points), CHECKS[1]), CHECKS[0]):
-            points, log_weights, logliks = (field[: part.stop] for field in sample)
+            points, log_weights, logliks = (field[order[: part.stop]] for field in sample)
+            log_weights = np.maximum(log_weights, cuts[part.stop])
             finer = posterior.logliks(points[part], level)
             differences = np.append(differences, np.clip(finer - logliks[part], -100, 100))
             test = partial(reweighting_error, constrained(posterior.priors, points), log_weights)
@@ -230,7 +242,7 @@ def sample_approximate(
     """
     surrogate, wide, last, emulator_error = _emulate(posterior, _normal(mode, POWER), rng)
     levels = range(1, len(posterior.remaining) + 1)
-    slopes, errors = zip(*(_refine(posterior, last, level) for level in levels), strict=True)
+    slopes, errors = zip(*(_refine(posterior, last, level, rng) for level in levels), strict=True)
     surrogate = replace(surrogate, slope=np.sum(slopes, axis=0), power=1.0)
     error = max(emulator_error, *errors)
     close = surrogate.draw(replace(wide, roots=wide.roots * POWER**0.5), 0, rng)[0]

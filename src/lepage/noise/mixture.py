@@ -22,6 +22,7 @@ EM_STEPS = 60  # more lower the divergence by less than a finer ladder does at t
 PIECES = 6  # most parts of a step of rounding: noise under a twelfth of a step is not resolved
 
 _NEAR_MODE = np.sinh(np.linspace(-2.5, 2.5, 61)) / 2
+_PROBES, _WIDTHS = np.append(_NEAR_MODE, [-30, 30, -60, 60]), np.gradient(_NEAR_MODE)
 
 
 class Normals(NamedTuple):
@@ -75,22 +76,23 @@ def normal_mixture(logpdf: Callable[[Floats], Floats], reach: float, fineness: f
     is about 1e-5.
     """
     far = max(reach, 30.0)
-    near, tails = np.split(logpdf(np.append(_NEAR_MODE, [-30, 30, -60, 60])), [len(_NEAR_MODE)])
-    peak = np.exp(16 * (near - near.max())) * np.gradient(_NEAR_MODE)
-    mode = np.average(_NEAR_MODE, weights=peak)
+    probes = logpdf(_PROBES)
+    near, (left, right, *further) = probes[:-4], probes[-4:].tolist()
+    peak = np.exp(16 * (near - near.max())) * _WIDTHS
+    peak /= peak.sum()
+    mode = _NEAR_MODE @ peak
     # The 16th power of a density has a quarter of its peak's width. The ladder starts at a half.
-    narrowest = 2 * math.sqrt(np.average((_NEAR_MODE - mode) ** 2, weights=peak))
+    narrowest = 2 * math.sqrt((_NEAR_MODE - mode) ** 2 @ peak)
     # Components N(cσ, σ²) give power tails in the ratio exp(2.8c), near enough for any index.
-    left, right = np.maximum(tails[:2], -60)
-    lean = np.clip((right - left) / 2.8, -MAX_LEAN, MAX_LEAN)
+    lean = min(max((max(right, -60) - max(left, -60)) / 2.8, -MAX_LEAN), MAX_LEAN)
     # A component covers a narrower range of log |x| if it leans, or if the tail falls steeply.
-    steepness = np.clip((tails[:2].max() - tails[2:].max()) / math.log(2) / 3, 1, 6)
+    steepness = min(max((max(left, right) - max(further)) / math.log(2) / 3, 1), 6)
     rung = RUNG / math.sqrt((1 + lean**2 / 4) * steepness) / fineness
     sd = narrowest * np.exp(rung * np.arange(math.log(far / narrowest) / rung + 1))
 
     spacing = rung / 3
-    u = spacing * np.arange(math.asinh(8 * sd[-1] / narrowest) / spacing)
-    u = np.concatenate([-u[:0:-1], u])
+    count = math.ceil(math.asinh(8 * sd[-1] / narrowest) / spacing)
+    u = spacing * np.arange(1 - count, count)
     x = mode + narrowest * np.sinh(u)
     mass = np.exp(logpdf(x)) * narrowest * np.cosh(u) * spacing
     weight = np.interp(sd, x, mass) + np.interp(-sd, x, mass) + 1e-200
@@ -98,9 +100,10 @@ def normal_mixture(logpdf: Callable[[Floats], Floats], reach: float, fineness: f
     _em(x, mass, *mixture, round(EM_STEPS * fineness**2))
     # What lies past the grid goes to one component, so wide that it adds no density within reach.
     beyond = 1 - mixture.weight.sum(), mode, (1e3 * x[-1]) ** 2
-    whole = np.vstack([np.transpose(mixture), beyond])
-    whole = whole[whole[:, 0] > np.append(np.full(len(sd), 1e-150), 1e-6)]
-    return Normals(*np.ascontiguousarray(whole[np.argsort(whole[:, 2])].T))
+    whole = np.empty((3, len(sd) + 1))
+    whole[:, :-1], whole[:, -1] = mixture, beyond
+    order = whole[2, : len(sd) + (beyond[0] > 1e-6)].argsort()
+    return Normals(*whole.take(order[whole[0, order] > 1e-150], axis=1))
 
 
 def with_rounding(mixture: Normals, step: float) -> Normals:

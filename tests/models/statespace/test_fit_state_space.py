@@ -100,7 +100,7 @@ def test_a_poor_filter_is_not_called_converged(monkeypatch):
         "rng": 0,
     }
     good = fit_state_space(y, **options)
-    monkeypatch.setitem(marginal.LEVELS, 0, (0.1, 1))  # classes ten times too wide
+    monkeypatch.setitem(marginal.LEVELS, 0, (0.25, 1))  # classes three times too wide
     poor = fit_state_space(y, **options)
     assert good.converged and not poor.converged
     assert (poor.diagnostics["rhat"] < 1.01).all()  # the chains alone would not have shown it
@@ -302,6 +302,32 @@ def test_a_burst_is_not_two_jumps_and_lasting_shifts_come_first():
     marked = [line.get_xdata() for line in known.plot().axes[0].lines[2:]]
     assert set(range(40, 46)) <= set(np.concatenate(marked))
     assert fit.forecast(1, paths=100, rng=0).history.max() < 100
+
+
+@pytest.mark.parametrize("missing", [[], [1, 2]])
+def test_a_vague_first_slope_hides_nothing_of_the_first_moves(missing):
+    y = np.array([2.3, -4.0, -2.9, 4.4, 12.1, 20.1, 25.0, 33.2])
+    y[missing] = np.nan
+    moves, error, initial = [Stable(1.5, scale=1.8), Stable(1.3, scale=0.4)], Stable(1.1), (0, 2e4)
+    fit = fit_state_space(
+        y, "local-trend", state_noise=moves, observation_noise=error, initial=initial
+    )
+    particles = fit.model.filter(y, 100_000, rng=0)
+    assert fit.loglik == pytest.approx(particles.loglik, abs=0.05)
+
+
+def test_a_back_test_scores_each_value_by_an_earlier_fit():
+    y = local_level_series(0.5, Stable(1.3), 120, 0, jumps=[(80, 40)])
+    y[70] = np.nan
+    options = {"method": "ml", "fixed": {"state_beta": 0, "observation_beta": 0}}
+    test = fit_state_space(y, **options).backtest(60, refits=2, rng=0)
+    first = fit_state_space(y[:60], **options).logpdf(y[60:90])
+    assert test.n == 59 and list(test.scores.index[9:11]) == [69, 71]
+    assert test.scores["stable"].to_numpy()[:29] == pytest.approx(first[~np.isnan(first)])
+    assert test.ranking().index[0] == "stable" and "95% interval" in test.summary()
+    assert test.to_dict()["unconverged"].sum() == test.unconverged.sum() < 4
+    with pytest.raises(ValueError, match="too short for a back-test"):
+        fit_state_space(y[:40], **options).backtest()
 
 
 def test_a_normal_observation_is_never_an_outlier():

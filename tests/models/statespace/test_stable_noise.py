@@ -178,6 +178,26 @@ def test_the_likelihood_of_a_shift_that_a_normal_state_cannot_make(shift, sd, st
     assert vague.loglik == pytest.approx(exact - np.log(1e9), abs=0.2)
 
 
+@pytest.mark.parametrize(
+    "jumps", [[(50, 60)], [(50, 20)], [(40, 60), (62, -60)], [(30, -50), (75, -40)]], ids=str
+)
+def test_a_normal_state_follows_a_shift_on_time(jumps):
+    y = local_level_series(1.0, Stable(1.5), 110, 0, jumps=jumps)
+    y[[20, 53]] = np.nan
+    model, grid = (
+        StateSpace.local_level(1.0, Stable(1.5), INITIAL),
+        grid_filter(y, 1.0, Stable(1.5), INITIAL),
+    )
+    found, exact = model.smooth(y, rng=0), grid.smoothed()
+    assert found.state_mean / exact.sd == pytest.approx(exact.mean / exact.sd, abs=0.2)
+    assert found.state_sd == pytest.approx(exact.sd, rel=0.15)
+    assert found.outlier_probability == pytest.approx(exact.outlier, abs=0.1)
+    assert found.forecast(1, rng=0).median().item() == pytest.approx(exact.median[-1], abs=0.2)
+    # In the one row where both levels are likely, the filter gives the likelier.
+    found, exact = model.filter(y, rng=0), grid.filtered()
+    assert np.sum(np.abs(found.state_mean - exact.mean) > 0.2 * exact.sd) <= len(jumps)
+
+
 def test_rounded_observations_have_the_probability_of_their_step():
     noises = Stable(1.6, scale=0.5), StudentT(4, scale=0.8)
     model = StateSpace.local_level(*noises, INITIAL, resolution=4.0)

@@ -76,6 +76,15 @@ def test_a_forecast_has_the_exact_stable_law():
         forecast.quantile(1e-6)
 
 
+@pytest.mark.parametrize(("alpha", "beta"), [(1.2, 0.0), (1.5, 0.5), (1.9, -0.3)])
+def test_a_shortfall_is_right_by_default_at_any_horizon(alpha, beta):
+    model = StateSpace.local_level(Stable(alpha, beta, 0, 1, "S1"), Stable(alpha), (3.0, 0.0))
+    found, steps = model.filter([3.0], rng=0).forecast(30, rng=0).expected_shortfall(), [1, 5, 30]
+    laws = [Stable(alpha, beta * h / (h + 1), 3, (h + 1) ** (1 / alpha), "S1") for h in steps]
+    exact = [law.expected_shortfall(0.01) for law in laws]
+    assert found.iloc[np.subtract(steps, 1)].to_numpy() == pytest.approx(exact, rel=0.015)
+
+
 def test_only_a_heavy_side_has_an_infinite_shortfall():
     forecast = StateSpace.local_level(Stable(0.8, 1), 1.0).filter([0, 1], rng=0).forecast(2, rng=0)
     assert np.isfinite(forecast.expected_shortfall()).all()

@@ -115,8 +115,8 @@ class Backtest(Result):
                 f"The breaches come in runs for the {', and the '.join(runs)}: the sizes of the "
                 "values cluster in time more than this model's volatility allows."
             )
-        for limit, (forecast, observed, pvalue) in shortfalls.loc[own].iterrows():
-            if pvalue < SIGNIFICANT:
+        for (noise, limit), (forecast, observed, pvalue) in shortfalls.iterrows():
+            if noise == own and pvalue < SIGNIFICANT:
                 notes.append(
                     f"The {limit} with {own} noise is {forecast:.4g} on average where the values "
                     f"beyond the value at risk average {observed:.4g}."

@@ -1,14 +1,14 @@
 """From clouds of particles to the figures that a user reads."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lepage.inference.particles import lattice, systematic
-from lepage.models.statespace.kalman import Clouds
 from lepage.numerics.compile import kernel
 from lepage.numerics.types import Floats
 
@@ -45,8 +45,11 @@ def _scatter(weight: Floats, mean: Floats, var: Floats, scores: Floats, points: 
                 points[t, k, i] = mean[t, k, picks[i]] + scores[i] * math.sqrt(var[t, k, picks[i]])
 
 
-def describe(clouds: Clouds, jumps: Floats, level: float) -> Figures:
-    """Figures of the last clouds, one for each row of the probabilities ``jumps``."""
+def describe(clouds: Sequence[Any], jumps: Floats, level: float) -> Figures:
+    """Figures of the last clouds, one for each row of the probabilities ``jumps``.
+
+    ``clouds`` starts with the weights, means and variances, as ``Clouds`` does.
+    """
     weight, means, variances = (part[-len(jumps) :] for part in clouds[:3])
     mean = np.einsum("tn,tkn->tk", weight, means)
     sd = np.sqrt(np.einsum("tn,tkn->tk", weight, variances + (means - mean[..., None]) ** 2))

@@ -26,7 +26,7 @@ def read_burst(rows: int | None, length: int) -> int:
     return min(max(length // 20, 5), 25) if rows is None else check_count("burst", rows, 0)
 
 
-def _runs(chosen: Bools, kind: Floats | None = None) -> list[slice]:
+def runs(chosen: Bools, kind: Floats | None = None) -> list[slice]:
     """Stretches of chosen rows, cut also where ``kind`` changes."""
     labels = np.where(chosen, 1 if kind is None else kind + 2, 0)
     edges = np.flatnonzero(np.diff(labels, prepend=0, append=0)).tolist()
@@ -46,8 +46,8 @@ def _shocks(system: System, data: Observations, figures: Figures, ahead: int) ->
 
 def _jumps(chance: Floats, shocks: Floats, probability: float) -> list[slice]:
     """Runs of moves in one direction that hold a jump with more than this probability."""
-    runs = _runs(chance > min(TRACE, probability), np.sign(shocks))
-    return [run for run in runs if min(chance[run].sum(), 1) > probability]
+    found = runs(chance > min(TRACE, probability), np.sign(shocks))
+    return [run for run in found if min(chance[run].sum(), 1) > probability]
 
 
 def find_bursts(system: System, data: Observations, figures: Figures, longest: int) -> Bools:
@@ -108,7 +108,7 @@ def list_events(
         rows = np.count_nonzero(np.abs(shocks[run]) >= moved[-1] / 10)
         chance = min(jump[run].sum(), 1.0)
         found.append((row, "jump", max(rows, 1), chance, outlier[row], change[run].sum(), lasting))
-    for run in _runs(excursions | (outlier > probability)):
+    for run in runs(excursions | (outlier > probability)):
         row = run.start + np.argmax(np.nan_to_num(np.abs(residual[run])))
         kind = "burst" if run.stop - run.start > 1 else "outlier"
         chances = (0.0, 1.0) if excursions[run].any() else (jump[row], outlier[row])

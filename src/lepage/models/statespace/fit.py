@@ -1,6 +1,6 @@
 """Learning the parameters of a state-space model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from lepage.data.observations import as_mapping
 from lepage.inference.priors import constrained, tabulate
 from lepage.inference.sample import MAX_CHAINS, check_draws_fit
 from lepage.inference.surrogate import Posterior, sample_approximate, sample_exact
+from lepage.models.statespace.ending import square_roots
 from lepage.models.statespace.events import read_burst
 from lepage.models.statespace.marginal import COMPONENTS, Marginal
 from lepage.models.statespace.model import LEAST_PARTICLES
@@ -138,7 +139,10 @@ def fit_state_space(
     marginal = Marginal.of(unknowns, data, particles)
     if burst is None and not marginal.template.observation_noise[0].heavy:
         burst = 0  # a normal observation is never an outlier
+    kept = {"season": season, "resolution": resolution, "initial": initial, "particles": particles}
+    again = partial(fit_state_space, model=kind, method="ml", time_unit=data.time_unit, **kept)
     common = {
+        "_fitters": _variants(again, noises, exog_noise, fixed),
         "method": method,
         "notes": (*data.notes, *rounding.notes),
         "n": data.n,
@@ -149,6 +153,17 @@ def fit_state_space(
     if method == "ml" or not len(unknowns.parameters.free):
         return _maximise(marginal, common, generator)
     return _sample(marginal, shape, common, generator)
+
+
+def _variants(
+    fit: Callable[..., StateSpaceFit], noises: list[Any], drift: Any, fixed: Mapping[str, float]
+) -> dict[str, Callable[..., StateSpaceFit]]:
+    """For a back-test: the user's model, and one with normal noises to compare it with."""
+    names = [noise if isinstance(noise, str) else "known" for noise in noises]
+    own = {"state_noise": noises[:-1], "observation_noise": noises[-1], "exog_noise": drift}
+    normal = {key: "normal" for key, noise in own.items() if noise is not None}
+    variants = {"/".join(dict.fromkeys(names)): partial(fit, fixed=fixed, **own)}
+    return {**variants, "normal": variants.get("normal", partial(fit, **normal))}
 
 
 def _maximise(
@@ -224,11 +239,7 @@ def _from_draws(
 
 
 def _draw(mean: Floats, cov: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """From a normal law whose coordinates may differ greatly in size, or be constant."""
-    sd = np.sqrt(np.diag(cov))
-    unit = np.where(sd > 0, sd, 1)
-    values, vectors = np.linalg.eigh(cov / unit / unit[:, None])
-    return mean + sd * (rng.standard_normal((size, len(sd))) * np.sqrt(np.abs(values)) @ vectors.T)
+    return mean + rng.standard_normal((size, len(mean))) @ square_roots(cov).T
 
 
 def _names(marginal: Marginal) -> list[Any]:

@@ -11,11 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.models.statespace.merging import Components, Grid, Work, classify, coarser, merge
+from lepage.models.statespace.merging import (
+    Components,
+    Grid,
+    Work,
+    alerted,
+    classify,
+    coarser,
+    merge,
+)
 from lepage.models.statespace.tilt import apply_factors, apply_tilt, drop_wide
-from lepage.numerics.compile import kernel, lean_inline
+from lepage.numerics.compile import lean_inline, lean_kernel
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, from_bits, to_bits
+
+HIDDEN = 0.1  # of a light child's worth: a difference between parents that is not worth keeping
 
 
 class Terms(NamedTuple):
@@ -28,13 +38,16 @@ class Terms(NamedTuple):
 
 
 @lean_inline
-def _look(sums: Components, work: Work, row: Floats) -> int:
-    """Fill the views: the signal ``row`` @ state, then the states from the second on.
+def _look(sums: Components, work: Work, row: Floats, lag: float) -> int:
+    """Fill the views: ``row`` @ state less ``lag`` times the second state, then the later states.
 
     Gives the heaviest component.
     """
     size, weight, mean, cov, _ = sums
     u, views, best = work.direction, work.views, 0
+    for a in range(len(row)):
+        u[-1, a] = row[a] - lag if a == 1 else row[a]
+    row = u[-1]
     for i in range(size[0]):
         best = i if weight[i] > weight[best] else best
         centre, var, along = 0.0, 0.0, 0.0
@@ -196,38 +209,40 @@ def _observe(
     return count, math.log(total) - nearest - math.log(2 * math.pi) / 2, below
 
 
-@kernel
+@lean_kernel
 def gaussian_sum(
     y: Floats,
     rows: Floats,
     transition: Floats,
     offset: Floats,
     loading: Floats,
+    lag: Floats,
+    surprise: Floats,
     tilt: Floats,
+    order: Ints,
     terms: Terms,
     sums: Components,
     work: Work,
-    grid: Grid,
+    grids: tuple[Grid, Grid],
     loglik: Floats,
     cdf: Floats,
 ) -> None:
     """Carry ``sums`` through y (time, series), and add to each step's ``loglik``.
 
     The signals at step t are rows[t] @ state, and the dynamics are those of ``Dynamics``.
-    ``cdf`` is filled, and merging takes place under ``tilt``, unless those are empty. The filter
-    stops at a log-likelihood that is not finite.
+    ``cdf`` is filled, and merging takes place under ``tilt``, unless those are empty. The noises
+    act in this ``order``. Of the ``grids``, the first serves after a state's noise, when the signal
+    is viewed with a ``lag``, and the second after an observation. ``surprise[t]`` is of the steps
+    from t on, or NaN. The filter stops at a log-likelihood that is not finite.
     """
     u, series = work.direction, y.shape[1]
     moving, sources = offset.shape[1], len(terms.start) - 1 - series
     timed = loading.shape[2] > sources
-    # Merging variances after a state's noise costs the most accuracy, so those classes are finer.
-    after_noise = Grid(grid.octaves / 2, grid.sds, grid.light, 0.0, grid.power)
     for t in range(len(y)):
         _move(sums, work, transition[t], offset[t])
-        tilted = False
-        for stage in range(sources + series):
-            # The last noises go first: a slope's jumps must not be merged among a level's.
-            j, count = sources - 1 - stage if stage < sources else stage, 0
+        tilted, seen = False, 0
+        for stage in range(len(order)):
+            j, count = order[stage], 0
             row = rows[t, max(j - sources, 0)]
             if j < sources:
                 acts = False
@@ -251,16 +266,20 @@ def gaussian_sum(
                     apply_tilt(sums, work, tilt[t, :-1], 1.0)
                     loglik[t] += apply_factors(sums)
                     tilted = True
+                seen += 1
                 count, log, below = _observe(sums, work, terms, j, row, y[t, j - sources], len(cdf))
                 loglik[t] += log
                 if not math.isfinite(log):
                     return
                 if len(cdf):
                     cdf[t] = below
-            top = _look(sums, work, row)
+            top = _look(sums, work, row, 0.0 if seen else lag[t])
+            tried = alerted(grids[int(j >= sources)], surprise[t + (seen == series)])
             if j < sources:
-                count = _add_noise(sums, work, terms, j, top, grid.octaves / 8, grid.least)
-            tried, classes, pairs = after_noise if j < sources else grid, -1, 0
+                count = _add_noise(
+                    sums, work, terms, j, top, tried.octaves / 4, tried.light * HIDDEN
+                )
+            classes, pairs = -1, 0
             while classes < 0:
                 classes, pairs = classify(work, count, tried)
                 tried = coarser(tried)

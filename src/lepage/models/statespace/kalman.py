@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.models.statespace.cells import Cells
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log
 
@@ -80,7 +80,7 @@ def new_joint(steps: Steps, particles: int) -> Joint:
     return Joint(*(np.zeros((*shape, particles)) for shape in shapes))
 
 
-@subroutine
+@lean_subroutine
 def predict(
     joint: Joint, steps: Steps, cells: Cells, clouds: Clouds, t: int, parent: Ints, cell: Ints
 ) -> None:
@@ -121,7 +121,7 @@ def predict(
                 array[r, c, i] = loading
 
 
-@subroutine
+@lean_subroutine
 def _product(joint: Joint, q: int, r: int, total: Floats) -> None:
     """The covariance of rows q and r."""
     array, prior_var = joint.array, joint.prior_var
@@ -132,7 +132,7 @@ def _product(joint: Joint, q: int, r: int, total: Floats) -> None:
             total[i] += prior_var[c, i] * array[q, c, i] * array[r, c, i]
 
 
-@subroutine
+@lean_subroutine
 def condition(joint: Joint, values: Floats) -> None:
     """Observe the first rows at ``values`` (row, particle), and factor the rest. NaN is missing.
 
@@ -176,7 +176,7 @@ def condition(joint: Joint, values: Floats) -> None:
                 column_var[c, i] -= covariance * precision[i] * covariance
 
 
-@subroutine
+@lean_subroutine
 def keep(joint: Joint, clouds: Clouds, t: int) -> None:
     """Store the law of the last rows as cloud t."""
     _, states, n = clouds.mean.shape
@@ -191,7 +191,7 @@ def keep(joint: Joint, clouds: Clouds, t: int) -> None:
                 clouds.var[t, k, i] += entry**2 * joint.pivot[skip + c, i]
 
 
-@subroutine
+@lean_subroutine
 def jump_probability(joint: Joint, steps: Steps, t: int, weight: Floats, out: Floats) -> None:
     """The probability that step t held a jump of the state, then an outlier in each series."""
     states, sources = steps.lift.shape[2], steps.limit.shape[1]

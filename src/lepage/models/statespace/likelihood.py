@@ -2,32 +2,31 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lepage.models.statespace.gaussian_sum import Terms, gaussian_sum
 from lepage.models.statespace.langevin import WINDOWS
-from lepage.models.statespace.merging import Grid, new_components, new_work
+from lepage.models.statespace.merging import Components, Grid, new_components, new_work
 from lepage.models.statespace.system import System
-from lepage.models.statespace.tilt import reweight
 from lepage.numerics.threads import blocks, checkpoint
-from lepage.numerics.types import Bools, Floats
+from lepage.numerics.types import Bools, Floats, Ints
 
 # Merging errs by about width² at each step, at random. Classes that narrow with the fourth root of
-# the length keep the error of the whole near 0.1, and at this length they are one sd wide.
+# the length keep the error of the whole near 0.2, and at this length they are the ones below.
 UNIT_LENGTH = 2000
 LENGTHS = 0.4, 5.0  # of that one, between which it holds: shorter is cheap, and longer too dear
-NEGLIGIBLE = 5e-5  # at that length; ten times more doubles the error, and less gains nothing
+# The grids that gave the least error for their time on simulated and real series. Merging variances
+# after a state's noise costs the most accuracy, since the next observation tells them apart.
+AFTER_NOISE = Grid(octaves=0.5, sds=1.0, light=4e-3, least=6e-6, power=2.0)
+AFTER_OBSERVATION = Grid(octaves=1.2, sds=1.3, light=4e-4, least=4e-5, power=2.0)
+ORDINARY = 2.0  # a step's log-density may fall this far below the median, and be no surprise
 USUAL_JUMP = 2e-3  # a jump's chance in a step, down to which it is far from negligible
-RAREST = 1e-8  # the factor on what is negligible for a state that never jumps
-# Factors on the fineness: a normal state is cheap, and the tail that a ramp runs in is delicate.
-NORMAL_STATE, TILTED = 1.4, 1.5
+RAREST = 1e-8  # the factor on what is negligible for a state that hardly ever jumps
+NORMAL_STATE = 1.7  # the factor on the fineness for a normal state, which is cheap
 REACH = 3.0  # of a noise's mixture, in ranges of the data
 STRETCH = 2000  # steps between returns to Python
-RAMP = 5.0  # the move of a smoothed normal state, in its sds, from which a filter needs a tilt
-SMOOTHING, DECAY = 25.0, 0.7  # a first variance, in a move's, and its fall at each reweighting
-REWEIGHTINGS = 200  # at most: a ramp grows by a row in every few
 _NONE = np.empty((0, 0))
 
 
@@ -40,25 +39,98 @@ class Resolution(NamedTuple):
 
 
 class Filtered(NamedTuple):
-    """Each step's log-likelihood and cdf, and the mean and covariance of the last state."""
+    """Each step's log-likelihood and cdf, and the components of the last state."""
 
     loglik: Floats
     cdf: Floats
-    mean: Floats
-    cov: Floats
+    weight: Floats
+    means: Floats
+    covs: Floats
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The last state's mean and covariance."""
+        mean = self.weight @ self.means
+        between = (self.means - mean).T * self.weight @ (self.means - mean)
+        return mean, np.einsum("k,kab->ab", self.weight, self.covs) + between
 
 
 class Series(NamedTuple):
     """Observations (time, series), the gaps before them, and the rows that make their signals.
 
     A row may be longer than the model's state. The rest multiplies constant coefficients, whose
-    prior is normal round 0 with covariance ``prior``.
+    prior is normal round 0 with covariance ``prior``. ``surprise`` comes from an earlier run,
+    through ``surveyed``, and tells the filter where it must take care.
     """
 
     y: Floats
     gaps: Floats
     rows: Floats
     prior: Floats = _NONE
+    surprise: Floats | None = None
+
+    @property
+    def seen(self) -> Bools:
+        """The times at which something was observed."""
+        return np.asarray(~np.isnan(self.y).all(axis=1))
+
+    def surveyed(self, loglik: Floats) -> "Series":
+        """With the most by which the next steps' log-likelihoods fall short of ordinary ones."""
+        if not np.isfinite(loglik).all():
+            return self
+        seen = self.seen
+        short = np.append(0, np.cumsum(seen * (np.median(loglik[seen]) - ORDINARY - loglik)))
+        return self._replace(surprise=np.maximum.accumulate(short[::-1])[::-1] - short)
+
+
+class Filter:
+    """A model's Gaussian-sum filter for one series. It carries components through any rows."""
+
+    def __init__(
+        self, system: System, series: Series, resolution: Resolution, tilt: Floats = _NONE
+    ) -> None:
+        length, jumps, moving = len(series.y), system.jumps, len(system.mean)
+        fineness = resolution.fineness * (1.0 if jumps else NORMAL_STATE)
+        fineness *= min(max(length / UNIT_LENGTH, LENGTHS[0]), LENGTHS[1]) ** 0.25
+        if system.damping is not None:  # a normal kick is exact in one window
+            system = replace(system, windows=resolution.windows if jumps else 1)
+        self.system, self.series, self.tilt = system, series, tilt
+        self.terms, jump = _terms(system, series, fineness)
+        self.capacity = 2 if system.normal else resolution.capacity
+        views, terms = moving if jumps else min(moving, 2), int(np.diff(self.terms.start).max())
+        self.work = new_work(self.capacity, series.rows.shape[2], views, terms)
+        # A normal state that lags behind the data catches up only through unlikely components.
+        # One that seldom jumps must likewise keep its jumps, until many observations have judged.
+        rarity = min(max(jump / USUAL_JUMP, RAREST), 1.0) if jumps else 1e-250
+        power, small = (
+            min(2.0, max(min(w.powers) for w in system.state_noise)),
+            rarity / fineness**4,
+        )
+        self.grids: Any = tuple(
+            Grid(octaves / fineness, sds / fineness, light * small, least * small, power)
+            for octaves, sds, light, least, *_ in (AFTER_NOISE, AFTER_OBSERVATION)
+        )
+        surveyed = jumps and series.surprise is not None
+        self.surprise: Any = series.surprise if surveyed else np.full(length + 1, np.nan)
+        self.order, self.lag = _order(system, series), _lags(system, series)
+
+    def start(self) -> Components:
+        """Before any observation."""
+        moving, states = len(self.system.mean), self.series.rows.shape[2]
+        mean, cov = np.zeros(states), np.zeros((states, states))
+        mean[:moving], cov[:moving, :moving] = self.system.mean, self.system.cov
+        cov[moving:, moving:] = self.series.prior
+        return new_components(self.capacity, mean, cov)
+
+    def advance(self, sums: Components, part: slice, with_cdf: bool = False) -> Floats:
+        """The log-likelihood and the cdf of each of these steps."""
+        checkpoint()
+        y, gaps, rows = (field[part] for field in self.series[:3])
+        found = np.array([np.zeros(len(y)), np.full(len(y), np.nan)])
+        steps = y, rows, *self.system.dynamics(gaps)[:3]
+        guides = self.lag[part], self.surprise[part.start :], self.tilt[part], self.order
+        cdf = found[1] if with_cdf else np.empty(0)
+        gaussian_sum(*steps, *guides, self.terms, sums, self.work, self.grids, found[0], cdf)
+        return found
 
 
 def filter_series(
@@ -68,93 +140,61 @@ def filter_series(
     with_cdf: bool = False,
     tilt: Floats = _NONE,
 ) -> Filtered:
-    """Run the filter. A step that the model cannot explain has a log-likelihood of −inf."""
-    y, gaps, rows, prior = series
-    fineness = resolution.fineness * min(max(len(y) / UNIT_LENGTH, LENGTHS[0]), LENGTHS[1]) ** 0.25
-    fineness *= 1.0 if system.jumps else NORMAL_STATE
-    if system.damping is not None:  # a normal kick is exact in one window
-        system = replace(system, windows=resolution.windows if system.jumps else 1)
-    (terms, jump), moving = _terms(system, series, fineness), len(system.mean)
-    mean, cov = np.zeros(rows.shape[2]), np.zeros((rows.shape[2],) * 2)
-    mean[:moving], cov[:moving, :moving], cov[moving:, moving:] = system.mean, system.cov, prior
-    capacity = 2 if system.normal else resolution.capacity
-    views = moving if system.jumps else min(moving, 2)
-    sums = new_components(capacity, mean, cov)
-    work = new_work(capacity, len(mean), views, int(np.diff(terms.start).max()))
-    # A normal state that lags behind the data catches up only through unlikely components.
-    # One that seldom jumps must likewise keep its jumps, until many observations have judged them.
-    rarity = 1e-250 if len(tilt) else min(max(jump / USUAL_JUMP, RAREST), 1.0)
-    least = NEGLIGIBLE / fineness**4 * rarity
-    power = min(2.0, max(min(noise.powers) for noise in system.state_noise))
-    # With one view there are few classes, and all can be fine.
-    grid = Grid(1 / fineness, 1 / fineness, least / 5 if views > 1 else 0.0, least, power)
-    loglik, cdf = np.zeros(len(y)), np.full(len(y) * with_cdf, np.nan)
-    for part in blocks(len(y), STRETCH):
-        checkpoint()
-        given = y[part], rows[part], *system.dynamics(gaps[part])[:3], tilt[part]
-        gaussian_sum(*given, terms, sums, work, grid, loglik[part], cdf[part])
-        if not np.isfinite(loglik[part]).all():
-            return Filtered(np.full(len(y), -np.inf), cdf, mean, cov)
-    weight, means, covs = (part[: sums.size[0]] for part in sums[1:4])
-    mean = weight @ means
-    cov = np.einsum("k,kab->ab", weight, covs) + (means - mean).T * weight @ (means - mean)
-    return Filtered(loglik, cdf, mean, cov)
-
-
-def filter_whole(system: System, series: Series, resolution: Resolution) -> Filtered:
-    """As ``filter_series``, but right in the sum of the steps even if a normal state must shift.
-
-    The steps' own terms then mean nothing. A filter can lose likely paths and cannot invent them,
-    so the greater of the plain and the tilted results is the better.
-    """
-    plain = filter_series(system, series, resolution)
-    if (tilt := find_tilt(system, series)) is None:
-        return plain
-    tilted = filter_series(
-        system, series, resolution._replace(fineness=TILTED * resolution.fineness), tilt=tilt
-    )
-    return max(plain, tilted, key=lambda result: result.loglik.sum())
-
-
-def find_tilt(system: System, series: Series) -> Floats | None:
-    """The tilt (time, state) if outliers may hide a ramp of a normal state, else None."""
-    errors = system.observation_noise
-    if system.jumps or not any(e.heavy for e in errors):
-        return None
-    dynamics, moving = system.dynamics(series.gaps), len(system.mean)
-    y, rows = series.y - [e.loc for e in errors], np.ascontiguousarray(series.rows[..., :moving])
-    noise = np.array([(e.unit**2 + 1e-300, 1 / min(e.powers)) for e in errors])
-    # A path that starts out following every observation would stay so. So it starts too smooth.
-    extra = SMOOTHING * np.median(np.sum((rows @ dynamics.loading) ** 2, axis=2), axis=0)
-    var, tilt = np.tile(noise[:, 0] + extra, (len(y), 1)), np.empty((len(y), moving + 1))
-    for step in range(REWEIGHTINGS):
-        checkpoint()
-        widened = noise + np.outer(extra * DECAY**step, [1, 0])
-        if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
+    """Run the filter. If the model cannot explain a step, the log-likelihoods are −inf."""
+    run, found = Filter(system, series, resolution, tilt), np.empty((2, len(series.y)))
+    sums = run.start()
+    for part in blocks(len(series.y), STRETCH):
+        found[:, part] = run.advance(sums, part, with_cdf)
+        if not np.isfinite(found[0, part]).all():
+            found[0], sums = -np.inf, run.start()
             break
-    ramps = _ramps(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
-    ramps[: moving + 1] = False  # a state that is still unknown moves freely
-    tilt[np.append(~ramps, True), :-1] = 0.0
-    return tilt if ramps.any() else None
+    return Filtered._make([*found, *(part[: sums.size[0]] for part in sums[1:4])])
 
 
-def _ramps(kicks: Floats) -> Bools:
-    """The runs of standard draws (time, noise) of one sign that add up to far more than chance."""
-    ramps = np.zeros(len(kicks), bool)
-    for draws in kicks.T:
-        run = np.cumsum(np.diff(np.sign(draws), prepend=0) != 0)
-        ramps |= (np.bincount(run, draws) ** 2 > RAMP**2 * np.bincount(run))[run]
-    return ramps
+def _order(system: System, series: Series) -> Ints:
+    """Of a step's noises. One that shows only later, as a slope's, comes after the observations.
+
+    It would multiply the components for nothing, and its jumps would be merged among a level's.
+    """
+    sources = np.arange(len(system.moves))[::-1]
+    observations = len(sources) + np.arange(system.series)
+    if system.damping is not None or not system.jumps:
+        return np.append(sources, observations)
+    shows = (
+        np.count_nonzero(series.rows[..., : len(system.mean)] @ system.loading, (0, 1))[sources] > 0
+    )
+    return np.concatenate([sources[shows], observations, sources[~shows]])
+
+
+def _lags(system: System, series: Series) -> Floats:
+    """How much of a slope each step's signal has taken up since the last observation.
+
+    While the slope is vague, as at the start, that part would hide all else in the signal.
+    """
+    if len(system.mean) == 1 or not system.jumps:
+        return np.zeros(len(series.y))
+    time, seen = np.cumsum(series.gaps), ~np.isnan(series.y[:, 0])
+    since = time - np.maximum.accumulate(np.append(0, (time * seen)[:-1]))
+    if system.damping is None:
+        return since * system.transition[0, 1]
+    # A kick moves the position and the velocity together, so later on there is nothing to gain.
+    since[np.cumsum(seen) - seen > 1] = 0
+    return (
+        np.expm1(np.minimum(system.damping * since, 30)) / system.damping
+        if system.damping
+        else since
+    )
 
 
 def _terms(system: System, series: Series, fineness: float) -> tuple[Terms, float]:
     """Also the chance that the state moves a signal by more than the observations' noise."""
-    y, gaps, rows, _ = series
+    y, gaps, rows = series[:3]
     reach, fineness = REACH * float(np.nanmax(y) - np.nanmin(y)), math.sqrt(fineness)
     moves, effects = system.moves, np.ones(len(system.moves))
     if system.jumps:
         # What a unit of each noise does to a signal, at once or a step later, over a short gap.
-        transition, _, loading, _ = system.dynamics(np.quantile(gaps[gaps > 0], [0.1]))
+        short = np.ones(1) if system.damping is None else np.quantile(gaps[gaps > 0], [0.1])
+        transition, _, loading, _ = system.dynamics(short)
         size = np.abs(rows[..., : len(system.mean)]).mean(axis=(0, 1))
         effects = size @ np.maximum(abs(loading), abs(transition @ loading))[0, :, : len(moves)]
     parts = [

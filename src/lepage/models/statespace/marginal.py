@@ -14,17 +14,20 @@ from lepage.data.columns import listing
 from lepage.inference.priors import Prior
 from lepage.inference.surrogate import REMAINING
 from lepage.models.statespace.langevin import WINDOWS
-from lepage.models.statespace.likelihood import Resolution, Series, filter_whole
+from lepage.models.statespace.likelihood import Resolution, Series
 from lepage.models.statespace.observations import Observations
+from lepage.models.statespace.ramps import filter_whole
 from lepage.models.statespace.system import System
 from lepage.models.statespace.unknowns import SOURCES, Unknowns
 from lepage.numerics.types import Floats
 
 ROUGH = -1  # the level of refinement that only serves to find the mode
 # By level: the fineness, and the windows of a Langevin step, each as dear as a whole step of a
-# trend. Level 1 has under half the error of level 0, and level 2 has the model's own windows.
-LEVELS = {ROUGH: (0.55, 1), 0: (1.0, 2), 1: (1.5, 2), 2: (1.0, WINDOWS)}
-COMPONENTS = 500  # the usual capacity: a local level seldom uses a tenth of it, a trend about half
+# trend. Level 1 has a third of the error of level 0, and level 2 has the model's own windows.
+LEVELS = {ROUGH: (0.5, 1), 0: (0.75, 2), 1: (1.3, 2), 2: (0.75, WINDOWS)}
+COMPONENTS = (
+    500  # the usual capacity: a local level seldom uses a tenth of it, a trend all at a jump
+)
 WIDENING = 16.0  # least ratio of variances: dividing the working prior out then loses little
 
 
@@ -103,19 +106,21 @@ class Marginal:
             mean = np.eye(len(template.mean))[0] * y[data.seen][0, 0]
             template, columns = replace(template, mean=mean), columns - columns[data.seen][0]
         rows = np.concatenate([template.design(0, len(y)), (columns @ root)[:, None]], axis=2)
-        series = Series(y, data.gaps, rows, np.eye(root.shape[1]))
+        series = Series(y, data.gaps, rows, np.eye(root.shape[1]), self.series.surprise)
         return replace(self, template=template, series=series, centre=centre, root=root)
 
     def recentred(self, values: Floats) -> "Marginal":
-        """With the working prior round the coefficients' posterior at these values."""
-        if not self.root.size:
-            return self
-        found, free = self(values, 0), self.root.any(axis=1)
+        """With the surprises at these values, and the working prior round the posterior there."""
+        blind = replace(self, series=self.series._replace(surprise=None))
+        found, free = blind(values, 0), self.root.any(axis=1)
         if not np.isfinite(found.terms.sum()):
             return self
+        surveyed = replace(self, series=self.series.surveyed(found.terms[:-1]))
+        if not self.root.size:
+            return surveyed
         root = np.zeros_like(self.root)
         root[free] = np.linalg.cholesky(found.cov[np.ix_(free, free)])
-        return self._centred(found.mean, root)
+        return surveyed._centred(found.mean, root)
 
     def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
         """The posterior mean and covariance for all the data's columns; 0 for those that drift."""
@@ -131,7 +136,7 @@ class Marginal:
         return self.template.normal
 
     def resolution(self, level: int) -> Resolution:
-        """Three times the components serve a filter that is 1.5 times as fine."""
+        """The finer filter has room for three times the components."""
         fineness, windows = LEVELS[level]
         capacity = max(self.capacity, COMPONENTS) if level == 1 else self.capacity
         fineness *= (capacity / COMPONENTS) ** (1 / 3)
@@ -146,9 +151,11 @@ class Marginal:
     @np.errstate(all="ignore")  # a search may try absurd parameters
     def __call__(self, values: Floats, level: int) -> Evaluation:
         system, size = self.unknowns.system(self.template, values), self.root.shape[1]
-        terms, _, mean, cov = filter_whole(system, self.series, self.resolution(level))
+        filtered = filter_whole(system, self.series, self.resolution(level))
+        terms = filtered.loglik
         if not size or not np.isfinite(terms[0]):
             return Evaluation(np.append(terms, 0.0), self.centre, 0 * self.precision)
+        mean, cov = filtered.moments()
         mean, inverse = mean[-size:], np.linalg.inv(cov[-size:, -size:])
         away = self.prior_mean - self.centre
         # What the data say beyond the working prior, with the user's prior in its place.

@@ -15,7 +15,10 @@ from lepage.numerics.compile import lean_inline
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import from_bits, to_bits
 
-COARSE = 4.0  # times as wide are the classes of light children, which are most and matter least
+# Light children are most and matter least. Their classes double in width for each three octaves
+# of worth below the light, which keeps worth × width³, and so their error, about even.
+TIER_OCTAVES, TIERS = 3.0, 2.0
+CARE, MOST_CARE = 0.3, 20.0  # the share of a surprise, up to this, that lowers the thresholds
 
 _OCTAVE = float(1 << 52)  # read as an integer, a float grows by this much when it doubles
 _ONE = float(1023 << 52)
@@ -26,10 +29,10 @@ _SCRAMBLE = 0x2545F4914F6CDD1D  # odd, with evenly mixed bits: a multiplicative 
 class Grid(NamedTuple):
     """In each view a class spans this many ``octaves`` of variance, and ``sds`` of the mean.
 
-    Children that weigh less than ``light`` have wider classes. If later data fell on a child that
-    is w times as far and wide as the heaviest, and z of its own sds away, it would spare the others
-    a jump and so gain the factor z·w^``power``. It is dropped if it would still weigh under
-    ``least``.
+    If later data fell on a child that is w times as far and wide as the heaviest, and z of its own
+    sds away, it would spare the others a jump and so gain the factor z·w^``power``. Its *worth* is
+    its weight times that gain, or times ``most_gain`` if that is less. A child has a wider class
+    if it is worth under ``light``, and is dropped under ``least``.
     """
 
     octaves: float
@@ -37,6 +40,7 @@ class Grid(NamedTuple):
     light: float
     least: float
     power: float
+    most_gain: float = math.inf
 
 
 class Components(NamedTuple):
@@ -57,7 +61,7 @@ class Work(NamedTuple):
 
     direction: Floats  # (parent, state), then a row for a kick's timing and a spare one
     views: Floats  # (parent, view, mean | variance | direction)
-    child: Floats  # (weight | shift | spread | timing | three spare rows, child)
+    child: Floats  # (weight | shift | spread | timing | worth | width | views' moments, child)
     parent: Ints  # of each child
     key: Ints  # of its class
     kept: Ints  # the children that are not left out
@@ -82,7 +86,7 @@ def new_work(capacity: int, states: int, views: int, terms: int) -> Work:
     return Work(
         np.zeros((capacity + 2, states)),
         np.empty((capacity, views, 3)),
-        np.empty((7, children)),
+        np.empty((6 + 2 * views, children)),
         np.empty(children, np.int64),
         np.empty(children, np.int64),
         np.empty(children, np.int64),
@@ -102,36 +106,44 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     One class is centred on the heaviest child. There are -1 classes if they outgrow the room.
     """
     _, views, child, parent, keys, kept, pair, link, table, last, _, _ = work
-    octaves, sds, light, least, power = grid
     mass, shifts, spreads = child[0], child[1], child[2]
-    centre, var, gain = child[4], child[5], child[6]
     heaviest = 0
     for c in range(count):
-        keys[c], gain[c] = mass[c] < light, 0.0
+        child[4, c] = 0.0
         heaviest = max(heaviest, to_bits(mass[c]) & ~_INDEX | c)  # an argmax that vectorises
-    best = heaviest & _INDEX
+    best, worth, width = heaviest & _INDEX, child[4], child[5]
     for f in range(views.shape[1]):
+        centre, var = child[6 + 2 * f], child[7 + 2 * f]
         for c in range(count):
             own = np.uint64(parent[c])
             centre[c] = views[own, f, 0] + shifts[c] * views[own, f, 2]
-            var[c] = views[own, f, 1] + spreads[c] * views[own, f, 2] ** 2
+            var[c] = views[own, f, 1] + spreads[c] * views[own, f, 2] * views[own, f, 2]
         # A float's bits stand for its logarithm, which is near enough and several times faster.
         middle, origin = centre[best], to_bits(var[best] + 1e-300)
         for c in range(count):
-            away, coarse = centre[c] - middle, COARSE if mass[c] < light else 1.0
-            square = to_bits(var[c] + away * away)
-            log_gain = power * max(square - origin, 0) + (square - to_bits(var[c]))
-            gain[c] += from_bits(int(_ONE + min(log_gain / 2, _ONE)))
-            height = coarse * octaves * _OCTAVE
+            centre[c] -= middle
+            square = to_bits(var[c] + centre[c] * centre[c])
+            log_gain = grid.power * max(square - origin, 0) + (square - to_bits(var[c]))
+            worth[c] += from_bits(int(_ONE + min(log_gain / 2, _ONE)))
+    for c in range(count):
+        worth[c] = mass[c] * min(worth[c], grid.most_gain)
+        tier = np.ceil((to_bits(grid.light) - to_bits(worth[c])) / (TIER_OCTAVES * _OCTAVE))
+        tier = min(max(tier, 0.0), TIERS)
+        keys[c], width[c] = int(tier), from_bits(int(_ONE + tier * _OCTAVE))
+    for f in range(views.shape[1]):
+        centre, var = child[6 + 2 * f], child[7 + 2 * f]
+        origin = to_bits(var[best] + 1e-300)
+        for c in range(count):
+            height = width[c] * grid.octaves * _OCTAVE
             ring = np.floor((to_bits(var[c]) - origin) / height + 0.5)
             inverse_sd = from_bits(int(1.5 * _ONE - (origin + ring * height) / 2))
-            place = np.floor(away * inverse_sd / (coarse * sds) + 0.5)
+            place = np.floor(centre[c] * inverse_sd / (width[c] * grid.sds) + 0.5)
             place = place if abs(place) < 1e15 else 1e15
             keys[c] = ((keys[c] * _SCRAMBLE + int(ring)) * _SCRAMBLE + int(place)) * _SCRAMBLE
-    gain[best], survivors = math.inf, 0
+    worth[best], survivors = math.inf, 0
     for c in range(count):
         kept[np.uint64(survivors)] = c
-        survivors += (mass[c] > 1e-290) & (mass[c] * gain[c] >= least)
+        survivors += (mass[c] > 1e-290) & (worth[c] >= grid.least)
     classes, pairs, mask = 0, 0, len(table) - 1
     for s in range(survivors):
         n = np.uint64(kept[s])
@@ -167,8 +179,22 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
 @lean_inline
 def coarser(grid: Grid) -> Grid:
     """The grid to try when the classes outgrow the room."""
-    octaves, sds, light, least, power = grid
-    return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power)
+    octaves, sds, light, least, power, most_gain = grid
+    return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power, most_gain)
+
+
+@lean_inline
+def alerted(grid: Grid, surprise: float) -> Grid:
+    """The grid for a step after which the data are less likely than usual by exp(``surprise``).
+
+    No child can gain much more than that. Before a great surprise, several rare events together
+    may gain more than each would, so lighter children count.
+    """
+    if math.isnan(surprise):
+        return grid
+    octaves, sds, light, least, power, _ = grid
+    care = math.exp(CARE * min(surprise, MOST_CARE))
+    return Grid(octaves, sds, light / care, least / care, power, math.exp(1 + surprise) / care)
 
 
 @lean_inline

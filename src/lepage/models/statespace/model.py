@@ -17,8 +17,9 @@ from lepage.models.statespace.observations import (
 )
 from lepage.models.statespace.online import OnlineFilter
 from lepage.models.statespace.passes import run_filter, run_smoother
-from lepage.models.statespace.precise import needs_tilt, precise_loglik
+from lepage.models.statespace.precise import as_series, narrowed, needs_tilt, precise_loglik
 from lepage.models.statespace.regressors import read_exog
+from lepage.models.statespace.shifts import SUSPECT, Shifted, long_runs
 from lepage.models.statespace.states import States
 from lepage.models.statespace.sweep import Sweep
 from lepage.models.statespace.system import System, read_design, read_initial, read_matrix
@@ -316,10 +317,19 @@ class StateSpace:
         rng: Seed = None,
     ) -> States:
         sweep, level, generator = self._start(particles, level, threshold, rng)
-        end, figures = (run_smoother if smoothed else run_filter)(sweep, data, level, generator)
-        loglik, error = float(end.loglik), 0.0 if self._system.normal else None
-        if not self._system.normal and needs_tilt(self._system, data):
-            loglik, error = precise_loglik(self._system, data)
+        system, shifts = self._system, needs_tilt(self._system, data)
+        if not shifts:
+            last, figures = (run_smoother if smoothed else run_filter)(
+                sweep, data, level, generator
+            )
+            end, loglik, error = last.ending(), float(last.loglik), 0.0 if system.normal else None
+            shifts = not system.jumps and bool(
+                long_runs(data.seen, figures.outlier_probability, *SUSPECT)
+            )
+        if shifts:
+            found = Shifted(narrowed(system, data), as_series(system, data), level, threshold)
+            figures = found.smoothed(particles, generator) if smoothed else found.filtered()
+            end, (loglik, error) = found.ending(), precise_loglik(system, data)
         return States(
             n=data.n,
             params=self.params,
@@ -330,6 +340,7 @@ class StateSpace:
             _data=data,
             _figures=figures,
             _end=end,
+            _particles=sweep.particles,
             _seed=int(generator.integers(2**63)),
             _loglik_error=error,
         )

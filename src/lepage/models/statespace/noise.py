@@ -26,7 +26,12 @@ class Source(NamedTuple):
     def of(cls, family: str, shapes: tuple[float, ...], loc: float, scale: float) -> "Source":
         """With a stable law of α = 2 as the normal law that it is."""
         source = cls(family, shapes, loc, scale)
-        if source.heavy and (stable := source.stable) and stable[0] == 2:
+        if (
+            source.heavy
+            and min(source.powers) >= 2
+            and (stable := source.stable)
+            and stable[0] == 2
+        ):
             return cls("normal", (), loc, scale * 2**0.5)
         return source
 
@@ -47,8 +52,7 @@ class Source(NamedTuple):
     @property
     def powers(self) -> tuple[float, float]:
         """Of the lower and of the upper tail; infinite for a light one."""
-        lower, upper = FAMILIES[self.family].powers(*self.shapes)
-        return float(lower), float(upper)
+        return _powers(self.family, self.shapes)
 
     @property
     def stable(self) -> tuple[float, float] | None:
@@ -109,6 +113,12 @@ class Dynamics(NamedTuple):
     offset: Floats
     loading: Floats
     unit: Floats
+
+
+@lru_cache(maxsize=64)
+def _powers(family: str, shapes: tuple[float, ...]) -> tuple[float, float]:
+    lower, upper = FAMILIES[family].powers(*shapes)
+    return float(lower), float(upper)
 
 
 @lru_cache(maxsize=64)

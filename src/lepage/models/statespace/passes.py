@@ -71,8 +71,8 @@ class _Paths:
 
     def __init__(self, end: Sweep, rng: np.random.Generator) -> None:
         self.cells, self.rng = end.cells, rng
-        self.held, state = end.draw(end.particles, rng)
-        self.state = np.ascontiguousarray(state)
+        self.held, state = end.ending().draw(end.particles, rng)
+        self.state = np.ascontiguousarray(state.T)
 
     def back(self, y: Floats, stretch: Stretch) -> tuple[Clouds, Floats]:
         states, n = self.state.shape

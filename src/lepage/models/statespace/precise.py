@@ -4,38 +4,49 @@ from dataclasses import replace
 
 import numpy as np
 
-from lepage.models.statespace.likelihood import Resolution, Series, filter_whole, find_tilt
+from lepage.models.statespace.ending import Ending
+from lepage.models.statespace.likelihood import Resolution, Series
 from lepage.models.statespace.noise import Source
 from lepage.models.statespace.observations import Observations
+from lepage.models.statespace.ramps import filter_whole, find_tilt
 from lepage.models.statespace.sweep import Sweep
 from lepage.models.statespace.system import System
 
 FINENESS = (1.0, 1.4, 2.0)  # each errs about half as much as the last
+SURVEY = 0.7  # the fineness of a run that only finds the surprises, or the last state
 VAGUE = 1e3  # the largest sd of a first state, in ranges of the data, that covariances can carry
 
 
-def _series(system: System, data: Observations) -> Series:
+def as_series(system: System, data: Observations) -> Series:
     return Series(data.values, data.gaps, system.design(0, len(data.gaps)))
 
 
-def _narrowed(system: System, data: Observations) -> System:
-    size = data.span + np.nanmax(np.abs(data.values - _series(system, data).rows @ system.mean))
+def narrowed(system: System, data: Observations) -> System:
+    """With a first state that is no vaguer than covariances can carry."""
+    size = data.span + np.nanmax(np.abs(data.values - as_series(system, data).rows @ system.mean))
     size += max(noise.unit for noise in system.sources)
     return replace(system, pivot=np.minimum(system.pivot, (VAGUE * size) ** 2))
 
 
 def needs_tilt(system: System, data: Observations) -> bool:
     """Whether a normal state must make a shift that a particle filter would miss."""
-    return find_tilt(_narrowed(system, data), _series(system, data)) is not None
+    return find_tilt(narrowed(system, data), as_series(system, data)) is not None
 
 
 def precise_loglik(system: System, data: Observations) -> tuple[float, float]:
     """By ever finer Gaussian sums. The error is the range of their results."""
-    narrow, series = _narrowed(system, data), _series(system, data)
+    narrow, series = narrowed(system, data), as_series(system, data)
+    series = series.surveyed(filter_whole(narrow, series, Resolution(SURVEY)).loglik)
     sums = [filter_whole(narrow, series, Resolution(f)).loglik.sum() for f in FINENESS]
     if (narrow.pivot < system.pivot).any():  # so vague a state costs the same under any noise
         sums = np.add(sums, _normal_loglik(system, data) - _normal_loglik(narrow, data)).tolist()
     return float(sums[-1]), float(np.ptp(sums))
+
+
+def last_state(system: System, data: Observations) -> Ending:
+    """Given all the observations."""
+    found = filter_whole(narrowed(system, data), as_series(system, data), Resolution(SURVEY))
+    return Ending.of(system, len(data.gaps), *found[2:])
 
 
 def _normal_loglik(system: System, data: Observations) -> float:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lepage.inference.results import Result
 from lepage.models.forecast import Forecast
+from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.observations import Observations
-from lepage.models.statespace.sweep import Sweep
+from lepage.models.statespace.shortfall import Future, StateForecast
 from lepage.models.statespace.system import System
 from lepage.numerics.checks import check_count, check_memory
 from lepage.numerics.threads import blocks
@@ -36,38 +37,42 @@ def tail_powers(system: System, row: Floats, series: int) -> Floats:
 def predict(
     source: Result,
     data: Observations,
-    ends: Callable[[np.random.Generator], Sequence[tuple[Sweep, Floats]]],
+    ends: Callable[[], Sequence[tuple[Ending, Floats]]],
     steps: int,
     paths: int,
     series: Any,
     rng: Seed,
     exog: Any = None,
 ) -> Forecast:
-    """Simulate onward. ``ends`` gives a filter and coefficients for each draw of the parameters."""
+    """Simulate onward. ``ends`` gives a state and coefficients for each draw of the parameters."""
     steps, paths = check_count("steps", steps, 1), check_count("paths", paths, 100)
     check_memory(f"{paths:,} paths of {steps:,} steps", 24 * steps * paths)
     names = list(data.frame.columns)
     column = names.index(series) if series in names else series
     column = check_count("series, unless it is a column's name,", column, 0, len(names) - 1)
     generator, gaps = np.random.default_rng(rng), np.full(steps, data.usual_gap)
-    later, runs, powers = data.later_columns(exog, steps), [], []
-    sweeps, coefficients = zip(*ends(generator), strict=True)
-    for sweep, known in zip(sweeps, coefficients @ later.T, strict=True):
-        design = sweep.system.extended(later[:, : len(data.regressors.names)]).design(
-            sweep.n, steps
-        )
-        powers.append(tail_powers(sweep.system, design[-1, column], column))
-        start = sweep.draw(-(-paths // len(sweeps)), generator)[1].T
+    later, runs, powers, futures = data.later_columns(exog, steps), [], [], []
+    cases = ends()
+    for end, coefficients in cases:
+        system, known = end.system, later @ coefficients
+        design = system.extended(later[:, : len(data.regressors.names)]).design(end.n, steps)
+        powers.append(tail_powers(system, design[-1, column], column))
+        futures.append(Future(end, data.usual_gap, design[:, column], known, column))
+        start = generator.permutation(end.draw(-(-paths // len(cases)), generator)[1])
         for rows in blocks(len(start), max(BLOCK // steps, 1)):
-            y = sweep.system.simulate(start[rows], gaps, design, generator)[0]
+            y = system.simulate(start[rows], gaps, design, generator)[0]
             runs.append(y[..., column] + known[:, None])
     notes = []
-    if (radius := max(sweep.system.radius for sweep in sweeps)) > EXPLOSIVE:
+    if (radius := max(end.system.radius for end, _ in cases)) > EXPLOSIVE:
         notes.append(
             f"The model is explosive: its state can grow {radius:.4g} times at each step, so the "
             "forecast spreads without bound."
         )
-    return Forecast(
+    # Jumps that may have passed since the last observation are too rare to be among its components.
+    summable = data.seen[-1] and all(noise.stable for noise in system.state_noise)
+    own: Any = {"futures": futures, "seed": int(generator.integers(2**62))} if summable else {}
+    return (StateForecast if summable else Forecast)(
+        **own,
         n=source.n,
         params=source.params,
         notes=tuple(notes),

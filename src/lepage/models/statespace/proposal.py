@@ -5,7 +5,7 @@ import math
 from lepage.inference.particles import Classes
 from lepage.models.statespace.cells import OCTAVES, Cells
 from lepage.models.statespace.kalman import Clouds, Steps
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, log
 
@@ -21,7 +21,7 @@ WIDTHS, SIDE = 48, 24  # classes by variance, and by distance on each side of th
 LABELS = WIDTHS * 2 * SIDE
 
 
-@subroutine
+@lean_subroutine
 def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, power: float) -> None:
     """Class the particles of cloud t by their width and by their distance from the best one.
 
@@ -61,7 +61,7 @@ def classify(classes: Classes, steps: Steps, clouds: Clouds, t: int, power: floa
         width[i] = exp(min(log_z + spared, MOST_GAIN))
 
 
-@subroutine
+@lean_subroutine
 def measure_surprise(
     surprise: Floats, y: Floats, steps: Steps, clouds: Clouds, t: int, parent: Ints
 ) -> None:
@@ -80,7 +80,7 @@ def measure_surprise(
             surprise[r, s] = math.log2(abs(error)) if error**2 > 4 * var else math.nan
 
 
-@subroutine
+@lean_subroutine
 def propose(
     mass: Floats,
     aim: Floats,

@@ -1,6 +1,6 @@
 """The result of fitting a state-space model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -14,14 +14,17 @@ from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
 from lepage.inference.surrogate import TOLERANCE
 from lepage.models.forecast import Forecast
+from lepage.models.forecasting.verdict import Backtest
+from lepage.models.risk import RISKS
+from lepage.models.statespace.backtest import backtest
+from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.events import find_bursts
-from lepage.models.statespace.model import PARTICLES, StateSpace
+from lepage.models.statespace.model import StateSpace
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.one_step import one_step_ahead
-from lepage.models.statespace.precise import precise_loglik
+from lepage.models.statespace.precise import last_state, precise_loglik
 from lepage.models.statespace.prediction import predict
 from lepage.models.statespace.states import States
-from lepage.models.statespace.sweep import Sweep
 from lepage.models.statespace.system import System
 from lepage.models.statespace.unknowns import Unknowns
 from lepage.numerics.threads import thread_map
@@ -56,6 +59,7 @@ class StateSpaceFit(Fit):
     _reached: bool  # whether a search reached its maximum
     _burst: int
     _seed: int
+    _fitters: dict[str, Callable[..., Any]]  # by noise: maximum likelihood on other rows
     _smoothed: bool = True
 
     @property
@@ -117,13 +121,11 @@ class StateSpaceFit(Fit):
         ``exog`` holds the regressors' values at those times.
         """
 
-        def end(system: System, data: Observations, rng: np.random.Generator) -> Any:
-            sweep = Sweep.start(system, PARTICLES).through(data.values, data.gaps, rng)
-            return sweep, data.coefficients
+        def end(case: tuple[System, Observations]) -> tuple[Ending, Floats]:
+            return last_state(*case), case[1].coefficients
 
-        def ends(rng: np.random.Generator) -> list[tuple[Sweep, Floats]]:
-            pairs = zip(self._cases(), rng.spawn(len(self._scenarios)), strict=True)
-            return thread_map(lambda pair: end(*pair[0], pair[1]), pairs)
+        def ends() -> list[tuple[Ending, Floats]]:
+            return thread_map(end, self._cases())
 
         return predict(self, self._data, ends, steps, paths, 0, rng, exog)
 
@@ -137,6 +139,34 @@ class StateSpaceFit(Fit):
     def cdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
         """As ``logpdf``, the probability of a lower value; a tie by rounding counts half."""
         return one_step_ahead(self._cases(), new, exog, times)[1]
+
+    def backtest(
+        self,
+        start: int | None = None,
+        *,
+        refits: int = 5,
+        p: float | Sequence[float] = RISKS,
+        tail: str = "lower",
+        levels: float | Sequence[float] = (0.8, 0.95),
+        rng: Seed = None,
+    ) -> Backtest:
+        """Forecast each later value from earlier ones, with this fit's noises and with normal ones.
+
+        Parameters
+        ----------
+        start
+            The observations of the first fit: by default half of them, but at most 1,000.
+        refits
+            The number of fits, by maximum likelihood. Each finds its own season and rounding, and
+            makes the forecasts until the next, one step ahead.
+        p, tail
+            The probabilities and the side of the value at risk.
+        levels
+            The levels of the intervals.
+        rng
+            A seed or a NumPy generator.
+        """
+        return backtest(self._data, self._fitters, self.params, start, refits, p, tail, levels, rng)
 
     def _cases(self) -> list[tuple[System, Observations]]:
         """The model and its data under each of a few draws of the parameters."""

@@ -14,9 +14,11 @@ from lepage.inference.summary import Summary
 from lepage.models.forecast import Forecast
 from lepage.models.statespace.cells import MAX_SKEW
 from lepage.models.statespace.describe import Figures
+from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.events import find_bursts, list_events, read_burst
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.prediction import PATHS, predict
+from lepage.models.statespace.shifts import LONG_RUN, long_runs
 from lepage.models.statespace.sweep import Sweep
 from lepage.numerics.checks import check_number
 from lepage.numerics.progress import progress
@@ -28,7 +30,6 @@ if TYPE_CHECKING:
 
 REPLICATES = 7  # further runs behind the Monte Carlo error, which they give to about a quarter
 LISTED = 10  # jumps in a summary, and outliers
-LONG_RUN = 5  # outliers in a row that cast doubt on the model
 
 
 def _figure(name: str) -> Any:
@@ -67,7 +68,8 @@ class States(Result):
     level: float
     _data: Observations
     _figures: Figures
-    _end: Sweep
+    _end: Ending
+    _particles: int
     _seed: int
     _loglik_error: float | None  # if it is known without further runs
     _burst: int | None = None
@@ -80,7 +82,7 @@ class States(Result):
         """The error of ``loglik``. For particles it takes seven more runs when first read."""
         if self._loglik_error is not None:
             return self._loglik_error
-        start = Sweep.start(self._end.system, self._end.particles)
+        start = Sweep.start(self._end.system, self._particles)
 
         def rerun(rng: np.random.Generator) -> float:
             end = start.through(self._data.values, self._data.gaps, rng)
@@ -100,7 +102,7 @@ class States(Result):
         with regressors need their later values, ``exog``.
         """
         ends = [(self._end, self._data.coefficients)]
-        return predict(self, self._data, lambda _: ends, steps, paths, series, rng, exog)
+        return predict(self, self._data, lambda: ends, steps, paths, series, rng, exog)
 
     def table(self) -> pd.DataFrame:
         """A row for each time: the observations, the states and the probabilities.
@@ -155,7 +157,7 @@ class States(Result):
             return facts | {"log-likelihood": f"{self.loglik:,.2f} (exact)"}
         kind = "Monte Carlo" if self._loglik_error is None else "numerical"
         error = f"{self.loglik:,.2f} ({kind} error {self.loglik_stderr:.2f})"
-        return facts | {"particles": self._end.particles, "log-likelihood": error}
+        return facts | {"particles": self._particles, "log-likelihood": error}
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         last = np.array([part[-1] for part in self._figures[2:5]]).T
@@ -181,13 +183,9 @@ class States(Result):
                 "A β of ±1 is taken as ±0.999999: a jump on the other side is very unlikely, not "
                 "impossible."
             )
-        seen = self._data.seen
-        outlying = self._figures.outlier_probability[seen].max(axis=1) > 0.5
-        if (
-            not system.jumps
-            and (runs := np.convolve(outlying, np.ones(LONG_RUN))).max() == LONG_RUN
-        ):
-            first = self._data.frame.index[seen][runs.argmax() + 1 - LONG_RUN]
+        runs = long_runs(self._data.seen, self._figures.outlier_probability)
+        if runs and not system.jumps:
+            first = self._data.frame.index[runs[0].start]
             notes.append(
                 f"{LONG_RUN} or more observations in a row, from {show_time(first)}, are taken for "
                 "outliers. If the level shifted there, give the state a heavy-tailed noise: a "

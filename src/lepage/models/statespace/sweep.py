@@ -7,13 +7,14 @@ import numpy as np
 
 from lepage.inference.particles import lattice, new_classes
 from lepage.models.statespace.cells import REACH, Cells, join, source_cells
+from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.forward import forward
 from lepage.models.statespace.kalman import Clouds, Steps, new_clouds, new_joint
 from lepage.models.statespace.proposal import LABELS
 from lepage.models.statespace.system import System
 from lepage.numerics.checks import check_memory
 from lepage.numerics.threads import blocks, checkpoint
-from lepage.numerics.types import Floats, Ints
+from lepage.numerics.types import Floats
 
 MARGIN = 1e3  # cells this many spans wide add under 1e-3 of the density of a jump across the span
 STRETCH = 1 << 18  # numbers in the clouds of one call of a kernel: they stay in the cache
@@ -108,11 +109,8 @@ class Sweep:
             self, _ = self.advance(y[rows], gaps[rows], self.uniforms(len(y[rows]), rng))
         return self
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Particles, in proportion to their weights, and a state (index, draw) from each."""
+    def ending(self) -> Ending:
+        """The law of the last state."""
         weight, mean, _, factor, pivot, _, _ = (part[0] for part in self.cloud)
-        places = (np.arange(size) + rng.random()) / size
-        held = np.searchsorted(np.cumsum(weight)[:-1], places, side="right")
-        unit = np.where(np.eye(len(mean), dtype=bool)[..., None], 1.0, factor[..., held])
-        noise = np.sqrt(pivot[:, held]) * rng.standard_normal((len(mean), size))
-        return held, mean[:, held] + np.einsum("kcn,cn->kn", unit, noise)
+        unit = np.where(np.eye(len(mean), dtype=bool)[..., None], 1.0, factor)
+        return Ending(self.system, self.n, weight, mean.T, np.moveaxis(unit * np.sqrt(pivot), 2, 0))

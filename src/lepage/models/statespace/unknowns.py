@@ -73,23 +73,34 @@ class Unknowns:
         """Values (point, ·) in coordinates that make the log-likelihood nearly quadratic.
 
         Data see a faint noise through its rate of large draws, scale^power, whose root they fix
-        evenly down to 0. Degrees of freedom act through their inverse.
+        evenly down to 0. Degrees of freedom act through their inverse. Further columns hold each
+        noise's scale, the weight of its tails, and its skew, which acts only through those.
         """
         named = self.named(values.T)
         features = {one.name: named[one.name] for one in self.free}
         defaults = {one.name: one.prior for one in self.parameters.each}
+        further = []
         for prefix, source in self.sources.items():
             if not isinstance(source, str):
                 continue
             power: Any = 2.0
+            tails, skews = [], []
             for name, shape in zip(shape_names(source), FAMILIES[source].shapes, strict=True):
                 value = named[name := f"{prefix}_{name}"]
                 power = np.minimum(power, value) if shape.tail else power
                 features[name] = 1 / (1 + value) if shape.logarithmic else value
+                if shape.tail:
+                    tails.append(features[name] if shape.logarithmic else shape.high - value)
+                else:
+                    skews.append(value)
             name = f"{prefix}_scale"
-            features[name] = (named[name] / (3 * defaults[name].scale)) ** (power / 2)
+            scale = named[name] / (3 * defaults[name].scale)
+            features[name] = scale ** (power / 2)
+            further += [scale, *(np.sqrt(tail) * features[name] for tail in tails)]
+            further += [skew * tails[0] * size for skew in skews for size in (1, scale)]
         features["damping"] = np.sqrt(named.get("damping", 0.0))
-        return np.transpose([features[one.name] for one in self.free])
+        own = [features[one.name] for one in self.free]
+        return np.column_stack(np.broadcast_arrays(*own, *further))
 
     def system(self, template: System, values: Floats) -> System:
         """The system of ``model(values)``, made quickly from that at any other values."""

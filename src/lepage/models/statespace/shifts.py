@@ -1,0 +1,205 @@
+"""The states of a model that cannot jump, where the series shifts all the same.
+
+Particles lose the paths that climb a ramp to the new level. So these states come from Gaussian-sum
+filters: a plain one, which holds that the level stayed, and tilted ones, which hold that it moved.
+A filter can lose likely paths and cannot invent them, so the one that finds the data likeliest is
+the one that is right.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from lepage.models.statespace.describe import Figures, describe, gather
+from lepage.models.statespace.ending import Ending, square_roots
+from lepage.models.statespace.events import runs
+from lepage.models.statespace.likelihood import Filter, Filtered, Resolution, Series
+from lepage.models.statespace.ramps import find_tilt
+from lepage.models.statespace.system import System
+from lepage.numerics.progress import progress
+from lepage.numerics.types import Bools, Floats
+
+LONG_RUN = 5  # outliers in a row that may be a shift
+FINENESS = 2.0  # the means are then right to about a twentieth of an sd
+SUSPECT = 2, 0.1  # so many rows, each an outlier with this chance, can mislead particles
+APART = 2.0  # of a tilted filter's sds: a plain one that lies further off, in rms, differs from it
+MARGIN = 5.0  # in log-likelihood: away from its ramp a tilted filter errs by less
+SCOUTS, SLIGHT = 32, 1e-4  # paths that try every component, and a share of them that counts as none
+TRUSTED = 3  # rows at the end of a run of outliers, to which a ramp is made to climb
+
+
+class Mixture(NamedTuple):
+    """A filter's components after a step, and its log-likelihood so far.
+
+    Under a tilt the ``log_weight`` can differ by far more than a float holds.
+    """
+
+    log_weight: Floats
+    means: Floats
+    covs: Floats
+    loglik: float
+
+    def filtered(self) -> Filtered:
+        return Filtered(np.empty(0), np.empty(0), np.exp(self.log_weight), self.means, self.covs)
+
+
+def long_runs(
+    observed: Bools, chances: Floats, least: int = LONG_RUN, probability: float = 0.5
+) -> list[slice]:
+    """Where at ``least`` so many observations in a row are outliers, with this probability."""
+    seen = np.flatnonzero(observed)
+    found = runs(chances[seen].max(axis=1) > probability)
+    return [
+        slice(int(seen[run.start]), int(seen[run.stop - 1]) + 1)
+        for run in found
+        if run.stop - run.start >= least
+    ]
+
+
+def _trace(run: Filter, before: list[Mixture], start: int, stop: int) -> Iterator[Mixture]:
+    """Filter these rows, from the mixture that ``before`` has for the last row ahead of them."""
+    sums, total = run.start(), 0.0
+    if start:
+        log_weight, means, covs, total = before[start - 1]
+        count = sums.size[0] = len(means)
+        sums.weight[:count], sums.mean[:count], sums.cov[:count] = np.exp(log_weight), means, covs
+    for t in range(start, stop):
+        total += run.advance(sums, slice(t, t + 1))[0, 0]
+        weight = sums.weight[: sums.size[0]]
+        with np.errstate(divide="ignore"):
+            logs = np.log(weight) + sums.log_factor[: len(weight)]
+        kept = np.flatnonzero(weight)
+        whole = np.logaddexp.reduce(logs)
+        yield Mixture(logs[kept] - whole, sums.mean[kept], sums.cov[kept], total + whole)
+
+
+def _choose(plain: Mixture, tilted: Mixture) -> Mixture:
+    """The likelier, if they differ. Where they agree, the plain one is the more accurate."""
+    if not tilted.loglik > plain.loglik:
+        return plain
+    (moved, narrow), (mean, cov) = tilted.filtered().moments(), plain.filtered().moments()
+    square = (moved - mean) ** 2 + cov.diagonal()
+    return tilted if np.any(square > APART**2 * narrow.diagonal()) else plain
+
+
+class Shifted:
+    """The filters of one series. A draw past ``threshold`` scales is an outlier."""
+
+    def __init__(self, system: System, series: Series, level: float, threshold: float) -> None:
+        self.system, self.series, self.level, self.threshold = system, series, level, threshold
+        self.length, self.tilt = len(series.y), find_tilt(system, series)
+        self.plain = Filter(system, series, Resolution(FINENESS))
+        tilted = [] if self.tilt is None else [self._tilted(self.tilt)]
+        with progress("Following the shifts", 1 + len(tilted)) as advance:
+            self.traces = []
+            for run in self.plain, *tilted:
+                self.traces.append([*_trace(run, [], 0, self.length)])
+                advance(1)
+        self.best = max(self.traces, key=lambda trace: trace[-1].loglik)
+
+    def _tilted(self, tilt: Floats) -> Filter:
+        return Filter(self.system, self.series, Resolution(FINENESS), tilt)
+
+    def ending(self) -> Ending:
+        return Ending.of(self.system, self.length, *self.best[-1].filtered()[2:])
+
+    def filtered(self) -> Figures:
+        """Each state given the observations up to its time."""
+        # A plain filter catches up in the end, but with too low a likelihood. So each ramp gets a
+        # new one: until the ramp has shown itself, it is likelier that the level stayed.
+        ramps = [] if self.tilt is None else runs(np.count_nonzero(self.tilt[:, :-1], axis=1) > 0)
+        best, moved = [*self.traces[0]], self.traces[-1]
+        for start, stop in pairwise([0, *(ramp.start for ramp in ramps[1:]), self.length]):
+            if start and moved[start - 1].loglik > best[start - 1].loglik + MARGIN:
+                best[start - 1] = moved[start - 1]
+            stayed = _trace(self.plain, best, start, stop) if start else best[:stop]
+            best[start:stop] = map(_choose, stayed, moved[start:stop])
+        # And a level that will come back can be away for long enough that a ramp is likelier.
+        chances = np.array([self._outliers(t, *one.filtered()[2:]) for t, one in enumerate(best)])
+        for run in long_runs(self.series.seen, chances):
+            start = max(2 * run.start - run.stop - LONG_RUN, 0)
+            if (tilt := self._climb(best, start, run.stop)) is not None:
+                stop = min(run.stop + LONG_RUN, self.length)
+                rivals = _trace(self._tilted(tilt), best, start, stop)
+                best[start:stop] = map(_choose, best[start:stop], rivals)
+        return gather([self._figures(t, *one.filtered()[2:]) for t, one in enumerate(best)])
+
+    def _climb(self, before: list[Mixture], start: int, stop: int) -> Floats | None:
+        """The tilt toward a ramp within these rows that ends at their last observations."""
+        system, part = self.system, Series(*(field[start:stop] for field in self.series[:3]))
+        if start:
+            mean, cov = before[start - 1].filtered().moments()
+            system = replace(system, mean=mean, factor=square_roots(cov), pivot=np.ones(len(mean)))
+        trusted: Bools = np.zeros(stop - start, bool)
+        trusted[np.flatnonzero(part.seen)[-TRUSTED:]] = True
+        if (tilt := find_tilt(system, part, trusted)) is None:
+            return None
+        return np.pad(tilt, ((start, self.length - stop), (0, 0)))
+
+    def smoothed(self, paths: int, rng: np.random.Generator) -> Figures:
+        """Each state given all the observations, from paths that are drawn backward."""
+        parts = [self._figures(self.length - 1, *self.best[-1].filtered()[2:])]
+        later, even = self.ending().draw(paths, rng)[1], np.full(paths, 1 / paths)
+        transition, offset, loading, _ = self.plain.system.dynamics(self.series.gaps)
+        with progress("Smoothing", self.length) as advance:
+            for t in range(self.length - 1, 0, -1):
+                step = transition[t], offset[t], loading[t]
+                means, covs, later = _step_back(self.best[t - 1], *step, later, rng)
+                parts.append(self._figures(t - 1, even, means, covs))
+                advance(1)
+        return gather(parts[::-1])
+
+    def _outliers(self, t: int, weight: Floats, means: Floats, covs: Floats) -> Floats:
+        """The probability that each observation is one, if the state has this law."""
+        rows, noises = self.series.rows[t], self.system.observation_noise
+        errors = self.series.y[t] - [noise.loc for noise in noises] - means @ rows.T
+        sd = np.sqrt(np.maximum(np.einsum("sa,kab,sb->ks", rows, covs, rows), 1e-300))
+        limits = np.array([self.threshold * v.unit if v.heavy else np.inf for v in noises])
+        beyond = sum(scipy.special.ndtr((side * errors - limits) / sd) for side in (-1, 1))
+        return np.minimum(np.nan_to_num(weight @ beyond), 1)
+
+    def _figures(self, t: int, weight: Floats, means: Floats, covs: Floats) -> Figures:
+        jumps = np.append(0.0, self._outliers(t, weight, means, covs))
+        variances = np.maximum(np.diagonal(covs, axis1=1, axis2=2), 0)
+        cloud = tuple(np.array([part.T], order="C") for part in (weight, means, variances))
+        return describe(cloud, jumps[None], self.level)
+
+
+def _step_back(
+    now: Mixture,
+    transition: Floats,
+    offset: Floats,
+    loading: Floats,
+    later: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, Floats]:
+    """For each path's ``later`` state: the mean and covariance of the one before, and a draw."""
+    centres, cross = now.means @ transition.T + offset, now.covs @ transition.T
+    spreads = transition @ cross + loading @ loading.T
+    diagonal = np.einsum("kaa->ka", spreads)
+    diagonal += 1e-12 * diagonal + 1e-300  # a state may be known exactly
+    whitening = np.linalg.inv(np.linalg.cholesky(spreads))
+    heights = now.log_weight + np.log(np.einsum("kaa->ka", whitening)).sum(axis=1)
+
+    def shares(states: Floats, some: Bools) -> Floats:
+        white = whitening[some] @ (states.T - centres[some, :, None])
+        logs = heights[some, None] - np.einsum("kan,kan->kn", white, white) / 2
+        odds = np.exp(logs - logs.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    scouts = later[[*later.argmin(axis=0), *later.argmax(axis=0), *range(min(SCOUTS, len(later)))]]
+    some = shares(scouts, np.ones(len(heights), bool)).max(axis=1) > SLIGHT
+    picks = np.sum(np.cumsum(shares(later, some), axis=0)[:-1] < rng.random(len(later)), axis=0)
+    gain = cross[some] @ whitening[some].mT @ whitening[some]
+    rest = np.eye(len(offset)) - gain @ transition  # Joseph's form takes no difference of variances
+    covs = rest @ now.covs[some] @ rest.mT + gain @ loading @ loading.T @ gain.mT
+    means = now.means[some][picks] + np.einsum(
+        "nab,nb->na", gain[picks], later - centres[some][picks]
+    )
+    noise = rng.standard_normal(((len(later) + 1) // 2, len(offset)))
+    noise = np.vstack([noise, -noise])[: len(later)]  # pairs cancel in the paths' mean
+    return means, covs[picks], means + np.einsum("nab,nb->na", square_roots(covs)[picks], noise)

@@ -109,8 +109,9 @@ def test_portfolio_equals_python(tmp_path, capsys):
     returns = pd.DataFrame(changes[1:], columns=[*"abc"])
     risk = lp.portfolio_risk(returns, {"c": 0.7, "a": -0.3}, method="ml")
     assert found["expected_shortfall"] == pytest.approx(risk.expected_shortfall, rel=0.01)
-    main([*map(str, arguments), "--prices", "--weights", "a=1e6,cash=0"])
+    main([*map(str, arguments), "--prices", "--weights", "a=1e6,cash=0", "--backtest"])
     shown = capsys.readouterr().out
+    assert "Breaches out of sample" in shown
     assert "weights, which add up to 1,000,000" in shown and "horizon  " in shown
     assert "-0.000" not in shown
     loss = float(shown.split("1% value at risk")[1].split()[0].replace(",", ""))

@@ -7,10 +7,13 @@ out. The terms are fitted to exact values of the log-density, by least squares.
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from lepage.inference.independence import Mixture, Tails
 from lepage.inference.optimise import Maximum
@@ -34,6 +37,22 @@ def _used(bent: int) -> Bools:
     before = np.arange(bent)[:, None]
     centre = np.arange(bent * (bent + 1) // 2) < (before + 1) * (before + 2) // 2
     return np.hstack([centre, np.arange(bent) <= before, np.ones((bent, 1), bool)])
+
+
+def _product(terms: Floats, features: Floats) -> Floats:
+    """Without BLAS, whose threads would spin for longer than the chains run."""
+    return np.einsum("...j,jn->...n", terms, features)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _one_blas_thread() -> AbstractContextManager[Any]:
+    """For the same reason. Under another thread's limit this sets none, lest it restore that."""
+    limited = all(library["num_threads"] == 1 for library in _blas().info())
+    return nullcontext() if limited else _blas().limit(limits=1)
 
 
 def _add_features(x: Floats, k: int, products: Floats, levelled: Floats) -> None:
@@ -69,20 +88,20 @@ class Bent:
         for k, (skew,) in enumerate(skews):
             w, flat, known = x[k] + skew * KNEE, 1 - skew**2, (k + 1) * (k + 2) // 2
             u = (w - skew * np.sqrt(w * w + flat * KNEE**2)) / flat
-            x[k] = centre[k, :known] @ products[:known]
-            x[k] += u * np.exp(scale[k, : k + 1] @ levelled[: k + 1])
+            x[k] = _product(centre[k, :known], products[:known])
+            x[k] += u * np.exp(_product(scale[k, : k + 1], levelled[: k + 1]))
             if k + 1 < len(skews):
                 _add_features(x[k], k, products, levelled)
-        return x.T @ self.root.T + self.mode
+        return np.ascontiguousarray(_product(self.root, x).T) + self.mode
 
     def _unbent(self, points: Floats) -> tuple[Floats, Floats, tuple[Floats, ...]]:
         """The points before bending, the log of the Jacobian, and what slopes need."""
-        z = np.linalg.inv(self.root) @ (points - self.mode).T
+        z = _product(np.linalg.inv(self.root), np.ascontiguousarray((points - self.mode).T))
         centre, scale, skew, products, levelled = self._parts(len(points))
         for k in range((bent := len(skew)) - 1):
             _add_features(z[k], k, products, levelled)
-        shrink = np.exp(-scale @ levelled)
-        u = (z[:bent] - centre @ products) * shrink
+        shrink = np.exp(-_product(scale, levelled))
+        u = (z[:bent] - _product(centre, products)) * shrink
         arm = np.sqrt(u * u + KNEE**2)
         z[:bent], slope = u + skew * (arm - KNEE), 1 + skew * u / arm
         known = products, levelled, skew, shrink, u, arm, slope
@@ -115,17 +134,15 @@ class Bent:
 
     def fitted(self, points: Floats, values: Floats, weights: Floats) -> "Bent":
         """After some steps of Gauss and Newton's method."""
-        from scipy.linalg import cho_factor, cho_solve
-
         used, law = _used(len(self.terms)), self
         misfit = self._misfit(points, values, weights)
         for _ in range(MAX_STEPS):
             checkpoint()
-            ridge = max(np.mean(misfit**2), 0.01) / PRIOR_SD**2
+            ridge = max(float(np.mean(misfit**2)), 0.01) / PRIOR_SD**2
             slopes, terms = law._slopes(points, weights), law.terms[used]
             gram = slopes @ slopes.T
             gram[np.diag_indices_from(gram)] += ridge
-            step = cho_solve(cho_factor(gram), slopes @ misfit - ridge * terms)
+            step = np.linalg.solve(gram, slopes @ misfit - ridge * terms)
             loss = misfit @ misfit + ridge * terms @ terms
             for length in (1, 0.5, 0.2, 0.05):
                 trial = replace(law, terms=np.zeros(used.shape))
@@ -147,7 +164,7 @@ def bend(
     That share is measured on new points, before the last fit.
     """
     order = np.r_[curved, np.setdiff1d(np.arange(len(mode.point)), curved)]
-    root = np.linalg.qr(mode.root[order].T, "r").T  # triangular in that order
+    root = np.linalg.qr(mode.root[order].T).R.T  # triangular in that order
     root = (root * np.sign(np.diag(root)))[np.argsort(order)]
     used = _used(len(curved))
     law, efficiency = Bent(mode.point, root, np.zeros(used.shape)), 0.0
@@ -164,7 +181,8 @@ def bend(
         weights = np.minimum(weights / np.quantile(weights, 0.6), HEAVIEST)
         kept = weights > 1e-3
         seen.append((points[kept], values[kept], weights[kept]))
-        law = law.fitted(*map(np.concatenate, zip(*seen, strict=True)))
+        with _one_blas_thread():
+            law = law.fitted(*map(np.concatenate, zip(*seen, strict=True)))
         if efficiency > GOOD:
             break
     return law, efficiency

@@ -23,6 +23,7 @@ from lepage.noise.families import FAMILIES
 from lepage.numerics.types import Bools, Ints, Seed
 
 ROWS_PER_PARAMETER = 5
+NEW_SHARE = 0.25  # of a choice's rows; all the choices then cost at most five times the last
 
 
 class Refits(Subject):
@@ -54,9 +55,9 @@ class Refits(Subject):
         return self.design(model.structure).extra[PLACE].astype(np.int64)
 
     def prepare(self, rows: slice, starts: Ints) -> Bools:
-        """A choice stands until as many rows have come as it was made on."""
+        """A choice stands until enough new rows have come."""
         last = self.chosen
-        if rows.stop - last.stop >= last.stop - last.start:
+        if rows.stop - last.stop >= NEW_SHARE * (last.stop - last.start):
             self.chosen, self.models[rows.stop] = rows, self._choose(rows)
         model = self.models[rows.stop] = self.models[self.chosen.stop]
         return np.isin(self.places[starts], self._places(model))

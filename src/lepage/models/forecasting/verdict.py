@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from lepage.inference.remarks import CLEARLY
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
 from lepage.models.risk import SIGNIFICANT, breach_note, coverage_test, independence_test, percent
@@ -124,7 +125,7 @@ class Backtest(Result):
         _, gap, stderr = ranking.loc[own]
         if gap == -math.inf:
             notes.append(f"Some values came that the forecasts with {own} noise had ruled out.")
-        elif gap < -2 * stderr:
+        elif -gap > max(CLEARLY[0], CLEARLY[1] * stderr):
             notes.append(
                 f"With {ranking.index[0]} noise the forecasts are clearly better than with {own} "
                 f"noise: their log score is {-gap:,.1f} higher."

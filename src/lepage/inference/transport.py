@@ -39,7 +39,7 @@ def _used(bent: int) -> Bools:
     return np.hstack([centre, np.arange(bent) <= before, np.ones((bent, 1), bool)])
 
 
-def _product(terms: Floats, features: Floats) -> Floats:
+def _product(terms: Any, features: Floats) -> Floats:
     """Without BLAS, whose threads would spin for longer than the chains run."""
     return np.einsum("...j,jn->...n", terms, features)
 

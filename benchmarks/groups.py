@@ -161,6 +161,19 @@ def levels(rng):
     row("2,000 fixed levels of 10 rows (s)", duration(seconds), "", seconds, at_most=60)
 
 
+def tangled(rng):
+    """Each of 1,000 workers has five rows, and one in five moves to another of 100 firms."""
+    worker, late = np.repeat(np.arange(1000), 5), np.arange(5000) % 5 > 1
+    first = second = np.arange(1000) % 100
+    second = np.r_[first[:100] + 1, rng.integers(100, size=100), second[200:]] % 100
+    data = study(1000, 5, rng).assign(firm=np.where(late, second[worker], first[worker]))
+    data["y"] += rng.standard_normal(100)[data["firm"]]
+    start = time.process_time()
+    fit = lp.regress("y ~ x + C(g) + C(firm)", data, rng=rng)
+    job = "1,000 workers in 100 firms that few connect: converged"
+    row(job, duration(time.process_time() - start), "", int(fit.converged), at_least=1)
+
+
 def million(rng):
     """In a process of its own, whose peak memory counts the imports and the table."""
     script = f"""
@@ -180,6 +193,6 @@ if __name__ == "__main__":
     only = sys.argv[sys.argv.index("--only") :] if "--only" in sys.argv else []
     sys.argv = sys.argv[: len(sys.argv) - len(only)]
     heading("Groups")
-    for part in (agreement, calibration, convergence, speed, levels, million):
+    for part in (agreement, calibration, convergence, speed, levels, tangled, million):
         if not only or part.__name__ in only:
             part(np.random.default_rng(options().seed))

@@ -60,10 +60,10 @@ def _kind(value: Any) -> Any:
         return type(value), *map(_kind, value)
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
-    return _CODES[np.dtype(type(value)).kind]
+    return _CODES[type(value)]
 
 
-_CODES = {"b": "?", "i": "q", "f": "d"}
+_CODES = {bool: "?", np.bool_: "?", int: "q", np.int64: "q", float: "d", np.float64: "d"}
 
 
 def _bytes(fields: tuple[Any, ...]) -> bytes:

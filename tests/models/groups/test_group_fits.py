@@ -241,17 +241,23 @@ def test_a_large_factor_is_tested_as_a_whole_if_there_are_draws_enough():
         lp.regress("y ~ x + C(g)", data, noise="normal", draws=50, chains=2, rng=0).test("g")
 
 
-def test_tests_between_and_within_few_groups_are_near_the_analysis_of_variance():
+def test_tests_between_and_within_few_groups_are_those_of_the_analysis_of_variance():
+    """Under a prior that is flat in the log of an sd which is well above 0."""
     rng, g = np.random.default_rng(0), np.repeat(np.arange(6), 6)
     data = pd.DataFrame({"g": g, "arm": g % 2, "late": np.arange(36) % 2})
-    data["y"] = 2.5 * data.arm + 0.8 * data.late + rng.normal(size=6)[g] + rng.normal(size=36)
-    fit = lp.regress("y ~ arm + late + (1 | g)", data, noise="normal", rng=0)
+    data["y"] = 7 * data.arm + 0.8 * data.late + 5 * rng.normal(size=6)[g] + rng.normal(size=36)
+    priors = {
+        "g_sd[Intercept]": stats.loguniform(0.01, 100),
+        "Intercept": (0, 1e3),
+        "arm": (0, 1e3),
+    }
+    fit = lp.regress("y ~ arm + late + (1 | g)", data, noise="normal", priors=priors, rng=0)
     within, between = fit.test("late"), fit.test("arm")
     exact, means = smf.ols("y ~ late + C(g)", data).fit(), data.groupby("g").y.mean()
     assert within["statistic"] == pytest.approx(exact.tvalues["late"] ** 2, rel=0.1)
     assert within["df_residual"] == pytest.approx(29, abs=5) and 3 < between["df_residual"] < 6
     wanted = stats.ttest_ind(means[::2], means[1::2]).pvalue
-    assert between["p_value"] == pytest.approx(wanted, rel=0.4)
+    assert between["p_value"] == pytest.approx(wanted, rel=0.3)
 
 
 @pytest.mark.parametrize("kept", [1, 20])

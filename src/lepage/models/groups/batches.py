@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     df: float  # of the effects' Student-t law; 0 for a normal one
     sd: float  # of an effect whose standard deviation is no parameter
     codes: Ints  # unsigned, which spares the check for a negative index
+    runs: Ints  # from row 0, the ends of runs of rows whose groups are consecutive; then zeros
     columns: Floats  # (effect, row)
     places: Ints  # in θ, of the sds and, below that diagonal, the partial correlations; or −1
     scalable: Ints  # for each effect, the coordinate that is the log of its sd; or −1
@@ -120,21 +121,37 @@ def distances(
 
 
 @lean_subroutine
-def to_rows(batch: Batch, effects: Floats, out: Floats) -> None:
-    """Add each row's columns times its group's effects."""
+def to_rows(batch: Batch, a: Floats, values: Floats, kept: float, out: Floats) -> None:
+    """out = a times each row's group's value, plus what it was unless ``kept`` is 0."""
     called()
-    codes = batch.codes
-    for j in range(batch.size):
-        column, effect = batch.columns[j], effects[j]
-        for i in range(len(codes)):
-            out[i] += column[i] * effect[codes[i]]
+    codes, runs, last = batch.codes, batch.runs, 0
+    for r in range(len(runs)):
+        if runs[r] > last:
+            put(out[last:], kept, 1.0, a[last:], values[codes[last] :], runs[r] - last)
+            last = runs[r]
+    codes, a, out = codes[last:], a[last:], out[last:]
+    for i in range(len(codes)):
+        out[i] = a[i] * values[codes[i]] + (out[i] if kept else 0.0)
 
 
 @lean_subroutine
-def to_groups(codes: Ints, a: Floats, b: Floats, out: Floats, count: int) -> None:
+def add_effects(batch: Batch, effects: Floats, out: Floats) -> None:
+    """Add each row's columns times its group's effects."""
+    for j in range(batch.size):
+        to_rows(batch, batch.columns[j], effects[j], 1.0, out)
+
+
+@lean_subroutine
+def to_groups(batch: Batch, a: Floats, b: Floats, out: Floats) -> None:
     """out = each group's sum of a·b."""
     called()
-    for g in range(count):
+    codes, runs, last = batch.codes, batch.runs, 0
+    for g in range(batch.count):
         out[g] = 0.0
+    for r in range(len(runs)):
+        if runs[r] > last:
+            put(out[codes[last] :], 1.0, 1.0, a[last:], b[last:], runs[r] - last)
+            last = runs[r]
+    codes, a, b = codes[last:], a[last:], b[last:]
     for i in range(len(codes)):
         out[codes[i]] += a[i] * b[i]

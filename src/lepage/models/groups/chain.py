@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lepage.inference.likelihood import Data
 from lepage.inference.predictor import Inputs
 from lepage.inference.rows import CENTRE, LOG_SCALE, WORK_ROWS, Noise, Observed
-from lepage.models.groups.batches import Batch, put, to_rows
+from lepage.models.groups.batches import Batch, add_effects, put, to_rows
 from lepage.noise.family import BLOCK, D_SHAPE, VALUE
 from lepage.numerics.compile import inner_kernel, lean_subroutine
 from lepage.numerics.hints import called
@@ -100,7 +100,7 @@ def score(chain: Chain, batch: Batch, theta: Floats, effects: Floats) -> float:
     noise, observed, n = data.noise, data.observed, len(chain.counts)
     linear = data.predictor.inputs, observed.y, theta, 0, n, seen, theta[:0]
     call_address(chain.at.linear_kernel, 0.0, linear)
-    to_rows(batch, effects, seen[CENTRE])
+    add_effects(batch, effects, seen[CENTRE])
     own, state[0] = theta[len(theta) - 1 - noise.shapes :], 0.0
     for first in range(0, n, BLOCK):
         size = BLOCK if first + BLOCK < n else n - first
@@ -118,12 +118,11 @@ def score(chain: Chain, batch: Batch, theta: Floats, effects: Floats) -> float:
 def settle(chain: Chain, batch: Batch) -> None:
     """The groups that have ``ACCEPTED`` take their ``TRIED`` effects, and their rows as seen."""
     called()
-    accepted, codes, chosen = chain.vectors[ACCEPTED], batch.codes, chain.seen[LOG_SCALE]
-    for i in range(len(codes)):
-        chosen[i] = accepted[codes[i]]
+    accepted, chosen = chain.vectors[ACCEPTED], chain.seen[LOG_SCALE]
+    to_rows(batch, chain.ones, accepted, 0.0, chosen)
     for k in range(len(chain.rows)):
         if k != LOG_SCALE:
-            _choose(chosen, chain.seen[k], chain.rows[k], len(codes))
+            _choose(chosen, chain.seen[k], chain.rows[k], len(chosen))
     for j in range(batch.size):
         _choose(accepted, chain.cubes[TRIED, j], batch.effects[j], batch.count)
 

@@ -20,6 +20,7 @@ from lepage.numerics.types import Floats
 
 # The windows of warm-up. The guide is measured before each: afresh at first, and then on average.
 CLIMBS, TUNINGS = (2, 2, 3, 3, 4, 6), (15, 10, 10, 10, 10, 10, 25)
+ENOUGH = 4  # the last tuning for a single term whose posterior proves so normal that one leap does
 WARM_UP = sum(CLIMBS + TUNINGS)
 OVERHEAD = 4e-5  # seconds for a term's moves, however few its rows
 CHEAP = 2e-4  # seconds for an iteration, below which the windows are made longer
@@ -83,6 +84,9 @@ class GroupChains:
             angles = np.median([state.angles for state in states], axis=0)
             for state in states:
                 state.angles[:] = np.maximum(angles, LEAST_ANGLE * (phase == CLIMB))
+            if window == len(CLIMBS) + ENOUGH and len(angles) == 2 and angles[0] > math.pi / 2:
+                advance(len(states) * sum(TUNINGS[ENOUGH + 1 :]))
+                break
 
     def run(self, chain: int, draws: int, thin: int, advance: Callable[[float], None]) -> Floats:
         """Every ``thin``-th of the chain's next states. Half of those kept before stay."""
@@ -91,7 +95,9 @@ class GroupChains:
         for out in self._iterate(chain, draws, thin, SAMPLE):
             whole = self.posed.theta(out[:, :size], out[:, size:])
             shared.append(np.hstack([whole[:, :k], whole[:, k - size :]]))
-            kept.append(whole[-count % self.stride :: self.stride].copy())
+            kept.append(
+                whole[-count % self.stride :: self.stride].copy() if self.stride > 1 else whole
+            )
             count += len(out)
             advance(len(out))
         self.kept[chain] = np.concatenate(kept)

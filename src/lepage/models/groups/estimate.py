@@ -34,7 +34,7 @@ class GroupedEstimate(Estimate):
         if self.thetas is None or self.shared is None:
             return {}
         problem, shown = self.problem, self.problem.shown
-        if self.thetas.shape[:2] == self.shared.shape[:2]:
+        if problem.predictor.factors and self.thetas.shape[:2] == self.shared.shape[:2]:
             values = problem.values(self.thetas)[..., shown]
         else:
             values, shown = self._shared_values(self.shared)

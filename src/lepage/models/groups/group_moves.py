@@ -35,7 +35,7 @@ from lepage.numerics.hints import called
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats, Ints
 
-FULL_STEPS = 0.85  # the others are shorter, for groups whose curvature the surrogate understates
+FULL_STEPS = 0.92  # the others are shorter, for groups whose curvature the surrogate understates
 SHORTEST = 5.0  # log of the factor by which they may be
 TO_ZERO = 0.25  # share of the jumps that lead to the prior's bulk, and not to a row
 SD_STEP = 2.0  # about 2.4 sds of the log of an sd, times the root of the number of groups
@@ -51,7 +51,7 @@ def step_groups(
     The curvature is ``gain`` times the surrogate's. With normal noise this is Gibbs's draw.
     """
     called()
-    q, count, codes, cubes = batch.size, batch.count, batch.codes, chain.cubes
+    q, count, cubes = batch.size, batch.count, chain.cubes
     vectors, precision, lower = chain.vectors, chain.precision[0], chain.lower
     ones, distance, accepted = chain.ones, vectors[DISTANCE], vectors[ACCEPTED]
     lengths, spreads, noise = vectors[SPARE], vectors[SPARE + 1], vectors[SPARE + 2]
@@ -65,12 +65,12 @@ def step_groups(
         lengths[g], spreads[g] = length, math.sqrt(length * (2 - length))
     for back in range(2):
         table, effects = (chain.seen, tried) if back else (chain.rows, batch.effects)
-        to_groups(codes, table[LOGLIK], chain.counts, noise, count)
+        to_groups(batch, table[LOGLIK], chain.counts, noise)
         distances(batch, precision, effects, ones, cubes[PULL], distance)
         put(noise, 1.0, -0.5, distance, batch.mixing, count)
         put(rise, float(back), 2.0 * back - 1, noise, ones, count)
         for i in range(q):
-            to_groups(codes, table[D_CENTRE], batch.columns[i], force[i], count)
+            to_groups(batch, table[D_CENTRE], batch.columns[i], force[i])
             put(force[i], 1.0, -1.0, cubes[PULL, i], batch.mixing, count)
         solve(lower, force, q, count, 0.0)
         for i in range(q):
@@ -126,7 +126,7 @@ def jump_groups(
     and ``spreads`` are typical sizes of the effects. The mixing variables are integrated out.
     The effect's sd then takes a random step, for groups in modes that the surrogate lacks.
     """
-    q, count, codes, vectors = batch.size, batch.count, batch.codes, chain.vectors
+    q, count, vectors = batch.size, batch.count, chain.vectors
     j, y, ones = int(rng.random() * q), chain.data.observed.y, chain.ones
     column, old, tried = batch.columns[j], batch.effects[j], chain.cubes[TRIED]
     new, distance, shifts = tried[j], vectors[DISTANCE], chain.cubes[PULL, j]
@@ -145,8 +145,8 @@ def jump_groups(
         table, near = chain.seen if side else chain.rows, chain.seen[LOG_SCALE]
         for i in range(len(y)):
             near[i] = _cauchy(y[i] - table[CENTRE, i] - peak, width) * (-1 if column[i] < 0 else 1)
-        to_groups(codes, near, column, vectors[SPARE + side], count)
-        to_groups(codes, table[LOGLIK], chain.counts, vectors[SPARE + 2 + side], count)
+        to_groups(batch, near, column, vectors[SPARE + side])
+        to_groups(batch, table[LOGLIK], chain.counts, vectors[SPARE + 2 + side])
     fill_precision(batch, chain.theta, chain.precision)
     distances(batch, chain.precision[0], batch.effects, ones, chain.cubes[PULL], distance)
     own, k = chain.precision[0, j, j], batch.scalable[j]

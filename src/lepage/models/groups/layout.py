@@ -19,6 +19,7 @@ from lepage.models.regression.starts import spread_of
 from lepage.numerics.types import Ints
 
 JUMP_ROWS, JUMP_EVERY = 2, 8  # groups jump once in (rows / this) iterations, or at least in that
+RUN = 16  # rows, one at a time, that take as long as starting on a run of them
 HEAVINESS = 0.4  # of the noise at the start
 
 
@@ -30,12 +31,18 @@ class _Unmerged(LinearPredictor):
 
 
 def _interleaved(problem: Problem, coded: list[Coded]) -> tuple[Problem, list[Coded]]:
-    """With the rows dealt from the finest groups in turn, so that no sum waits for the last."""
+    """With the rows dealt from the finest groups in turn, which makes long ``_runs``."""
     finest, turns = max(coded, key=lambda term: term.count), np.empty(problem.n, int)
     firsts = np.repeat(finest.sizes.cumsum() - finest.sizes, finest.sizes)
     turns[finest.order] = np.arange(problem.n) - firsts
     rows: Ints = np.lexsort((finest.codes, turns))
     return problem.take(rows), [term.take(rows) for term in coded]
+
+
+def _runs(codes: Ints) -> Ints:
+    """See ``Batch``. Such rows are read as vectors, for as long as that pays."""
+    ends = np.flatnonzero(np.diff(codes, append=-2) != 1) + 1
+    return ends[: np.argmax(np.r_[0, ends - RUN * (1 + np.arange(len(ends)))])]
 
 
 def padded(arrays: Sequence[Any], kind: type = float, dimensions: int = 1) -> Any:
@@ -97,6 +104,7 @@ def lay_out(density: Density, coded: list[Coded]) -> Layout:
         np.array(sizes, np.int64),
         np.array([(term.df, term.sd) for term in coded], float),
         np.array([term.codes for term in coded], np.uint32),
+        padded([_runs(term.codes) for term in coded], np.int64),
         padded([term.columns for term in coded]),
         padded([term.places for term in coded], np.int64),
         padded([[logs.get(j, -1) for j in np.diag(term.places)] for term in coded], np.int64),

@@ -44,7 +44,10 @@ def _correlation_times(draws: Floats) -> Floats:
     moves = draws[:, : size * BATCHES].reshape(-1, size, draws.shape[2])
     means = moves.mean(axis=1)
     moves = moves - means.mean(axis=0)
-    squares, sides = np.einsum("bde,bde->e", moves, moves), (moves > 0).mean(axis=1)
+    squares, sides = (
+        np.einsum("bde,bde->e", moves, moves),
+        (moves > 0).sum(axis=1, dtype=np.int32) / size,
+    )
     above = sides.mean(axis=0)
     with np.errstate(invalid="ignore"):  # for an effect that never moves
         by_side = sides.var(axis=0) / (above * (1 - above))

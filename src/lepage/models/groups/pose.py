@@ -31,18 +31,21 @@ class Posed:
 
     def theta(self, shared: Floats, effects: Floats) -> Floats:
         """The whole θ, from rows of the shared one and of the sampler's effects."""
-        k, parts, place = self.shared.scale_index, [], 0
-        shared = shared.copy()
+        k, size, place = self.shared.scale_index, shared.shape[1], 0
+        whole, first = np.zeros((len(shared), len(self.whole.names))), k
+        whole[:, :k], whole[:, k - size :] = shared[:, :k], shared[:, k:]
         for coded in self.coded:
-            q, count = len(coded.columns), coded.count
-            own, place = effects[:, place : place + q * count], place + q * count
-            if not coded.fixed:
-                own = np.pad(own.reshape(-1, q, count), [(0, 0), (0, 0), (0, 1)])
-            elif coded.floating:
-                shared[:, 0] += own[:, -1]
-                own = own[:, :-1] - own[:, -1:]
-            parts.append(own.reshape(len(own), -1)[:, : coded.width])
-        return np.hstack([shared[:, :k], *parts, shared[:, k:]])
+            q, count, out = len(coded.columns), coded.count, whole[:, first : first + coded.width]
+            own = effects[:, place : place + q * count]
+            if coded.fixed:
+                out[:] = own[:, : coded.width]
+            else:
+                out.reshape(len(out), q, -1)[..., :-1] = own.reshape(len(out), q, -1)
+            if coded.floating:
+                whole[:, 0] += own[:, -1]
+                out -= own[:, -1:]
+            place, first = place + q * count, first + coded.width
+        return whole
 
 
 def pose_groups(design: Design, assumed: Assumptions, df: float) -> Posed:

@@ -39,7 +39,7 @@ from lepage.numerics.compile import lean_kernel, lean_subroutine
 from lepage.numerics.hints import brief, called
 from lepage.numerics.pointers import call_address
 from lepage.numerics.types import Floats
-from lepage.numerics.vectormath import log
+from lepage.numerics.vectormath import log_finite
 
 DURATION = 2.0  # of a trajectory; after a quarter turn, a normal target has forgotten its start
 MAX_STEPS = 24
@@ -69,7 +69,7 @@ def _place(chain: Chain, batch: Batch, fresh: bool, effects: Floats) -> float:
                 put(u, 1.0, 1.0, lower[k, i], batch.effects[k], count)
         put(effects[i], 1.0, 1.0, u, ones, count)
         for g in range(count):
-            distance[g] = log(pivot[g])
+            distance[g] = log_finite(pivot[g])
         value -= inner(distance, ones, count)
     solve(lower, effects, q, count, 1.0)
     distances(batch, precision, effects, ones, cubes[PULL], distance)
@@ -120,7 +120,7 @@ def conditional(chain: Chain, batch: Batch, point: Floats, fresh: bool, gradient
         return math.nan
     total, level = value + _slopes_of_rows(chain, table), value
     for i in range(q):
-        to_groups(batch.codes, batch.columns[i], table[D_CENTRE], force[i], count)
+        to_groups(batch, batch.columns[i], table[D_CENTRE], force[i])
         level += inner(force[i], effects[i], count)
         put(spare[i], 0.0, 1.0, force[i], ones, count)
         put(spare[i], 1.0, -1.0, cubes[PULL, i], batch.mixing, count)

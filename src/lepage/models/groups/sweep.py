@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.inference.rows import LOG_SCALE
-from lepage.models.groups.batches import Batch, put, to_groups, to_rows
+from lepage.models.groups.batches import Batch, add_effects, put, to_groups
 from lepage.models.groups.chain import SUMS, TRIED, Chain, settle_all
 from lepage.models.groups.group_moves import step_groups
 from lepage.models.groups.links import Link
@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     sizes: Ints  # effects, groups, and iterations from one jump to the next
     laws: Floats  # df and sd
     codes: Ints
+    runs: Ints
     columns: Floats
     places: Ints
     scalable: Ints
@@ -73,6 +74,7 @@ def batch_of(layout: Layout, guide: Guide, state: State, t: int) -> Batch:
         layout.laws[t, 0],
         layout.laws[t, 1],
         layout.codes[t],
+        layout.runs[t],
         layout.columns[t],
         layout.places[t],
         layout.scalable[t],
@@ -99,12 +101,12 @@ def _turn_to(chain: Chain, batches: Batch, layout: Layout, guide: Guide, t: int)
         base[i] = layout.offset[i]
     for s in range(len(layout.sizes)):
         if s != t:
-            to_rows(item(batches, s), item(batches, s).effects, base)
+            add_effects(item(batches, s), item(batches, s).effects, base)
     for i in range(len(base)):
         rest[i] = guide.targets[i] - guide.weights[i] * base[i]
-    for j in range(layout.sizes[t, 0]):
-        sums = chain.cubes[SUMS, j]
-        to_groups(layout.codes[t], layout.columns[t, j], rest, sums, layout.sizes[t, 1])
+    batch = item(batches, t)
+    for j in range(batch.size):
+        to_groups(batch, batch.columns[j], rest, chain.cubes[SUMS, j])
 
 
 @lean_kernel

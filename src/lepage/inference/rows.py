@@ -21,7 +21,7 @@ from lepage.noise.family import (
     Family,
     X,
 )
-from lepage.numerics.compile import kernel, lean_kernel, summing_subroutine
+from lepage.numerics.compile import inner_kernel, kernel, summing_subroutine
 from lepage.numerics.pointers import address_of, call_address
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp
@@ -101,7 +101,7 @@ def dot(a: Floats, b: Floats, size: int) -> float:
     return total
 
 
-@lean_kernel
+@inner_kernel
 def observe(
     noise: Noise,
     observed: Observed,

@@ -18,7 +18,7 @@ from lepage.noise.family import (
     Shape,
     X,
 )
-from lepage.numerics.compile import kernel, lean_kernel, subroutine
+from lepage.numerics.compile import inner_kernel, kernel, subroutine
 from lepage.numerics.digamma import digamma
 from lepage.numerics.types import Floats, Ints, Values
 from lepage.stable.tiled import TABLE_SIZE, Tile, log_densities, open_tile
@@ -36,7 +36,7 @@ ALPHA, BETA = "noise_alpha", "noise_beta"
 _HEAD = 2 * LINE  # of the state: whether the tile is open, and the tile
 
 
-@lean_kernel
+@inner_kernel
 def _block(
     shapes: Floats, state: Floats, starts: Ints, pool: Floats, rows: Floats, size: int, slopes: bool
 ) -> float:

@@ -136,6 +136,11 @@ class _GuardedKernel(_Kernel):
         return guarded(super().__call__, *arguments)
 
 
+class _InnerKernel(_Kernel):
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"{self.__name__} has no wrapper: only compiled code can call it")
+
+
 def _compile(function: Any, options: dict[str, Any]) -> Any:
     options = {"nogil": True, "no_cfunc_wrapper": True} | options
     compiled = numba.njit(function, pipeline_class=KernelCompiler, **options)
@@ -143,6 +148,8 @@ def _compile(function: Any, options: dict[str, Any]) -> Any:
         kinds = function.__annotations__
         fragile = np.random.Generator in kinds.values() or get_origin(kinds.get("return")) is tuple
         compiled.__class__ = _GuardedKernel if fragile else _Kernel
+        if options.get("no_cpython_wrapper"):
+            compiled.__class__ = _InnerKernel
         compiled._cache = _Cache(function)
     return compiled
 
@@ -163,7 +170,7 @@ def lean_kernel(function: F) -> F:
 
 
 def inner_kernel(function: F) -> F:
-    """A ``lean_kernel`` that is only called by address, and so needs no wrapper for Python."""
+    """A ``lean_kernel`` that only compiled code calls, and that so needs no wrapper for Python."""
     return _compile(function, _REORDERED | {"_nrt": False, "no_cpython_wrapper": True})
 
 

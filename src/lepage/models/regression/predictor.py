@@ -9,7 +9,7 @@ from lepage.data.columns import listing
 from lepage.inference.predictor import NO_ROWS, Inputs, Predictor
 from lepage.inference.rows import CENTRE, D_CENTRE, D_LOG_SCALE, LOG_SCALE, dot
 from lepage.noise.family import SCALE
-from lepage.numerics.compile import lean_kernel, subroutine
+from lepage.numerics.compile import inner_kernel, subroutine
 from lepage.numerics.types import Floats
 
 LARGEST_LOG = 690.0
@@ -42,7 +42,7 @@ def combine_block(
             out[i] += a * u[i]
 
 
-@lean_kernel
+@inner_kernel
 def linear_kernel(
     inputs: Inputs, y: Floats, theta: Floats, first: int, size: int, work: Floats, gradient: Floats
 ) -> float:

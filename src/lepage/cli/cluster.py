@@ -51,7 +51,7 @@ def cluster(
     covariance
         By default whichever suits the data.
     draws
-        Draws from each chain. By default 1,000, or fewer where they would take over a minute.
+        Draws from each chain. By default 1,000, or fewer where they would take some seconds.
     chains
         The number of chains.
     """

@@ -72,11 +72,13 @@ def run_on(
     finish: Callable[[Floats], F],
     thin: int = 1,
     doublings: int = MAX_DOUBLINGS,
+    enough: Callable[[F], bool] = lambda _: False,
 ) -> tuple[F, bool]:
     """Run ``count`` chains until the fit that ``finish`` makes of (chain, draw, ·) has converged.
 
     Chains that have not are run as long again and thinned by two, so the shape never changes.
-    Also says whether the fit is as good as its number of draws allows.
+    A fit that is good ``enough`` stops them too. Also says whether the fit is as good as its number
+    of draws allows.
     """
 
     def extend(label: str, size: int) -> Floats:
@@ -90,7 +92,7 @@ def run_on(
         fit = finish(states)
         settled = not ((fit.diagnostics["ess"] <= ess) | (fit.diagnostics["rhat"] >= rhat)).any()
         hopeless = fit.diagnostics["ess"].min() * 2**doublings < ess / 2 and ran_on
-        if settled or hopeless or not doublings:
+        if settled or hopeless or not doublings or enough(fit):
             return fit, settled
         thin, doublings, ran_on = 2 * thin, doublings - 1, True
         more = extend("Not converged yet: sampling on", (draws + 1) // 2)

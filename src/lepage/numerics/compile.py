@@ -206,6 +206,11 @@ def summing_subroutine(function: F) -> F:
     return _link(function, **_REORDERED)
 
 
+def lean_summing_subroutine(function: F) -> F:
+    """A ``summing_subroutine`` that is like a ``lean_subroutine``."""
+    return _link(function, _nrt=False, **_REORDERED)
+
+
 def inline(function: F) -> F:
     """A ``subroutine`` that is always inlined, so that the loop around it can vectorise."""
     return _link(function, forceinline=True, **_EXACT)

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
+from lepage.inference.diagnostics import unconverged
 from lepage.models.mixture.ties import originals, unround
 
 QUICK = {"draws": 40, "chains": 1, "rng": 0}
@@ -204,10 +206,15 @@ def test_a_wide_group_between_narrow_ones_is_not_cut_up(d):
     assert adjusted_rand_score(truth, lp.fit_mixture(X, draws=100, rng=0).labels) > 0.95
 
 
-def test_the_bend_of_a_lognormal_column_is_its_logarithm():
+def test_a_lognormal_column_is_bent_most_of_the_way_to_its_logarithm():
     z = np.random.default_rng(0).normal(size=(500, 3))
     fit = lp.fit_mixture(np.column_stack([np.exp(z[:, 0]), z[:, 1], -np.exp(z[:, 2])]), **QUICK)
-    assert fit.bends.to_numpy() == pytest.approx(np.ptp(z, axis=0) * [1, 0, -1], abs=1.2)
+    shares = fit.bends.to_numpy() / np.ptp(z, axis=0)  # of the logarithm's; the prior shrinks them
+    assert shares == pytest.approx([0.85, 0, -0.85], abs=0.15)
+    new = np.random.default_rng(1).normal(size=(2000, 3))
+    exact = stats.norm.logpdf(new).sum(axis=1) - new[:, 0] - new[:, 2]
+    new[:, 0], new[:, 2] = np.exp(new[:, 0]), -np.exp(new[:, 2])
+    assert np.mean(exact - fit.logpdf(new)) < 0.06
     assert fit.labels.max() == 0 and "skewed to the left" in fit.summary()
 
 
@@ -231,6 +238,37 @@ def test_chains_in_different_arrangements_have_not_converged():
     options = {"moves": "gibbs", "covariance": "diagonal", "chains": 6, "draws": 8, "rng": 0}
     fit = lp.fit_mixture(X, lp.PitmanYor(-1.0, 2.0), base, **options)
     assert np.ptp(fit.draws["rand_distance"]) > 0.4 and not fit.converged
+
+
+def test_one_chain_in_one_of_two_arrangements_has_not_converged():
+    """It mixes well within its own, so only other chains can tell."""
+    corners = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    X = np.random.default_rng(0).normal(1, 0.02, (25, 2))
+    X = np.vstack([X * signs for signs in corners])
+    X, base = np.vstack([X, X[:, ::-1]]), lp.NormalInverseWishart(0, 0.01, 3, 0.01)
+    options = {"moves": "gibbs", "covariance": "diagonal", "chains": 1, "draws": 500, "rng": 0}
+    fit = lp.fit_mixture(X, lp.PitmanYor(-1.0, 2.0), base, **options)
+    assert not unconverged(fit.diagnostics) and not fit.converged
+    assert "differ in 'clustering'" in fit.summary().notes[0]
+    assert lp.fit_mixture(blobs(60)[0], chains=1, rng=0).converged
+
+
+def test_the_disagreement_of_still_chains_is_one_less_their_index(fit):
+    one = fit._kept[0]
+    other = one._replace(labels=np.minimum(one.labels, 1))
+    chains = [(one,) * 10] * 3 + [(other,) * 10]
+    expected = 1 - adjusted_rand_score(one.labels, other.labels)
+    found = replace(fit, _chains=tuple(chains)).disagreement["clustering"]
+    assert found == pytest.approx(expected, rel=0.15)
+
+
+def test_chains_converge_by_their_answers_where_only_the_components_differ(fit):
+    apart = np.arange(4)[:, None] * 100.0
+    other = replace(fit, draws=fit.draws | {"log_posterior": fit.draws["log_posterior"] + apart})
+    assert unconverged(other.diagnostics) and other.converged
+    assert "The chains agree" in other.summary().notes[0]
+    counts = fit.draws["n_clusters"] + (apart == 0)
+    assert not replace(fit, draws=fit.draws | {"n_clusters": counts}).converged
 
 
 def test_duplicates_and_rounding_make_no_clusters():

@@ -19,11 +19,11 @@ from lepage.models.mixture.components import (
     log_peak,
     swap,
 )
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats
 
 
-@subroutine
+@lean_subroutine
 def birth_death(
     x: Floats,
     components: Components,
@@ -33,17 +33,18 @@ def birth_death(
     alpha: float,
     openings: Floats,
     count: int,
+    trial: Floats,
     rng: np.random.Generator,
 ) -> int:
     """Make ``count`` proposals, and return the new number of components.
 
     A birth takes an anchor, more often an early one, as the prior does. It draws the weight as for
-    a cluster of one, and W from the normal posterior given the anchor. ``clusters`` is scratch.
+    a cluster of one, and W from the normal posterior given the anchor. ``clusters`` and ``trial``
+    are scratch.
     """
     maps, weights, anchors, rows, distances, offsets, totals, free, _ = components
     n, d = len(totals), base.columns
     lift = log_peak(base.tail, d) - log_peak(math.inf, d)
-    trial = np.empty(n)
     current = log_likelihood(totals, free)
     for _ in range(count):
         born = rng.random() < 0.5

@@ -6,9 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lepage.models.mixture.birth_death import birth_death
-from lepage.models.mixture.clusters import Base, Clusters, build, log_marginal, whitened_base
+from lepage.models.mixture.clusters import (
+    Base,
+    Clusters,
+    build,
+    empty_clusters,
+    log_marginal,
+    whitened_base,
+)
 from lepage.models.mixture.collapsed import gibbs, split_merge
-from lepage.models.mixture.components import Components, draw_components, draw_labels
+from lepage.models.mixture.components import (
+    Components,
+    draw_components,
+    draw_labels,
+    empty_components,
+)
 from lepage.models.mixture.hamiltonian import hamiltonian
 from lepage.models.mixture.joining import join
 from lepage.models.mixture.learning import (
@@ -20,7 +32,7 @@ from lepage.models.mixture.learning import (
 )
 from lepage.models.mixture.partition_prior import PartitionPrior, learn_prior, log_prior
 from lepage.models.mixture.state import State, rotate, whiten
-from lepage.numerics.compile import kernel, subroutine
+from lepage.numerics.compile import allocating_subroutine, lean_kernel, lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 # The columns of a trace. The last three serve the warm-up. ``log_mass`` estimates the log of the
@@ -54,9 +66,22 @@ class Room(NamedTuple):
     clusters: Clusters
     components: Components
     groups: Ints  # each component's cluster
+    # The moves make no arrays, which spares them the counting of references. They work in these.
+    integers: Ints
+    vectors: Floats
+    squares: Floats  # like ``components.maps``: one for each cluster, or two for each slot
+
+    @classmethod
+    def empty(cls, x: Floats, slots: int) -> "Room":
+        """Room for points like ``x``, in up to ``slots`` components."""
+        blocks, width, n = x.shape
+        parts = empty_clusters(n + 3, x), empty_components(slots, x), np.arange(n)
+        scratch = np.empty((2, 2 * n + 1), np.int64), np.empty((5, n + width))
+        squares = np.empty((max(n, 2 * slots) + 3, blocks, width, width))
+        return cls(np.empty_like(x), np.empty(n + 3), *parts, *scratch, squares)
 
 
-@subroutine
+@lean_subroutine
 def _log_density(clusters: Clusters, k: int, base: Base, root: Floats, n: int) -> float:
     """The log-density of the n points given the partition, before they were whitened."""
     value = 0.0
@@ -68,7 +93,7 @@ def _log_density(clusters: Clusters, k: int, base: Base, root: Floats, n: int) -
     return value
 
 
-@subroutine
+@allocating_subroutine
 def _rand_distance(labels: Ints, groups: Ints, count: int, reference: Ints) -> float:
     """The share of pairs of points that are together in just one of two partitions."""
     others = 0
@@ -85,7 +110,7 @@ def _rand_distance(labels: Ints, groups: Ints, count: int, reference: Ints) -> f
     return pairs / max(len(labels) * (len(labels) - 1) / 2, 1.0)
 
 
-@kernel
+@lean_kernel
 def advance(
     data: Floats,
     state: State,
@@ -105,15 +130,15 @@ def advance(
     treats the early points differently, so every iteration starts the data at a random point.
     """
     n = data.shape[2]
-    x, constants, clusters, components, groups = room
+    x, constants, clusters, components, groups, integers, vectors, squares = room
     partition, weights, root, numbers = state
     kappa, df, tail, alpha, theta = numbers
-    labels, visits = np.empty(n, np.int64), np.empty(plan.run + len(plan.points), np.int64)
-    scales, ones = np.empty(n), data[0, 0]
+    labels, visits = integers[0, :n], integers[1, : plan.run + len(plan.points)]
+    scales, spare, ones = vectors[4, :n], vectors[0, :n], data[0, 0]
     base = whitened_base(kappa, df, tail, x, constants)
     whiten(data, START, root, weights, x)
     build(clusters, kappa, x, partition, k)
-    k = gibbs(x, partition, clusters, k, base, alpha, prior.openings, homeless, rng)
+    k = gibbs(x, partition, clusters, k, base, alpha, prior.openings, homeless, vectors[0], rng)
     for row in range(len(trace)):
         if k + plan.births > len(components.rows):
             return row, k
@@ -124,10 +149,12 @@ def advance(
         accepted, rows, weighting, log_mass = False, 0, 0.0, 0.0
         if plan.reach:
             step = plan.step * (0.5 + rng.random())
-            accepted, rows = hamiltonian(x, components, k, base, alpha, step, plan.reach, rng)
+            accepted, rows = hamiltonian(
+                x, components, k, base, alpha, step, plan.reach, vectors, squares, rng
+            )
         if plan.births or plan.reach:
             k = birth_death(
-                x, components, clusters, k, base, alpha, prior.openings, plan.births, rng
+                x, components, clusters, k, base, alpha, prior.openings, plan.births, spare, rng
             )
             log_mass -= draw_labels(components, k, labels, rng)
         if tail < math.inf:
@@ -136,7 +163,7 @@ def advance(
                 weights[i + shift - n] = scales[i]
         if plan.learns_base:
             kappa = learn_kappa(components.maps, k, kappa, plan.hyperprior.kappa_limit, rng)
-            df = learn_scale(components.maps, k, df, plan.hyperprior, root, rng)
+            df = learn_scale(components.maps, k, df, plan.hyperprior, root, squares, rng)
         base = whitened_base(kappa, df, tail, x, constants)
         whiten(data, shift, root, scales if tail < math.inf else ones, x)
         build(clusters, kappa, x, labels, k)
@@ -145,10 +172,12 @@ def advance(
         if plan.learns_base:
             log_mass += log_scale_volume(root, df, plan.hyperprior, clusters.sizes[:k])
 
-        k = split_merge(x, labels, clusters, k, base, alpha, prior.openings, plan.splits, rng)
+        k = split_merge(
+            x, labels, clusters, k, base, alpha, prior.openings, plan.splits, integers[1], rng
+        )
         for i in range(len(visits)):
             visits[i] = i if i < plan.run else (plan.points[i - plan.run] - shift) % n
-        k = gibbs(x, labels, clusters, k, base, alpha, prior.openings, visits, rng)
+        k = gibbs(x, labels, clusters, k, base, alpha, prior.openings, visits, vectors[0], rng)
         if prior.learned:
             alpha, theta = learn_prior(prior, clusters.sizes[:k], alpha, theta, rng)
         rotate(labels, n - shift, partition)
@@ -160,7 +189,7 @@ def advance(
         density += log_prior(prior, clusters.sizes[:k], alpha, theta)
         if recorded[row]:
             if tail < math.inf:
-                count = join(clusters, k, base, root, groups)
+                count = join(clusters, k, base, root, groups, squares)
             distance = _rand_distance(partition, groups, count, plan.reference)
         record = float(count), density, distance, alpha, theta, log_mass, 1.0 * accepted, 1.0 * rows
         for column, value in enumerate(record):

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import inline, subroutine
+from lepage.models.mixture.triangular import copy_lower
+from lepage.numerics.compile import lean_inline, lean_subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log
 
@@ -34,7 +35,7 @@ class Base(NamedTuple):
     constants: Floats  # [n] is the part of n points' log-density that depends on n alone
 
 
-@subroutine
+@lean_subroutine
 def whitened_base(kappa: float, df: float, tail: float, x: Floats, constants: Floats) -> Base:
     """The base measure for points like ``x``. It fills ``constants``, two longer than ``x``."""
     blocks, d = x.shape[0], x.shape[1] - 1
@@ -66,7 +67,7 @@ def empty_clusters(count: int, x: Floats) -> Clusters:
     )
 
 
-@subroutine
+@lean_subroutine
 def clear(clusters: Clusters, slot: int, kappa: float) -> None:
     """Make a slot an empty cluster."""
     factors = clusters.factors
@@ -80,19 +81,15 @@ def clear(clusters: Clusters, slot: int, kappa: float) -> None:
     clusters.log_dets[slot] = 0.0
 
 
-@subroutine
+@lean_subroutine
 def copy(clusters: Clusters, source: int, target: int) -> None:
     """Overwrite one slot with another."""
-    factors = clusters.factors
-    for g in range(factors.shape[1]):
-        for r in range(factors.shape[2]):
-            for c in range(r + 1):
-                factors[target, g, r, c] = factors[source, g, r, c]
+    copy_lower(clusters.factors[source], clusters.factors[target])
     clusters.sizes[target] = clusters.sizes[source]
     clusters.log_dets[target] = clusters.log_dets[source]
 
 
-@inline
+@lean_inline
 def update(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> None:
     """Add (sign 1) or remove (sign −1) point i in a slot's factors."""
     last = x.shape[1] - 1  # above the diagonal, this column holds Σ D_l p_l U_l over earlier rows
@@ -117,7 +114,7 @@ def update(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> None:
             before = after
 
 
-@inline
+@lean_inline
 def log_det(factors: Floats, slot: int) -> float:
     """The log-determinant of a slot's posterior scale matrix."""
     total, product = 0.0, 1.0
@@ -129,7 +126,7 @@ def log_det(factors: Floats, slot: int) -> float:
     return -total - math.log(product)
 
 
-@inline
+@lean_inline
 def growth(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> float:
     """What adding (sign 1) or removing (sign −1) point i would add to a slot's ``log_det``.
 
@@ -151,7 +148,7 @@ def growth(factors: Floats, slot: int, x: Floats, i: int, sign: float) -> float:
     return total + math.log(product)
 
 
-@subroutine
+@lean_subroutine
 def log_marginal(base: Base, clusters: Clusters, slot: int) -> float:
     """The joint log-density of a cluster's points, but for the factor w^(d/2) of each."""
     size, share = clusters.sizes[slot], base.kappa * clusters.factors[slot, 0, 0, 0]
@@ -159,7 +156,7 @@ def log_marginal(base: Base, clusters: Clusters, slot: int) -> float:
     return base.constants[size] + 0.5 * (base.columns * math.log(share) - spread)
 
 
-@inline
+@lean_inline
 def log_predictive(
     base: Base, size: int, determinant: float, added: float, leverage: float, sign: int
 ) -> float:
@@ -172,7 +169,7 @@ def log_predictive(
     return sign * (step - 0.5 * loss) - 0.5 * determinant
 
 
-@subroutine
+@lean_subroutine
 def build(clusters: Clusters, kappa: float, x: Floats, labels: Ints, k: int) -> None:
     """Fill the first k slots from the labels. Points labelled −1 are in no cluster."""
     factors, sizes, log_dets = clusters

@@ -21,11 +21,11 @@ from lepage.models.mixture.clusters import (
     log_predictive,
     update,
 )
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 
-@subroutine
+@lean_subroutine
 def _drop(clusters: Clusters, labels: Ints, slot: int, k: int) -> int:
     """Give the slot of a cluster that has no points left to the last cluster."""
     copy(clusters, k - 1, slot)
@@ -34,7 +34,7 @@ def _drop(clusters: Clusters, labels: Ints, slot: int, k: int) -> int:
     return k - 1
 
 
-@subroutine
+@lean_subroutine
 def gibbs(
     x: Floats,
     labels: Ints,
@@ -44,11 +44,11 @@ def gibbs(
     alpha: float,
     openings: Floats,
     points: Ints,
+    weights: Floats,
     rng: np.random.Generator,
 ) -> int:
-    """Draw the labels of some points in turn, each given all the others."""
+    """Draw the labels of some points in turn, each given the others. ``weights`` is scratch."""
     factors, sizes, log_dets = clusters
-    weights = np.empty(k + len(points) + 1)
     clear(clusters, k, base.kappa)
     for i in points:
         own, weight, removed = labels[i], x[0, 0, i] ** 2, 0.0
@@ -90,7 +90,7 @@ def gibbs(
     return k
 
 
-@subroutine
+@lean_subroutine
 def _split_odds(
     clusters: Clusters, left: int, right: int, whole: int, base: Base, alpha: float
 ) -> float:
@@ -102,7 +102,7 @@ def _split_odds(
     return odds
 
 
-@subroutine
+@lean_subroutine
 def _deal(
     x: Floats,
     members: Ints,
@@ -143,7 +143,7 @@ def _deal(
     return -total - math.log(product)
 
 
-@subroutine
+@lean_subroutine
 def _partner(x: Floats, first: int, candidates: int, rng: np.random.Generator) -> int:
     """The nearest of a few other points. The labels play no part, so no ratio needs its law."""
     n, best, least = x.shape[2], 0, math.inf
@@ -157,7 +157,7 @@ def _partner(x: Floats, first: int, candidates: int, rng: np.random.Generator) -
     return best
 
 
-@subroutine
+@lean_subroutine
 def split_merge(
     x: Floats,
     labels: Ints,
@@ -167,6 +167,7 @@ def split_merge(
     alpha: float,
     openings: Floats,
     count: int,
+    scratch: Ints,
     rng: np.random.Generator,
 ) -> int:
     """Make ``count`` proposals, each to part or to join the clusters of two random points.
@@ -176,7 +177,7 @@ def split_merge(
     """
     factors, sizes, log_dets = clusters
     n = len(labels)
-    found, sides = np.empty(n + 1, np.int64), np.empty(n, np.int64)
+    found, sides = scratch[: n + 1], scratch[n + 1 :]
     for _ in range(count if n > 1 else 0):
         first = int(rng.random() * n)
         second = _partner(x, first, count // 2, rng)

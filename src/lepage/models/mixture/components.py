@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.models.mixture.clusters import Base, Clusters
-from lepage.numerics.compile import subroutine, summing_subroutine
+from lepage.numerics.compile import lean_subroutine, lean_summing_subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, from_bits, log, to_bits
 
@@ -47,7 +47,7 @@ def empty_components(count: int, x: Floats) -> Components:
     return Components(*slots, *np.empty((2, count, n)), *np.empty((4, n)))
 
 
-@subroutine
+@lean_subroutine
 def draw_map(factors: Floats, df: float, out: Floats, rng: np.random.Generator) -> None:
     """Draw W from one cluster's posterior, which has ``df`` degrees of freedom (Bartlett)."""
     blocks, width, _ = factors.shape
@@ -64,7 +64,7 @@ def draw_map(factors: Floats, df: float, out: Floats, rng: np.random.Generator) 
                     out[g, r, column] += out[g, r, c] * factors[g, c, column]
 
 
-@subroutine
+@lean_subroutine
 def add_squares(x: Floats, w: Floats, low: int, out: Floats, y: Floats) -> None:
     """Add |W x|², within one block, for the points from ``low`` on. ``y`` is scratch."""
     for r in range(1, len(w)):
@@ -80,7 +80,7 @@ def add_squares(x: Floats, w: Floats, low: int, out: Floats, y: Floats) -> None:
             out[i] += (y[i] + slope * column[i]) ** 2
 
 
-@subroutine
+@lean_subroutine
 def log_peak(tail: float, d: int) -> float:
     """The log-density at 0 of the standard law in d dimensions with ``tail`` degrees of freedom."""
     if tail == math.inf:
@@ -88,13 +88,13 @@ def log_peak(tail: float, d: int) -> float:
     return math.lgamma((tail + d) / 2) - math.lgamma(tail / 2) - d / 2 * math.log(tail * math.pi)
 
 
-@subroutine
+@lean_subroutine
 def log_fall(tail: float, d: int, distance: float) -> float:
     """How far that log-density has fallen at a squared distance."""
     return distance / 2 if tail == math.inf else (tail + d) / 2 * math.log1p(distance / tail)
 
 
-@subroutine
+@lean_subroutine
 def _log_row(x: Floats, components: Components, j: int, tail: float) -> None:
     """Write a component's distances, and log(weight · density) in its row."""
     blocks, width, n = x.shape
@@ -118,7 +118,7 @@ def _log_row(x: Floats, components: Components, j: int, tail: float) -> None:
                 row[i] = peak - power * log(1 + unit * part[i])
 
 
-@subroutine
+@lean_subroutine
 def _exponentiate(row: Floats, offsets: Floats, anchor: int) -> None:
     """Turn the output of ``_log_row`` into a component's row."""
     for i in range(anchor + 1):
@@ -129,14 +129,14 @@ def _exponentiate(row: Floats, offsets: Floats, anchor: int) -> None:
         tail[i] = exp(min(max(power, NEGLIGIBLE), -NEGLIGIBLE)) * (power > NEGLIGIBLE)
 
 
-@subroutine
+@lean_subroutine
 def fill_row(x: Floats, components: Components, j: int, tail: float) -> None:
     """Compute a component's row from its weight and W."""
     _log_row(x, components, j, tail)
     _exponentiate(components.rows[j], components.offsets, components.anchors[j])
 
 
-@subroutine
+@lean_subroutine
 def add_rows(rows: Floats, k: int, skip: int, out: Floats) -> None:
     """Sum the first k rows, but for row ``skip``."""
     for i in range(len(out)):
@@ -147,7 +147,7 @@ def add_rows(rows: Floats, k: int, skip: int, out: Floats) -> None:
                 out[i] += rows[j, i]
 
 
-@summing_subroutine
+@lean_summing_subroutine
 def log_likelihood(totals: Floats, free: Floats) -> float:
     """Σ log totals over the points that are not anchors, with one logarithm for many points."""
     result = 0.0
@@ -164,19 +164,26 @@ def log_likelihood(totals: Floats, free: Floats) -> float:
     return result
 
 
-@subroutine
+@lean_subroutine
+def _exchange(one: Floats, other: Floats) -> None:
+    for i in range(len(one)):
+        one[i], other[i] = other[i], one[i]
+
+
+@lean_subroutine
 def swap(components: Components, a: int, b: int) -> None:
     """Exchange two slots."""
     maps, weights, anchors, rows, distances = components[:5]
     weights[a], weights[b] = weights[b], weights[a]
     anchors[a], anchors[b] = anchors[b], anchors[a]
-    for table in (maps.reshape(len(maps), -1), rows, distances):
-        one, other = table[a], table[b]
-        for i in range(len(one)):
-            one[i], other[i] = other[i], one[i]
+    for g in range(maps.shape[1]):
+        for r in range(maps.shape[2]):
+            _exchange(maps[a, g, r], maps[b, g, r])
+    _exchange(rows[a], rows[b])
+    _exchange(distances[a], distances[b])
 
 
-@subroutine
+@lean_subroutine
 def draw_components(
     x: Floats,
     labels: Ints,
@@ -207,7 +214,7 @@ def draw_components(
     add_rows(rows, k, -1, totals)
 
 
-@subroutine
+@lean_subroutine
 def draw_labels(components: Components, k: int, labels: Ints, rng: np.random.Generator) -> float:
     """Draw every label given the components, and return the log-probability of that draw."""
     rows, targets = components.rows, components.scratch

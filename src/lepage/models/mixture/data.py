@@ -17,6 +17,8 @@ from lepage.data.columns import (
 from lepage.numerics.checks import as_floats
 from lepage.numerics.types import Bools, Floats
 
+TIED = 0.1  # the share of rows with one value in a column that earns a note
+
 
 def _has_names(data: Any) -> bool:
     return hasattr(data, "columns") or isinstance(data, dict)
@@ -93,3 +95,36 @@ class Data:
                 f"X has shape {array.shape}, but the mixture was fitted to {counted(d, 'column')}"
             )
         return array.reshape(-1, d)[:, self.used], array.shape[:-1]
+
+    def notes(self, copies: int) -> list[str]:
+        """What a summary should say of the table, in which so many rows were taken as copies."""
+        notes = []
+        if not self.used.all():
+            notes.append(
+                "Constant or empty columns are left out of the clusters and the density: "
+                f"{listing(self.names[~self.used])}."
+            )
+        if copies:
+            notes.append(
+                f"Exact copies of other rows count once in the fit, and share their labels: "
+                f"{counted(copies, 'row')}."
+            )
+        if (gaps := np.isnan(self.points)).any():
+            where = listing(self.names[self.used][gaps.any(axis=0)])
+            notes.append(
+                f"Clustered from their other cells: {counted(gaps.any(axis=1).sum(), 'row')} "
+                f"with missing values in {where}."
+            )
+        if blank := gaps.all(axis=1).sum():
+            notes.append(
+                f"Labelled by the clusters' sizes alone: {counted(blank, 'row')} with no value."
+            )
+        ties = np.array(
+            [np.unique(c, return_counts=True, equal_nan=False)[1].max() for c in self.points.T]
+        )
+        if (tied := ties > max(TIED * len(self.values), 5)).any():
+            notes.append(
+                f"Many rows share a value in {listing(self.names[self.used][tied])}. The model is "
+                "for continuous measurements, and may make a cluster of such rows."
+            )
+        return notes

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lepage.inference.diagnostics import MIN_ESS
 from lepage.inference.sample import MAX_CHAINS, chain_generators, run_on
+from lepage.models.mixture.agreement import CHAINS, HALF
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.data import Data
@@ -15,18 +17,22 @@ from lepage.models.mixture.model import MOVES, Model, standardise_base
 from lepage.models.mixture.partition_prior import LEARNED, tabulate
 from lepage.models.mixture.pilot import run_pilot
 from lepage.models.mixture.result import MixtureFit
-from lepage.models.mixture.sampler import BOOST, Chains
+from lepage.models.mixture.sampler import BOOST, Chain, Chains
+from lepage.models.mixture.state import Draw
 from lepage.models.mixture.ties import originals
 from lepage.models.mixture.warm_up import warm_up
 from lepage.numerics.checks import check_choice, check_count, check_memory
+from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 from lepage.partitions.gibbs import GibbsProcess
 
 COMPONENTS = ("skewed", "student-t", "normal")
-DRAWS, MIN_DRAWS = 1000, 100
+DRAWS, MIN_DRAWS = 1000, 110  # four chains then have just enough draws to converge
 WORK = 5.5e10  # the limit of ``Chain.cost`` over a whole run: under a minute of one core
+QUICK = 2.5e9  # up to this much goes to draws beyond what the answers need
 SEARCH = 0.15  # the share of that which the warm-up's search may take
 MAX_DOUBLINGS = 6
+SCOUT_THIN = 6  # a scout then runs for a third as long as a chain
 # Partitions are kept up to this many labels in all, but no fewer or more than these counts.
 KEPT_LABELS, MIN_KEPT, MAX_KEPT = 400_000, 200, 1000
 
@@ -69,10 +75,11 @@ def fit_mixture(
         ``"full"`` or ``"diagonal"``. By default full if there is a ``base``. Otherwise short pilot
         chains choose, and ``fit.covariance`` shows their choice.
     draws
-        Draws from each chain. By default 1,000, or fewer where they would take over a minute.
-        Chains that have not converged run on, thinned to this number, up to about that time.
+        Draws from each chain. By default 1,000, or fewer where they would take some seconds.
+        Chains that have not converged run on, thinned to this number, for up to about a minute.
     chains
-        The number of chains. They run on threads.
+        The number of chains. They run on threads. If there are fewer than four, short ones make up
+        that number for ``converged`` to compare, and their draws are not kept.
     moves
         Any of ``"gibbs"``, ``"split-merge"``, ``"birth-death"`` and ``"hamiltonian"``. Each of the
         first three is exact alone; all four together mix best.
@@ -116,11 +123,15 @@ def fit_mixture(
         coordinates, given = standardise_base(base, d, diagonal)
         points = coordinates.checked(values)
     model = Model(points, diagonal, components != "normal", given, *tabulate(prior, n), moves)
-    states = warm_up(model, chain_generators(np.random.default_rng(rng), chains), SEARCH * WORK)
+    # Scouts make up the number of chains, unless the draws are too few to converge anyway.
+    count = max(chains, CHAINS) if draws is None or chains * draws > MIN_ESS else chains
+    warmed = warm_up(model, chain_generators(np.random.default_rng(rng), count), SEARCH * WORK)
+    states, scouts = warmed[:chains], thread_map(_scout, warmed[chains:])
 
     first, later = (sum(chain.cost(boost) for chain in states) for boost in (1, BOOST))
-    work = max(WORK - sum(chain.work for chain in states), WORK / 2)
-    draws = draws or int(np.clip(work / first // 100 * 100, MIN_DRAWS, DRAWS))
+    work = max(WORK - sum(chain.work for chain in warmed), WORK / 2)
+    wanted = max(QUICK / first, DRAWS / chains)
+    draws = draws or int(np.clip(min(wanted, work / first) // 50 * 50, MIN_DRAWS, DRAWS))
     entries = 4 * d if diagonal else (d + 1) ** 2  # of a component's factors
     kept = np.clip(KEPT_LABELS // max(n, 20 * entries), MIN_KEPT, MAX_KEPT)
     sampler = Chains(states, stride=math.ceil(chains * draws / kept))
@@ -146,8 +157,20 @@ def fit_mixture(
             _base=base,
             _points=states[0].points()[owners],
             _owners=owners,
-            _kept=tuple(draw for chain in states for draw in chain.kept),
+            _chains=tuple(tuple(chain.kept) for chain in states),
+            _scouts=tuple(scouts),
         )
 
+    def enough(fit: MixtureFit) -> bool:
+        return sum(chain.work for chain in states) > QUICK and fit.converged
+
     doublings = int(np.clip(math.log2(work / later / draws), 0, MAX_DOUBLINGS))
-    return run_on(sampler, chains, draws, finish, doublings=doublings)[0]
+    return run_on(sampler, chains, draws, finish, doublings=doublings, enough=enough)[0]
+
+
+def _scout(chain: Chain) -> tuple[Draw, ...]:
+    """A few draws of a chain that serves only to check the others."""
+    for _ in range(2 * HALF):
+        chain.iterate(SCOUT_THIN, SCOUT_THIN)
+        chain.kept.append(chain.draw())
+    return tuple(chain.kept)

@@ -24,7 +24,8 @@ from lepage.models.mixture.components import (
     log_likelihood,
     swap,
 )
-from lepage.numerics.compile import subroutine, summing_subroutine
+from lepage.models.mixture.triangular import copy_lower
+from lepage.numerics.compile import lean_subroutine, lean_summing_subroutine
 from lepage.numerics.types import Floats
 
 # A component anchored after this share of the points is small, mixes well, and stays put.
@@ -33,7 +34,7 @@ SHAPE = 2.0  # of a path's random length: loose enough that both ends would choo
 DIAGONAL = math.sqrt(0.5)  # a point says twice as much about a log scale as about a shift
 
 
-@summing_subroutine
+@lean_summing_subroutine
 def _moments(x: Floats, shares: Floats, kappa: float, out: Floats) -> None:
     """The lower triangle of diag(κ, 1, ..., 1) + Σ share · x xᵀ."""
     blocks, width, n = x.shape
@@ -49,7 +50,7 @@ def _moments(x: Floats, shares: Floats, kappa: float, out: Floats) -> None:
                     out[g, r, c] = out[g, c, r] = moment
 
 
-@summing_subroutine
+@lean_summing_subroutine
 def _pulls(components: Components, j: int, inverses: Floats, base: Base) -> float:
     """Write each point's expected weight in a component to ``scratch``; return its mean size."""
     pulls, row, anchor = components.scratch, components.rows[j], components.anchors[j]
@@ -65,7 +66,7 @@ def _pulls(components: Components, j: int, inverses: Floats, base: Base) -> floa
     return size
 
 
-@subroutine
+@lean_subroutine
 def _kick(w: Floats, moments: Floats, df: float, step: float, momenta: Floats) -> None:
     """Push the momenta of one W up the gradient; ``df`` includes the component's points."""
     blocks, width, _ = w.shape
@@ -80,7 +81,7 @@ def _kick(w: Floats, moments: Floats, df: float, step: float, momenta: Floats) -
                     momenta[g, r, c] -= step * product * w[g, c, b] * (DIAGONAL if c == r else 1)
 
 
-@subroutine
+@lean_subroutine
 def _drift(w: Floats, momenta: Floats, step: float, sums: Floats) -> None:
     """W ← (I − E/2)⁻¹ (I + E/2) W for E = step · momenta, which −E undoes exactly."""
     blocks, width, _ = w.shape
@@ -96,7 +97,7 @@ def _drift(w: Floats, momenta: Floats, step: float, sums: Floats) -> None:
                 sums[r], w[g, r, c] = w[g, r, c] + new, new
 
 
-@subroutine
+@lean_subroutine
 def _energy(x: Floats, components: Components, momenta: Floats, base: Base, alpha: float) -> float:
     """Minus the log-density, with the terms of the components that stay put left out."""
     maps, weights, anchors = components[:3]
@@ -115,7 +116,7 @@ def _energy(x: Floats, components: Components, momenta: Floats, base: Base, alph
     return energy
 
 
-@summing_subroutine
+@lean_summing_subroutine
 def _mean_leaps(components: Components, moving: int, reach: float) -> float:
     """The mean length of a path: ``reach`` times the root of the number of doubtful labels."""
     rows, totals, free = components.rows, components.totals, components.free
@@ -127,7 +128,7 @@ def _mean_leaps(components: Components, moving: int, reach: float) -> float:
     return reach * math.sqrt(1 + doubt)
 
 
-@subroutine
+@lean_subroutine
 def hamiltonian(
     x: Floats,
     components: Components,
@@ -136,12 +137,15 @@ def hamiltonian(
     alpha: float,
     step: float,
     reach: float,
+    vectors: Floats,
+    squares: Floats,
     rng: np.random.Generator,
 ) -> tuple[bool, int]:
     """Follow one path. Returns whether its end was accepted, and how many rows it computed.
 
     The more the components overlap, the longer the path. Its length is a gamma variable whose mean
-    depends on the state, so its density at both ends enters the acceptance ratio.
+    depends on the state, so its density at both ends enters the acceptance ratio. ``vectors`` and
+    ``squares`` are scratch.
     """
     maps, weights, anchors, rows, _, _, totals, free, scratch = components
     blocks, width, n = x.shape
@@ -150,15 +154,16 @@ def hamiltonian(
         if anchors[j] <= max(EARLY * n, 4):
             swap(components, j, moving)
             moving += 1
-    momenta = np.empty((moving, blocks, width, width))  # entry [j, 0, 0, 0] is the weight's
-    entries, pushes = maps.ravel(), momenta.ravel()
-    old_entries, old_weights = np.empty(len(pushes)), np.empty(moving)
-    roots, sums, inverses = np.empty(moving), np.empty(width), np.empty(n)
-    moments = np.empty((blocks, width, width))
-    for i in range(len(pushes)):
-        old_entries[i], pushes[i] = entries[i], rng.standard_normal()
+    momenta = squares[:moving]  # entry [j, 0, 0, 0] is the weight's
+    old_maps, moments = squares[moving:], squares[-1]
+    old_weights, roots, sums, inverses = vectors[0], vectors[1], vectors[2], vectors[3]
     for j in range(moving):
         old_weights[j], roots[j] = weights[j], math.sqrt(weights[j])
+        copy_lower(maps[j], old_maps[j])
+        for g in range(blocks):
+            for r in range(width):
+                for c in range(r + 1):
+                    momenta[j, g, r, c] = rng.standard_normal()
     mean = _mean_leaps(components, moving, reach)
     length = mean * rng.standard_gamma(SHAPE) / SHAPE
     count = 1 + int(length)
@@ -184,9 +189,8 @@ def hamiltonian(
     end = _energy(x, components, momenta, base, alpha) + SHAPE * (math.log(mean) + length / mean)
     if -rng.standard_exponential() < start - end < math.inf:
         return True, moving * count
-    for i in range(len(old_entries)):
-        entries[i] = old_entries[i]
     for j in range(moving):
+        copy_lower(old_maps[j], maps[j])
         weights[j] = old_weights[j]
         fill_row(x, components, j, base.tail)
     add_rows(rows, k, -1, totals)

@@ -7,11 +7,9 @@ mean of their standard deviations along it.
 
 import math
 
-import numpy as np
-
 from lepage.models.mixture.clusters import Base, Clusters
 from lepage.models.mixture.triangular import factor, solve, solve_transposed
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 # Two equal normal laws have one mode up to a separation of 2. At 2.4 the density between them dips
@@ -23,11 +21,15 @@ RIDGE = 0.004
 MIN_TAIL = 4.0  # heavier tails count as these, since the variance then says little of the overlap
 
 
-@subroutine
-def _describe(factors: Floats, root: Floats, unit: float, mean: Floats, covariance: Floats) -> None:
-    """One block's posterior mean, and its scale matrix times ``unit``, in the data's columns."""
+@lean_subroutine
+def _describe(
+    factors: Floats, root: Floats, unit: float, inverse: Floats, column: Floats, out: Floats
+) -> None:
+    """One block's posterior scale matrix times ``unit``, with its mean as a last row.
+
+    They are in the data's columns. ``inverse`` and ``column`` are scratch.
+    """
     d = len(root)
-    inverse, column = np.empty((d + 1, d)), np.empty(d + 1)
     for c in range(d + 1):  # each column of L U⁻¹
         for r in range(d + 1):
             column[r] = 1.0 if r == c else 0.0
@@ -38,24 +40,24 @@ def _describe(factors: Floats, root: Floats, unit: float, mean: Floats, covarian
             for inner in range(r + 1):
                 inverse[c, r] += root[r, inner] * column[inner + 1]
     for r in range(d):
-        mean[r] = inverse[0, r]
+        out[d, r] = inverse[0, r]
         for c in range(r + 1):
             entry = 0.0
             for inner in range(1, c + 2):
                 entry += inverse[inner, r] * inverse[inner, c] / factors[inner, inner]
-            covariance[r, c] = entry * unit * (1 + RIDGE * (r == c))
+            out[r, c] = entry * unit * (1 + RIDGE * (r == c))
 
 
-@subroutine
-def _separation(means: Floats, covariances: Floats, a: int, b: int, v: Floats, z: Floats) -> float:
-    """The separation of two components. ``v`` and ``z`` are scratch."""
-    _, blocks, d = means.shape
+@lean_subroutine
+def _separation(a: Floats, b: Floats, v: Floats, z: Floats) -> float:
+    """The separation of two described components. ``v`` and ``z`` are scratch."""
+    blocks, d = len(a), len(v) - 1
     gap = own = 0.0
     for g in range(blocks):
         for r in range(d):
-            z[r] = means[a, g, r] - means[b, g, r]
+            z[r] = a[g, d, r] - b[g, d, r]
             for c in range(r + 1):
-                v[r, c] = covariances[a, g, r, c] + covariances[b, g, r, c]
+                v[r, c] = a[g, r, c] + b[g, r, c]
         factor(v, d)
         solve_transposed(v, z, d)
         for r in range(d):
@@ -63,22 +65,25 @@ def _separation(means: Floats, covariances: Floats, a: int, b: int, v: Floats, z
         solve(v, z, d)
         for r in range(d):
             for c in range(r + 1):
-                own += (2 - (r == c)) * covariances[a, g, r, c] * z[r] * z[c]
+                own += (2 - (r == c)) * a[g, r, c] * z[r] * z[c]
     return 2 * gap / (math.sqrt(max(own, 0.0)) + math.sqrt(max(gap - own, 0.0))) if gap else 0.0
 
 
-@subroutine
-def join(clusters: Clusters, k: int, base: Base, root: Floats, groups: Ints) -> int:
-    """Number each component's cluster in ``groups``, and return the number of clusters."""
-    blocks, d, _ = root.shape
+@lean_subroutine
+def join(
+    clusters: Clusters, k: int, base: Base, root: Floats, groups: Ints, squares: Floats
+) -> int:
+    """Number each component's cluster in ``groups``, and return the number of clusters.
+
+    ``squares`` is scratch.
+    """
     sizes, count = clusters.sizes, 0
-    means, covariances = np.empty((k, blocks, d)), np.empty((k, blocks, d, d))
+    v, z = squares[k, 0], squares[k + 1, 0, 0]
     inflation = 1 / (1 - 2 / max(base.tail, MIN_TAIL))
     for j in range(k):
         groups[j], unit = -1, inflation / (base.df + sizes[j])
-        for g in range(blocks):
-            _describe(clusters.factors[j, g], root[g], unit, means[j, g], covariances[j, g])
-    v, z = np.empty((d, d)), np.empty(d)
+        for g in range(len(root)):
+            _describe(clusters.factors[j, g], root[g], unit, v, z, squares[j, g])
     for _ in range(k):
         largest = -1
         for j in range(k):
@@ -86,7 +91,7 @@ def join(clusters: Clusters, k: int, base: Base, root: Floats, groups: Ints) -> 
                 largest = j
         least, group = SEPARATION, count
         for j in range(k):
-            gap = _separation(means, covariances, largest, j, v, z) if groups[j] >= 0 else least
+            gap = _separation(squares[largest], squares[j], v, z) if groups[j] >= 0 else least
             if gap < least:
                 least, group = gap, groups[j]
         groups[largest] = group

@@ -18,7 +18,7 @@ import numpy as np
 from lepage.models.mixture.clusters import Base
 from lepage.models.mixture.components import Components, log_likelihood, log_peak
 from lepage.models.mixture.triangular import factor, solve
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 DF_SPREAD = (
@@ -37,7 +37,7 @@ class Hyperprior(NamedTuple):
     weight: float
 
 
-@subroutine
+@lean_subroutine
 def _log_gammas(df: float, d: int) -> float:
     """log Γ_d(df / 2), but for a constant."""
     total = 0.0
@@ -46,13 +46,13 @@ def _log_gammas(df: float, d: int) -> float:
     return total
 
 
-@subroutine
+@lean_subroutine
 def _log_df_prior(df: float, d: int, median: float) -> float:
     """The log-density of log(df − d − 1), but for a constant."""
     return -2 * math.log(math.cosh(math.log((df - d - 1) / median) / DF_SPREAD / 2))
 
 
-@subroutine
+@lean_subroutine
 def learn_kappa(
     maps: Floats, k: int, kappa: float, limit: float, rng: np.random.Generator
 ) -> float:
@@ -74,14 +74,23 @@ def learn_kappa(
     return kappa
 
 
-@subroutine
+@lean_subroutine
 def learn_scale(
-    maps: Floats, k: int, df: float, hyperprior: Hyperprior, root: Floats, rng: np.random.Generator
+    maps: Floats,
+    k: int,
+    df: float,
+    hyperprior: Hyperprior,
+    root: Floats,
+    squares: Floats,
+    rng: np.random.Generator,
 ) -> float:
-    """Draw df with the scale matrix integrated out, and then that matrix's ``root``; return df."""
+    """Draw df with the scale matrix integrated out, and then that matrix's ``root``; return df.
+
+    ``squares`` is scratch.
+    """
     blocks, d, _ = root.shape
     _, median, weight = hyperprior
-    precisions, priors, a = np.empty(root.shape), np.empty(root.shape), np.empty(root.shape)
+    precisions, priors, a = squares[0], squares[1], squares[2]
     log_dets = 0.0
     for g in range(blocks):
         for r in range(d):
@@ -110,7 +119,7 @@ def learn_scale(
             value -= (weight + k * new) / 2 * factor(a[g], d)
         if value - current > -rng.standard_exponential():
             df, current = new, value
-    column = np.empty(d)
+    column = priors[0, 0]
     for g in range(blocks):  # L ← L V⁻¹ B, with B from Bartlett's decomposition
         for c in range(d):
             for r in range(d):
@@ -125,7 +134,7 @@ def learn_scale(
     return df
 
 
-@subroutine
+@lean_subroutine
 def log_scale_volume(root: Floats, df: float, hyperprior: Hyperprior, sizes: Ints) -> float:
     """About what integrating over the scale matrix adds to a log-density at a draw of it.
 
@@ -149,17 +158,18 @@ def log_scale_volume(root: Floats, df: float, hyperprior: Hyperprior, sizes: Int
     return value
 
 
-@subroutine
+@lean_subroutine
 def learn_tail(
     components: Components, labels: Ints, base: Base, scales: Floats, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Draw the degrees of freedom with the weights integrated out, and then each √w in ``scales``.
 
     Also returns what the weights add to ``log_marginal``, less their log-density in this draw. The
-    sum estimates the log-density of the points with the weights integrated out.
+    sum estimates the log-density of the points with the weights integrated out. What
+    ``components`` holds for each point is overwritten.
     """
     n, d, tail = len(labels), base.columns, base.tail
-    distances, ones, terms = np.empty(n), components.free, components.scratch
+    distances, ones, terms = components.offsets, components.free, components.scratch
     for i in range(n):
         distances[i], ones[i] = components.distances[labels[i], i], 1.0
     current, density = -math.inf, 0.0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Model:
     theta: float = math.nan
     moves: Collection[str] = MOVES
 
-    @property
+    @cached_property
     def hyperprior(self) -> Hyperprior:
         """The price of a component, which must rise with the size of the data.
 

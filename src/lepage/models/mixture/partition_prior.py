@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 from lepage.partitions.gibbs import GibbsProcess
 
@@ -37,7 +37,7 @@ def tabulate(prior: GibbsProcess | str, n: int) -> tuple[PartitionPrior, float, 
     return PartitionPrior(0, logs, openings), float(prior.alpha), math.nan
 
 
-@subroutine
+@lean_subroutine
 def log_prior(prior: PartitionPrior, sizes: Ints, alpha: float, theta: float) -> float:
     """The log-probability of the partition, with the log-density of what is learned."""
     n, value = 0.0, -len(sizes) * math.lgamma(1 - alpha)
@@ -54,7 +54,7 @@ def log_prior(prior: PartitionPrior, sizes: Ints, alpha: float, theta: float) ->
     return value + math.lgamma(theta + 1) - math.lgamma(theta + n) - (theta + alpha)
 
 
-@subroutine
+@lean_subroutine
 def learn_prior(
     prior: PartitionPrior, sizes: Ints, alpha: float, theta: float, rng: np.random.Generator
 ) -> tuple[float, float]:

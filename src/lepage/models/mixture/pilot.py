@@ -18,13 +18,19 @@ from lepage.models.mixture.ties import MIN_LEVELS, MIN_WIDTH, levels, unround
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats
 
-AMPLE = 30  # rows for each entry of a covariance; with so many, full ones lose next to nothing
+# Diagonal covariances must raise the evidence by this much a row. Below it, they have more often
+# won by slicing a correlated group than by parting round ones.
+MARGIN = 0.15
+AMPLE = 15  # rows for each entry of a covariance; with so many, diagonal ones cannot gain that much
 MAX_FULL = 64  # columns; past this, full covariances take too long
 MAX_SIZE = 1e130
 NORMAL_IQR = 1.349
 DIGITS = 9  # standardised values are rounded, so that other units give the very same chains
 WILD = 3  # a value this many times the range of the middle 98% beyond it does not set a bend's end
-MAX_BEND, BEND_SPREAD = 12.0, 2.0  # the bound and the normal prior of a bend
+MAX_BEND = 12.0
+# A bend's prior is hyperbolic: about normal while it is slight, and then each unit costs this much
+# log-density. Bends that came cheaper would pass off overlapping groups as one skewed group.
+BEND_PRICE, SLIGHT = 7.0, 1.5
 MIN_ROWS, ROWS_PER_COLUMN = 20, 4  # with fewer, bends would follow chance
 TURNS, STEPS = 12, 8  # turns of the chain and of the bends, and quasi-Newton steps in each
 REFINE = 5  # turns between searches for components that fall in two
@@ -76,7 +82,8 @@ def run_pilot(values: Floats, covariance: str | None, components: str) -> Pilot:
         coordinates = replace(bent, centre=centre, spread=spread)
         return Pilot(coordinates, bent(z)[0], diagonal, evidence)
 
-    return max(thread_map(settle, kinds), key=lambda pilot: pilot.evidence)
+    margin = MARGIN * min(n, FIRST_POINTS)
+    return max(thread_map(settle, kinds), key=lambda p: p.evidence - margin * p.diagonal)
 
 
 def _ends(z: Floats) -> Floats:
@@ -138,8 +145,9 @@ def _fit_bends(z: Floats, coordinates: Coordinates, limits: Floats, chain: Chain
         pull = np.concatenate([a @ b for a, b in zip(pulls, parts, strict=True)], axis=2)
         moved, moved_slopes = coordinates.bent(bends + NUDGE)(z)
         rise = moved_slopes - slopes - scales * pull.reshape(d, n).T * (moved - y)
-        prior = bends / BEND_SPREAD**2
-        return prior @ bends / 2 - value, prior - rise.sum(axis=0) / NUDGE
+        lengths = np.hypot(bends, SLIGHT)
+        price = BEND_PRICE * lengths.sum()
+        return price - value, BEND_PRICE * bends / lengths - rise.sum(axis=0) / NUDGE
 
     bounds, options = np.transpose([-limits, limits]), {"maxiter": STEPS}
     found = minimize(loss, coordinates.bends, jac=True, bounds=bounds, options=options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lepage.data.columns import counted, listing
+from lepage.inference.diagnostics import MIN_ESS
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
+from lepage.models.mixture.agreement import CHAINS, LIMITS, disagreement
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.coordinates import Coordinates
 from lepage.models.mixture.data import Data
@@ -36,7 +38,6 @@ SHOWN_CLUSTERS, SHOWN_COLUMNS = 12, 6  # in the summary
 BENT = 1.0  # the summary names columns whose slopes differ by this much in the logarithm
 TITLES = {"skewed": "skewed Student t", "student-t": "Student t", "normal": "normal"}
 SURE = 0.9
-TIED = 0.1  # the share of rows with one value in a column that earns a note
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -56,7 +57,43 @@ class MixtureFit(Fit):
     _base: NormalInverseWishart | None  # None if it is learned
     _points: Floats  # in the model's coordinates, with one draw of the missing cells
     _owners: Ints  # for each row, the fitted point that stands for it
-    _kept: tuple[Draw, ...]
+    _chains: tuple[tuple[Draw, ...], ...]  # the draws that each chain kept
+    _scouts: tuple[tuple[Draw, ...], ...]  # those of short chains, which only check the others
+
+    @property
+    def _kept(self) -> list[Draw]:
+        return [draw for chain in self._chains for draw in chain]
+
+    @cached_property
+    def disagreement(self) -> pd.Series:
+        """How far the chains differ in the ``clustering``, ``n_clusters`` and the ``density``.
+
+        Each is 0 if they differ only by chance. ``converged`` allows 0.05, 0.1 and 0.25.
+        """
+        counts = [[draw.groups.max() + 1 for draw in scout] for scout in self._scouts]
+        return disagreement(
+            self._chains + self._scouts,
+            [*self.draws["n_clusters"], *map(np.array, counts)],
+            self._data.points,
+            partial(Predictive, prior=self.prior, coordinates=self._coordinates),
+        )
+
+    @property
+    def converged(self) -> bool:
+        """Whether chains that began apart agree on the clustering, its size and the density.
+
+        Four or more chains do if they pass R-hat and ESS, or else if their ``disagreement`` is
+        small. Fewer must pass both checks.
+        """
+        if self.draws["n_clusters"].size <= MIN_ESS:
+            return False
+        if len(self._chains) >= CHAINS:
+            return super().converged or not self._disputed
+        return super().converged and not self._disputed
+
+    @property
+    def _disputed(self) -> list[str]:
+        return list(LIMITS.index[~(self.disagreement <= LIMITS)])
 
     @cached_property
     def partitions(self) -> np.ndarray:
@@ -227,12 +264,11 @@ class MixtureFit(Fit):
             caption: clusters.iloc[:SHOWN_CLUSTERS, : 2 + SHOWN_COLUMNS],
             "Posterior, with 95% intervals": self.table(),
         }
-        if notes := self._convergence_notes():
-            notes.append(
-                "The chains may have settled on different arrangements of components. The "
-                "clustering pools them, so rows on which they differ have a low certainty."
-            )
-        notes += [*self.notes, *self._data_notes()]
+        notes = [
+            *self._convergence_notes(),
+            *self.notes,
+            *data.notes(self.n - 1 - self._owners.max()),
+        ]
         if self.params["n_clusters"] > len(clusters) + 0.5:
             notes.append(
                 f"The draws have {self.params['n_clusters']:.1f} clusters on average (n_clusters). "
@@ -240,6 +276,22 @@ class MixtureFit(Fit):
                 f"{len(clusters)} that the draws agree on."
             )
         return Summary(f"Mixture of {TITLES[self.components]} laws", facts, tables, notes)
+
+    def _convergence_notes(self) -> list[str]:
+        notes = super()._convergence_notes()
+        if self.converged:
+            agreed = (
+                "The chains agree on the clustering, the number of clusters and the density. They "
+                "miss R-hat < 1.01 or ESS > 400, so the table's estimates are rough."
+            )
+            return [agreed] if notes else []
+        if self.draws["n_clusters"].size <= MIN_ESS or not self._disputed:
+            return notes or ["NOT CONVERGED: there are too few draws to tell. Ask for more."]
+        return [
+            f"NOT CONVERGED: chains that began apart differ in {listing(self._disputed)}. Another "
+            "seed may give another answer. The clustering pools the chains, so rows on which they "
+            "differ have a low certainty; more chains make it steadier."
+        ]
 
     def _component_facts(self) -> dict[str, Any]:
         if self.components == "normal":
@@ -250,38 +302,6 @@ class MixtureFit(Fit):
             if (bent := sign * self.bends > BENT).any():
                 facts[f"skewed to the {side}"] = listing(self.bends.index[bent])
         return facts
-
-    def _data_notes(self) -> list[str]:
-        data, notes = self._data, []
-        if not data.used.all():
-            notes.append(
-                "Constant or empty columns are left out of the clusters and the density: "
-                f"{listing(data.names[~data.used])}."
-            )
-        if copies := self.n - 1 - self._owners.max():
-            notes.append(
-                f"Exact copies of other rows count once in the fit, and share their labels: "
-                f"{counted(copies, 'row')}."
-            )
-        if (gaps := np.isnan(data.points)).any():
-            where = listing(data.names[data.used][gaps.any(axis=0)])
-            notes.append(
-                f"Clustered from their other cells: {counted(gaps.any(axis=1).sum(), 'row')} "
-                f"with missing values in {where}."
-            )
-        if blank := gaps.all(axis=1).sum():
-            notes.append(
-                f"Labelled by the clusters' sizes alone: {counted(blank, 'row')} with no value."
-            )
-        ties = np.array(
-            [np.unique(c, return_counts=True, equal_nan=False)[1].max() for c in data.points.T]
-        )
-        if (tied := ties > max(TIED * self.n, 5)).any():
-            notes.append(
-                f"Many rows share a value in {listing(data.names[data.used][tied])}. The model is "
-                "for continuous measurements, and may make a cluster of such rows."
-            )
-        return notes
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {

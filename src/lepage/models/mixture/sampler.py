@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lepage.models.mixture.chain import TRACE, Plan, Room, advance
-from lepage.models.mixture.clusters import empty_clusters
-from lepage.models.mixture.components import empty_components
 from lepage.models.mixture.coordinates import as_blocks, as_rows
 from lepage.models.mixture.missing import impute
 from lepage.models.mixture.model import Model
@@ -64,9 +62,8 @@ class Chain:
         self.incomplete = np.flatnonzero(np.isnan(points).any(axis=1))
         absent = np.isnan(as_blocks(points[self.incomplete], self.model.blocks))
         self.absent = np.moveaxis(absent, 2, 0).copy()
-        x = self.data = as_blocks(np.nan_to_num(points), self.model.blocks)
-        slots = empty_clusters(self.n + 3, x), empty_components(0, x)
-        self.room = Room(np.empty_like(x), np.empty(self.n + 3), *slots, np.arange(self.n))
+        self.data = as_blocks(np.nan_to_num(points), self.model.blocks)
+        self.room = Room.empty(self.data, 0)
 
     def grow(self, size: int) -> None:
         """Work on the first ``size`` points."""
@@ -150,7 +147,7 @@ class Chain:
                 impute(self.data, self.absent, self.incomplete, *state, self.rng)
             if (slots := self.k + max(plan.births, 1)) > len(self.room.components.rows):
                 check_memory(f"A chain with {self.k:,} components", 32 * slots * self.n)
-                self.room = self.room._replace(components=empty_components(2 * slots, self.data))
+                self.room = Room.empty(self.data, 2 * slots)
             rows = slice(done, done + batch)
             done += self._advance(plan, NONE, recorded[rows], trace[rows])
         return trace

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats, Ints
 
 KAPPA, DF, TAIL, ALPHA, THETA = range(5)  # places in ``State.numbers``
@@ -33,7 +33,7 @@ class Draw(NamedTuple):
     numbers: Floats
 
 
-@subroutine
+@lean_subroutine
 def rotate(values: np.ndarray, shift: int, out: np.ndarray) -> None:
     """``out = np.roll(values, -shift)``."""
     cut = len(values) - shift
@@ -42,7 +42,7 @@ def rotate(values: np.ndarray, shift: int, out: np.ndarray) -> None:
             target[i] = source[i]
 
 
-@subroutine
+@lean_subroutine
 def whiten(data: Floats, shift: int, root: Floats, scales: Floats, x: Floats) -> None:
     """Write the data, begun at point ``shift``, whitened by ``root`` and times ``scales``."""
     blocks, width, n = data.shape

@@ -2,13 +2,22 @@
 
 import math
 
-from lepage.numerics.compile import subroutine
+from lepage.numerics.compile import lean_subroutine
 from lepage.numerics.types import Floats
 
 LEAST_PIVOT = 1e-15  # as a share of its diagonal entry; anything smaller is rounding
 
 
-@subroutine
+@lean_subroutine
+def copy_lower(source: Floats, target: Floats) -> None:
+    """Copy the whole lower triangles of an array (block, row, column)."""
+    for g in range(source.shape[0]):
+        for r in range(source.shape[1]):
+            for c in range(r + 1):
+                target[g, r, c] = source[g, r, c]
+
+
+@lean_subroutine
 def factor(a: Floats, m: int) -> float:
     """Turn the lower triangle of a positive definite A into V with A = Vᵀ V; return log det A."""
     total = 0.0
@@ -26,7 +35,7 @@ def factor(a: Floats, m: int) -> float:
     return total
 
 
-@subroutine
+@lean_subroutine
 def solve(v: Floats, b: Floats, m: int) -> None:
     """b ← V⁻¹ b."""
     for r in range(m):
@@ -36,7 +45,7 @@ def solve(v: Floats, b: Floats, m: int) -> None:
         b[r] = rest / v[r, r]
 
 
-@subroutine
+@lean_subroutine
 def solve_transposed(v: Floats, b: Floats, m: int) -> None:
     """b ← V⁻ᵀ b."""
     for r in range(m - 1, -1, -1):

@@ -23,6 +23,7 @@ ROUNDS = 12  # on the first points; later stages start near equilibrium and get 
 GROWTH = 4  # each stage takes in so many times more points
 LAG = 4.0  # a log mass this much lower, beyond its error, is negligible
 EVIDENCE = 3 * ROUND  # iterations whose mean log mass is good to well within its spread
+DEPENDENCE = 2.0  # iterations for each independent estimate of the log mass
 MAX_TRIALS = 100  # for each chain
 
 
@@ -58,7 +59,8 @@ def _catch_up(chains: list[Chain], work: float) -> None:
     for trial in range(MAX_TRIALS):
         means = np.array([each.mean() for each in masses])
         noise = np.median([each.std() for each in masses])
-        lagging = means < means.max() - LAG - noise
+        errors = noise * np.sqrt([DEPENDENCE / len(each) for each in masses])
+        lagging = means + errors < (means - errors).max() - LAG
         settled = not lagging.any() and min(map(len, masses)) >= EVIDENCE
         if settled or sum(chain.work for chain in chains) > limit:
             return

@@ -71,7 +71,8 @@ class GroupChains:
             turn = [states[window % len(states)]]
             some = turn if phase == CLIMB else states
             for state in some:
-                rows, seen = rows + survey.rows(state), seen + 1
+                rows += survey.rows(state)
+                seen += 1
             trust = (phase == TUNE) * seen / (seen + SNAPSHOTS)
             self.guide = survey.surrogate(self.guide, rows / seen, some, trust)
             some = some if len(self.density.free) <= FEW else turn

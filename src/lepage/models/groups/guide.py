@@ -41,26 +41,28 @@ class Survey(Model):
         effects, frame = self.offset(state) - self.layout.offset, problem.frame(theta)
         residuals, scales = problem.residuals(theta)
         reach = REACH * scales * math.exp(min(frame[LOG_WIDTH], frame[GRID_LOG_WIDTH]))
-        counts, shifts = problem.observed.counts, effects + reach * np.c_[[-1.0, 1.0, 0.0]]
+        counts, out = problem.observed.counts, np.empty((4 + len(self.of_noise), problem.n))
 
-        def logs(theta: Floats, count: int) -> Floats:
+        def logs(theta: Floats, side: int) -> Floats:
             checkpoint()
-            thetas = np.tile(theta, (count, 1))
-            centres, log_scales = problem.locate(thetas)
-            own = thetas[:, problem.scale_index :], centres + shifts[:count], log_scales
-            return counts * score_rows(problem.family, density.data.noise, problem.observed, *own)
+            centres, log_scales = problem.locate(theta[None])
+            centres += effects + side * reach
+            own = theta[None, problem.scale_index :], centres, log_scales
+            return (
+                counts * score_rows(problem.family, density.data.noise, problem.observed, *own)[0]
+            )
 
-        out = np.empty((4 + len(self.of_noise), problem.n))
         out[0] = problem.observed.y - residuals + effects
         out[0] += (density.framed(theta) - theta)[0] * density.data.peaked
         with np.errstate(invalid="ignore"):
-            below, above, here = logs(theta, 3)
-            out[1], out[2] = (above - below) / (2 * reach), (2 * here - above - below) / reach**2
+            out[1], out[2] = logs(theta, 1), logs(theta, -1)
+            out[1], out[2] = out[1] - out[2], 2 * logs(theta, 0) - out[1] - out[2]
+            out[1] /= 2 * reach
+            out[2] /= reach**2
             out[3] = counts / scales**2
             nudged = density.theta(state.point + NUDGE * np.eye(len(state.point))[self.of_noise])
             for own, other in zip(out[4:], nudged, strict=True):
-                below, above = logs(other, 2)
-                own[:] = (out[1] - (above - below) / (2 * reach)) / NUDGE
+                own[:] = (out[1] - (logs(other, 1) - logs(other, -1)) / (2 * reach)) / NUDGE
         out[~np.isfinite(out)] = 0.0
         return out
 

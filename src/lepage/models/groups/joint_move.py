@@ -5,7 +5,8 @@ together. So the coarser terms and the coefficients move as one vector, and carr
 effects along, to where the surrogate likelihood wants them. The rows of workers who stay then feel
 nothing. The mass matrix is the surrogate's precision of that vector.
 
-Only terms with one effect in a group take part.
+Only terms with one effect in a group take part. The move's products of vectors avoid BLAS, whose
+threads would spin beside the chains'.
 """
 
 import math
@@ -127,7 +128,7 @@ class JointMove:
             if model.ask(*given, state.point, False, spare) == -math.inf:
                 return -math.inf, np.zeros(self.spread.shape[1])
             slopes, pull = self.matrix_t @ chain.seen[D_CENTRE], precisions * there[count:]
-            value = chain.seen[LOGLIK] @ chain.counts - 0.5 * pull @ there[count:]
+            value = np.sum(chain.seen[LOGLIK] * chain.counts) - 0.5 * np.sum(pull * there[count:])
             slopes[count:] -= pull
             for j, k in enumerate(self.slopes):
                 prior = log_prior(chain.data.priors[k], there[j])
@@ -146,7 +147,7 @@ class JointMove:
             momentum += kick * slopes
             if not np.isfinite(value + slopes.sum()):
                 return 0.0
-        error = 0.5 * (momentum @ self.mass.solve(momentum) - normal @ normal) - value + first
+        error = 0.5 * np.sum(momentum * self.mass.solve(momentum) - normal**2) - value + first
         acceptance = 1.0 if error <= 0 or (climbing and value > first) else math.exp(-error)
         if rng.random() < acceptance:
             own, *others = np.split(move, np.cumsum([count, *map(len, effects[:-1])]))

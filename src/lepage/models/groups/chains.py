@@ -120,8 +120,9 @@ class GroupChains:
             out = np.empty((rows.stop - rows.start, width))
             for _ in range(pieces):
                 before, seed = _copy(state), rng.bit_generator.state
+                where: Any = phase, int(self.done[chain]), each
                 checkpoint()
-                while not sweep(*given, phase, int(self.done[chain]), each, *work, rng, out):
+                while not sweep(*given, *where, *work, rng, out):  # type: ignore[call-arg]
                     checkpoint()
                     self.density.supply()
                     rng.bit_generator.state = seed  # draws must not depend on what was ready

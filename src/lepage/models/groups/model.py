@@ -1,7 +1,7 @@
 """A grouped model as the compiled moves take it, and memory for them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ from lepage.numerics.pointers import address_of
 from lepage.numerics.threads import checkpoint
 from lepage.numerics.types import Floats, Ints
 
+KEPT_ROWS = 50_000  # up to which a chain keeps its memory, as making it takes longer than a pass
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -41,6 +43,7 @@ class Model:
     coded: list[Coded]
     layout: Layout
     first: State
+    _chains: dict[int, Any] = field(default_factory=dict)  # by state; those last as long as this
 
     @cached_property
     def of_noise(self) -> Ints:
@@ -89,7 +92,10 @@ class Model:
 
     def chain(self, state: State) -> Any:
         """With memory of its own. Its point and θ are the state's."""
-        return self._chain(state, *self._addresses)
+        chain = self._chains.get(id(state)) or self._chain(state, *self._addresses)
+        if self.density.problem.n <= KEPT_ROWS:
+            self._chains[id(state)] = chain
+        return chain
 
     def _chain(self, state: State, at: Addresses, predictor: int, observe: int) -> Any:
         data, (_, q, count) = self.density.data, state.effects.shape

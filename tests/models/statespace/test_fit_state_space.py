@@ -330,6 +330,34 @@ def test_a_back_test_scores_each_value_by_an_earlier_fit():
         fit_state_space(y[:40], **options).backtest()
 
 
+def test_a_swell_that_passes_by_degrees_is_no_burst():
+    y = np.cumsum(np.random.default_rng(0).normal(0, 0.3, 400))
+    y[200:214] += [5, 7, 9, 11, 13, 15, 16, 15, 13, 11, 9, 7, 4.5, 2]
+    y[300:308] += 16
+    states = fit_state_space(
+        y, state_noise=Stable(1.7, scale=0.7), observation_noise=Stable(1.5, scale=0.05)
+    ).states
+    assert states.state_median[206] == pytest.approx(y[206], abs=0.5)
+    assert states.state_median[304] == pytest.approx(y[304] - 16, abs=2)
+
+
+def test_slight_chances_do_not_add_up_to_a_jump():
+    y = np.random.default_rng(0).normal(size=300) + 0.5 * np.arange(300)
+    fit = fit_state_space(
+        y, state_noise=Stable(1.1, 0.9, 0.4, 0.05), observation_noise=Stable(1.9, scale=0.3)
+    )
+    states = fit.model.smooth(0.3 * y + 0.25 * np.arange(300), threshold=2, rng=0)
+    assert states.jump_probability.sum() > 3 > np.sum(states.events()["kind"] == "jump")
+
+
+def test_a_year_of_weeks_does_not_drift():
+    weeks = pd.date_range("1980", periods=1500, freq="W")
+    season = 3 * np.sin(4 * np.pi * (weeks - weeks[0]).days.to_numpy() / 365.2425)
+    y = pd.Series(season + np.random.default_rng(0).normal(size=1500), weeks)
+    fit = fit_state_space(y, state_noise=0.01, observation_noise=1.0)
+    assert fit.season.to_numpy() == pytest.approx(season, abs=0.25)
+
+
 def test_a_normal_observation_is_never_an_outlier():
     level = 30.0 * (np.abs(np.arange(100) - 41) < 2)
     y = level + np.random.default_rng(0).normal(size=100)

@@ -18,6 +18,7 @@ from lepage.numerics.types import Bools, Floats
 TRACE = 0.02  # the least probability with which a row shares in a jump whose time is in doubt
 RETURNED = 0.3  # an excursion has ended when the signal is back within this share of its peak
 WILD = 5.0  # times the noise, and the usual movement over as many rows: chance seldom goes so far
+ABRUPT = 0.6  # the share of a burst's way out and back that is made by jumps
 ARRIVED = 2 / 3  # a jump that is spread over rows is dated when this share of it is over
 
 
@@ -45,13 +46,16 @@ def _shocks(system: System, data: Observations, figures: Figures, ahead: int) ->
 
 
 def _jumps(chance: Floats, shocks: Floats, probability: float) -> list[slice]:
-    """Runs of moves in one direction that hold a jump with more than this probability."""
-    found = runs(chance > min(TRACE, probability), np.sign(shocks))
+    """Runs of moves in one direction that hold a jump with more than this probability.
+
+    Only a chance above the usual one counts, which would add up to a jump in any long run.
+    """
+    found = runs(chance > min(TRACE + np.median(chance), probability), np.sign(shocks))
     return [run for run in found if min(chance[run].sum(), 1) > probability]
 
 
 def find_bursts(system: System, data: Observations, figures: Figures, longest: int) -> Bools:
-    """The rows of excursions that begin with a jump and are over within ``longest`` rows."""
+    """The rows of excursions that are mostly jumps, and are over within ``longest`` rows."""
     shocks = _shocks(system, data, figures, 0)
     path, inside = np.cumsum(shocks), np.zeros(len(shocks), bool)
     lags = range(1, min(longest, len(path) - 1) + 1)
@@ -71,7 +75,10 @@ def find_bursts(system: System, data: Observations, figures: Figures, longest: i
             rows + 1 < len(away) and moving[jump.start + rows + 1] and away[rows + 1] < away[rows]
         ):
             rows += 1
-        if peak[rows] > WILD * max(usual[rows - 1], system.observation_noise[0].unit):
+        # A fault comes and goes by jumps. Weather may pass as quickly, but by degrees.
+        leaps = np.abs(shocks * moving)[jump.start :][: rows + 1].sum()
+        wild = peak[rows] > WILD * max(usual[rows - 1], system.observation_noise[0].unit)
+        if wild and leaps > ABRUPT * 2 * peak[rows]:
             inside[jump.start : jump.start + rows] = True
     return inside
 

@@ -11,13 +11,14 @@ from lepage.data.seasons import seasonal_periods
 from lepage.numerics.checks import as_floats, check_count
 from lepage.numerics.types import Bools, Floats
 
-Harmonics = tuple[tuple[int, int], ...]
+Harmonics = tuple[tuple[float, int], ...]
 """Pairs (period, multiple): waves of that many cycles in a period."""
 
 HARMONICS = 12  # most in a season: they make any pattern of 24 steps, and each slows the filter
 LEAST_CYCLES = 3  # with fewer, a season cannot be told from outliers
 NEIGHBOURS = 15  # frequencies on each side that show the noise round a seasonal one
 EVIDENCE = 4.0  # by which a season must pass Schwarz's criterion: noise does so 1 time in 1,000
+YEARS = {52: 365.2425 / 7, 365: 365.2425}  # no other cycle of a calendar has so many steps
 VISIBLE = 0.1  # least size of a pattern on the observed rows, as a share of its size on all rows
 
 
@@ -35,7 +36,7 @@ class Regressors:
     basis: Floats | None = None
 
     @property
-    def periods(self) -> list[int]:
+    def periods(self) -> list[float]:
         return sorted({period for period, _ in self.harmonics})
 
     def waves(self, first: int, count: int) -> Floats:
@@ -109,13 +110,13 @@ def find_harmonics(season: Any, y: Floats, times: pd.Index) -> Harmonics:
         period = check_count("season, unless it is 'auto' or None,", season, 2)
         if 2 * period > len(y):
             raise ValueError(f"a season of {period:,} needs two cycles, not {len(y):,} steps")
-    found: list[tuple[int, int]] = []
-    for length in [period] if given else seasonal_periods(times):
+    found: list[tuple[float, int]] = []
+    for length in [period] if given else _calendar_periods(times):
         if not given and LEAST_CYCLES * length > len(y):
             break
         # A longer period has the harmonics of those that divide it.
         multiples = [
-            k for k in range(1, length // 2 + 1) if all(k * p != j * length for p, j in found)
+            k for k in range(1, int(length / 2) + 1) if all(k * p != j * length for p, j in found)
         ][: HARMONICS - len(found)]
         if not multiples:
             break
@@ -128,21 +129,28 @@ def find_harmonics(season: Any, y: Floats, times: pd.Index) -> Harmonics:
     return tuple(found)
 
 
+def _calendar_periods(times: pd.Index) -> list[float]:
+    """With a year of weeks or days at its true length: whole steps would drift over the years."""
+    return [YEARS.get(period, period) for period in seasonal_periods(times)]
+
+
 def find_changing(harmonics: Harmonics, y: Floats) -> Harmonics:
     """Those that grow or shift steadily, as the season of a growing series does."""
     found = []
     for period, multiple in harmonics:
-        cycles = _changes(y, period).reshape(-1, period)
-        rest = (cycles - cycles.mean(axis=0)).ravel()
+        changes = _changes(y, period)
+        spectrum = np.fft.rfft(changes)
+        spectrum[:: round(len(changes) / period)] = 0  # the steady season
+        rest = np.fft.irfft(spectrum, len(changes))
         gain = _peaks(rest * np.linspace(-1, 1, len(rest)), period, [multiple])[0] - np.log(len(y))
         found += [(gain, (period, multiple))] if gain > 0 else []
     best = sorted(found, reverse=True)[: HARMONICS - len(harmonics)]
     return tuple(harmonic for _, harmonic in best) if sum(g for g, _ in best) > EVIDENCE else ()
 
 
-def _changes(y: Floats, period: int) -> Floats:
+def _changes(y: Floats, period: float) -> Floats:
     """Over whole cycles, round 0. Jumps and outliers are clipped, but never one in each cycle."""
-    changes = np.diff(y, prepend=np.nan)[len(y) % period :]
+    changes = np.diff(y, prepend=np.nan)[-round(len(y) // period * period) :]
     if np.isnan(changes).all():
         return np.zeros(len(changes))
     share = min(0.03, 0.5 / period)
@@ -150,13 +158,13 @@ def _changes(y: Floats, period: int) -> Floats:
     return np.nan_to_num(changes - np.nanmean(changes))
 
 
-def _peaks(changes: Floats, period: int, multiples: list[int]) -> Floats:
+def _peaks(changes: Floats, period: float, multiples: list[int]) -> Floats:
     """The periodogram at these harmonics, over its level at frequencies nearby.
 
     Each is about the gain in log-likelihood from its harmonic, and exponential without one.
     """
     power = np.abs(np.fft.rfft(changes)) ** 2
-    cycles, ratios = len(changes) // period, []
+    cycles, ratios = round(len(changes) / period), []
     others = np.flatnonzero(np.arange(len(power)) % cycles)
     for k in multiples:
         near = others[np.argsort(np.abs(others - k * cycles))[: 2 * NEIGHBOURS]]

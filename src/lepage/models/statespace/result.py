@@ -180,7 +180,7 @@ class StateSpaceFit(Fit):
         if periods := self._data.regressors.periods:
             swing = np.ptp(self._data.effects().get("season", 0.0))
             facts["season"] = (
-                f"{' and '.join(map(str, periods))} steps, with a range of {swing:.4g}"
+                f"{' and '.join(map('{:.5g}'.format, periods))} steps, with a range of {swing:.4g}"
             )
         if self.surrogate_error:
             facts["error of the estimates"] = f"{self.surrogate_error:.2f} stderr (measured)"

@@ -115,6 +115,9 @@ def maximum_likelihood(marginal: Marginal, starts: list[Floats]) -> tuple[Margin
     # The gain is half the squared distance from the top, in standard errors.
     fine, tolerance = (ascent(0, 0.02), 1e-7) if marginal.exact else (ascent(0, 1.0), 0.1)
     top, curvature = fine.climb(rough.point, tolerance, True, curvature)
+    if not (top.converged or marginal.exact):  # the filter's roughness can hide a flat top
+        fine = ascent(1, 1.0)
+        top, curvature = fine.climb(top.point, tolerance, True, curvature)
     # A state that cannot jump may be far from true, and the slopes' products are then no guide.
     if marginal.template.jumps and marginal.data.n >= LONG:
         return marginal, top

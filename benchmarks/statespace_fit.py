@@ -90,7 +90,26 @@ def speed(rng):
         row(f"{steps:,} steps", *map(duration, seconds), seconds[0] / seconds[1])
 
 
+def two_states(rng):
+    heading("Posterior with jumps in two states at 200 steps, CPU time: against a local level")
+    move, error = lp.Stable(1.5, scale=0.5), lp.Stable(1.7)
+    models = {
+        "local-level": lp.StateSpace.local_level(move, error),
+        "local-trend": lp.StateSpace.local_trend([move, lp.Stable(1.6, scale=0.05)], error),
+        "langevin": lp.StateSpace.langevin(move, error, damping=0.2),
+    }
+    seconds = {}
+    for kind, model in models.items():
+        y, start = model.simulate(200, rng=rng).y, time.process_time()
+        lp.fit_state_space(y, kind, rng=rng)
+        seconds[kind] = time.process_time() - start
+    level = seconds.pop("local-level")
+    for kind, own in seconds.items():
+        row(kind, duration(own), duration(level), own / level)
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(options().seed)
     accuracy(generator)
     speed(generator)
+    two_states(generator)

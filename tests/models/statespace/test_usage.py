@@ -79,10 +79,15 @@ def test_a_forecast_has_the_exact_stable_law():
 @pytest.mark.parametrize(("alpha", "beta"), [(1.2, 0.0), (1.5, 0.5), (1.9, -0.3)])
 def test_a_shortfall_is_right_by_default_at_any_horizon(alpha, beta):
     model = StateSpace.local_level(Stable(alpha, beta, 0, 1, "S1"), Stable(alpha), (3.0, 0.0))
-    found, steps = model.filter([3.0], rng=0).forecast(30, rng=0).expected_shortfall(), [1, 5, 30]
+    forecast, steps = model.filter([3.0], rng=0).forecast(30, rng=0), [1, 5, 30]
+    found = forecast.expected_shortfall()
     laws = [Stable(alpha, beta * h / (h + 1), 3, (h + 1) ** (1 / alpha), "S1") for h in steps]
     exact = [law.expected_shortfall(0.01) for law in laws]
     assert found.iloc[np.subtract(steps, 1)].to_numpy() == pytest.approx(exact, rel=0.015)
+    mass = np.sum(np.arange(1.0, 31) ** alpha)  # a move counts in each later step
+    total = Stable(alpha, beta * mass / (mass + 30), 90, (mass + 30) ** (1 / alpha), "S1")
+    found = forecast.total().expected_shortfall().iloc[-1]
+    assert found == pytest.approx(total.expected_shortfall(0.01), rel=0.015)
 
 
 def test_only_a_heavy_side_has_an_infinite_shortfall():

@@ -22,9 +22,12 @@ LENGTHS = 0.4, 5.0  # of that one, between which it holds: shorter is cheap, and
 AFTER_NOISE = Grid(octaves=0.5, sds=1.0, light=4e-3, least=6e-6, power=2.0)
 AFTER_OBSERVATION = Grid(octaves=1.2, sds=1.3, light=4e-4, least=4e-5, power=2.0)
 ORDINARY = 2.0  # a step's log-density may fall this far below the median, and be no surprise
+SLOW_GAIN = 0.1  # the worth that the jumps of one step may have, though no surprise follows
 USUAL_JUMP = 2e-3  # a jump's chance in a step, down to which it is far from negligible
 RAREST = 1e-8  # the factor on what is negligible for a state that hardly ever jumps
-NORMAL_STATE = 1.7  # the factor on the fineness for a normal state, which is cheap
+# A state that jumps less often than this forgets slowly, and so do the errors of merging it. Its
+# filter is finer, by up to this factor.
+FREQUENT_JUMP, STEADY = 0.05, 1.7
 REACH = 3.0  # of a noise's mixture, in ranges of the data
 STRETCH = 2000  # steps between returns to Python
 _NONE = np.empty((0, 0))
@@ -89,24 +92,29 @@ class Filter:
         self, system: System, series: Series, resolution: Resolution, tilt: Floats = _NONE
     ) -> None:
         length, jumps, moving = len(series.y), system.jumps, len(system.mean)
-        fineness = resolution.fineness * (1.0 if jumps else NORMAL_STATE)
-        fineness *= min(max(length / UNIT_LENGTH, LENGTHS[0]), LENGTHS[1]) ** 0.25
+        share = min(max(length / UNIT_LENGTH, LENGTHS[0]), LENGTHS[1])
+        fineness = resolution.fineness * share**0.25
         if system.damping is not None:  # a normal kick is exact in one window
             system = replace(system, windows=resolution.windows if jumps else 1)
         self.system, self.series, self.tilt = system, series, tilt
-        self.terms, jump = _terms(system, series, fineness)
+        self.terms, chances = _terms(system, series, fineness * (1.0 if jumps else STEADY))
         self.capacity = 2 if system.normal else resolution.capacity
         views, terms = moving if jumps else min(moving, 2), int(np.diff(self.terms.start).max())
         self.work = new_work(self.capacity, series.rows.shape[2], views, terms)
         # A normal state that lags behind the data catches up only through unlikely components.
         # One that seldom jumps must likewise keep its jumps, until many observations have judged.
-        rarity = min(max(jump / USUAL_JUMP, RAREST), 1.0) if jumps else 1e-250
+        rarity = min(max(chances.sum() / USUAL_JUMP, RAREST), 1.0) if jumps else 1e-250
+        steady = min(max(FREQUENT_JUMP / (chances.sum() + 1e-300), 1) ** 0.25, STEADY)
+        fineness *= steady ** (1 / views) if jumps else STEADY  # each view multiplies the classes
         power, small = (
             min(2.0, max(min(w.powers) for w in system.state_noise)),
             rarity / fineness**4,
         )
+        # A small jump shows too slowly to cause a surprise, and gains the more the rarer it is.
+        rare = [chance for chance, w in zip(chances, system.moves, strict=True) if w.heavy] or [1.0]
+        gains = [math.e + SLOW_GAIN / max(chance, 1e-300) for chance in (rare[0], min(rare))]
         self.grids: Any = tuple(
-            Grid(octaves / fineness, sds / fineness, light * small, least * small, power)
+            Grid(octaves / fineness, sds / fineness, light * small, least * small, power, *gains)
             for octaves, sds, light, least, *_ in (AFTER_NOISE, AFTER_OBSERVATION)
         )
         surveyed = jumps and series.surprise is not None
@@ -186,8 +194,8 @@ def _lags(system: System, series: Series) -> Floats:
     )
 
 
-def _terms(system: System, series: Series, fineness: float) -> tuple[Terms, float]:
-    """Also the chance that the state moves a signal by more than the observations' noise."""
+def _terms(system: System, series: Series, fineness: float) -> tuple[Terms, Floats]:
+    """Also the chance that each source moves a signal by more than the observations' noise."""
     y, gaps, rows = series[:3]
     reach, fineness = REACH * float(np.nanmax(y) - np.nanmin(y)), math.sqrt(fineness)
     moves, effects = system.moves, np.ones(len(system.moves))
@@ -202,13 +210,12 @@ def _terms(system: System, series: Series, fineness: float) -> tuple[Terms, floa
         for noise, effect in zip(moves, effects, strict=True)
     ]
     unit = min(noise.unit for noise in system.observation_noise)
-    jump = sum(
-        part.weight[part.var * effect**2 > unit**2].sum()
+    chances = [
+        part.weight @ (part.var * effect**2 > unit**2) * noise.heavy
         for noise, part, effect in zip(moves, parts, effects, strict=True)
-        if noise.heavy
-    )
+    ]
     for noise in system.observation_noise:
         standard = noise.normals(reach / noise.scale if noise.heavy else 0, fineness)
         parts.append(noise.in_units(standard).scaled(noise.loc, noise.unit))
     start = np.cumsum([0, *(len(part.var) for part in parts)])
-    return Terms._make([*map(np.concatenate, zip(*parts, strict=True)), start]), float(jump)
+    return Terms._make([*map(np.concatenate, zip(*parts, strict=True)), start]), np.array(chances)

@@ -31,7 +31,8 @@ class Grid(NamedTuple):
 
     If later data fell on a child that is w times as far and wide as the heaviest, and z of its own
     sds away, it would spare the others a jump and so gain the factor z·w^``power``. Its *worth* is
-    its weight times that gain, or times ``most_gain`` if that is less. A child has a wider class
+    its weight times that gain, which is at most ``most_gain`` in the first view, and
+    ``later_gain`` in the others. A child has a wider class
     if it is worth under ``light``, and is dropped under ``least``.
     """
 
@@ -41,6 +42,7 @@ class Grid(NamedTuple):
     least: float
     power: float
     most_gain: float = math.inf
+    later_gain: float = math.inf
 
 
 class Components(NamedTuple):
@@ -120,13 +122,14 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
             var[c] = views[own, f, 1] + spreads[c] * views[own, f, 2] * views[own, f, 2]
         # A float's bits stand for its logarithm, which is near enough and several times faster.
         middle, origin = centre[best], to_bits(var[best] + 1e-300)
+        most = grid.later_gain if f else grid.most_gain
         for c in range(count):
             centre[c] -= middle
             square = to_bits(var[c] + centre[c] * centre[c])
             log_gain = grid.power * max(square - origin, 0) + (square - to_bits(var[c]))
-            worth[c] += from_bits(int(_ONE + min(log_gain / 2, _ONE)))
+            worth[c] += min(from_bits(int(_ONE + min(log_gain / 2, _ONE))), most)
     for c in range(count):
-        worth[c] = mass[c] * min(worth[c], grid.most_gain)
+        worth[c] *= mass[c]
         tier = np.ceil((to_bits(grid.light) - to_bits(worth[c])) / (TIER_OCTAVES * _OCTAVE))
         tier = min(max(tier, 0.0), TIERS)
         keys[c], width[c] = int(tier), from_bits(int(_ONE + tier * _OCTAVE))
@@ -179,8 +182,8 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
 @lean_inline
 def coarser(grid: Grid) -> Grid:
     """The grid to try when the classes outgrow the room."""
-    octaves, sds, light, least, power, most_gain = grid
-    return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power, most_gain)
+    octaves, sds, light, least, power, most, later = grid
+    return Grid(1.25 * octaves, 1.25 * sds, 2 * light, 4 * least, power, most, later)
 
 
 @lean_inline
@@ -190,11 +193,13 @@ def alerted(grid: Grid, surprise: float) -> Grid:
     No child can gain much more than that. Before a great surprise, several rare events together
     may gain more than each would, so lighter children count.
     """
+    octaves, sds, light, least, power, most, later = grid
+    care, gain = math.exp(CARE * min(surprise, MOST_CARE)), math.exp(surprise)
     if math.isnan(surprise):
-        return grid
-    octaves, sds, light, least, power, _ = grid
-    care = math.exp(CARE * min(surprise, MOST_CARE))
-    return Grid(octaves, sds, light / care, least / care, power, math.exp(1 + surprise) / care)
+        care, gain = 1.0, math.inf
+    return Grid(
+        octaves, sds, light / care, least / care, power, most * gain / care, later * gain / care
+    )
 
 
 @lean_inline

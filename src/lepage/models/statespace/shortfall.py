@@ -50,8 +50,8 @@ class Future:
         earlier = np.array(powers[:-1])
         return np.array(powers[1:]), np.cumsum(earlier @ offset, axis=0), earlier @ loading
 
-    def sorted_values(self, size: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """For each step, values of equal weight with the right mean in each tail."""
+    def sorted_values(self, size: int, summed: bool, rng: np.random.Generator) -> Iterator[Floats]:
+        """For each step or running sum, values of equal weight with the right mean in each tail."""
         system, (carried, drift, effects) = self.end.system, self._responses()
         moves, error = system.moves, system.observation_noise[self.series]
         state = rng.permutation(self.end.draw(size, rng)[1])
@@ -64,13 +64,21 @@ class Future:
         # The columns past the sources are the times of kicks, and count only if those are normal.
         light = [k for k in range(effects.shape[2]) if not moves[k % len(moves)].heavy]
         normal, errors = rng.standard_normal(size), rng.permutation(means[error])
+        weights, signal = np.zeros((len(self.rows), effects.shape[2])), np.zeros(size)
         for step, row in enumerate(self.rows):
             checkpoint()
-            weights = row @ effects[: step + 1]
-            values = state @ (row @ carried[step]) + row @ drift[step] + self.known[step]
-            values += error.loc + error.scale * errors + np.linalg.norm(weights[:, light]) * normal
+            if not summed:
+                weights[:step], signal[:] = 0.0, 0.0
+            weights[: step + 1] += row @ effects[step::-1]  # by the time of the draw
+            signal += (
+                state @ (row @ carried[step]) + row @ drift[step] + self.known[step] + error.loc
+            )
+            values = signal + np.linalg.norm(weights[: step + 1, light]) * normal
+            values += error.scale * (
+                _stable_sum(error, np.ones(step + 1), errors) if summed else errors
+            )
             for noise, sign, draws in parts:
-                sizes = np.maximum(sign * weights[:, own[noise]], 0)
+                sizes = np.maximum(sign * weights[: step + 1, own[noise]], 0)
                 values += sign * _stable_sum(noise, sizes, draws) if sizes.any() else 0.0
             yield np.sort(values)
 
@@ -87,7 +95,7 @@ def _strata(noise: Source, size: int) -> Floats:
 
 def _stable_sum(noise: Source, weights: Floats, draws: Floats) -> Floats:
     """Values of Σ weight·Z, from ``draws`` of one Z. Skew moves the sum's S0 location."""
-    alpha, beta = noise.shapes
+    alpha, beta = noise.shapes or (2.0, 0.0)
     alpha = alpha if abs(alpha - 1) > 1e-7 else 1 + 1e-7
     scale = np.sum(weights**alpha) ** (1 / alpha)
     return scale * draws + beta * math.tan(math.pi * alpha / 2) * (scale - weights.sum())
@@ -102,14 +110,18 @@ class StateForecast(Forecast):
     _answers: dict[Any, Floats] = field(init=False, default_factory=dict)
 
     def _shortfalls(self, p: float, tail: str) -> Floats:
-        if self.summed:
+        first = self.futures[0]
+        if self.summed and not first.end.system.observation_noise[first.series].stable:
             return super()._shortfalls(p, tail)
         if (p, tail) not in self._answers:
             upper, rng = tail == "upper", np.random.default_rng(self.seed)
             size = 2 * math.ceil(min(IN_TAIL / p / len(self.futures), MOST_STRATA) / 2)
             values = np.array(
                 [
-                    [tail_mean(step, p, upper) for step in future.sorted_values(size, rng)]
+                    [
+                        tail_mean(step, p, upper)
+                        for step in future.sorted_values(size, self.summed, rng)
+                    ]
                     for future in self.futures
                 ]
             )

@@ -364,3 +364,36 @@ def test_later_regressors_are_matched_by_date_and_may_be_missing():
     pd.testing.assert_series_equal(
         fit.logpdf(y[590:], x[590:].mask(missing)), expected.mask(missing)
     )
+
+
+@pytest.mark.parametrize("tail", ["lower", "upper"])
+def test_the_shortfall_allows_for_the_uncertainty_of_the_parameters(tail):
+    """A short normal sample's next value, and the sum of its next n, have Student's law."""
+    y, n = np.random.default_rng(0).normal(size=15), 15
+    priors = {"Intercept": (0, 1e3), "noise_scale": stats.loguniform(1e-3, 1e3)}
+    fit = lp.autoregress(y, 0, noise="normal", volatility="constant", priors=priors, rng=0)
+    table = fit.forecast(n, rng=0).total().table(p=0.025, tail=tail)
+    for steps in (1, n):
+        law = stats.t(n - 1, steps * y.mean(), y.std(ddof=1) * np.sqrt(steps + steps**2 / n))
+        ends = {"lb": law.isf(0.025)} if tail == "upper" else {"ub": law.ppf(0.025)}
+        found = table["expected_shortfall"].iloc[steps - 1] - law.mean()
+        assert found == pytest.approx(law.expect(**ends, conditional=True) - law.mean(), rel=0.04)
+
+
+@pytest.mark.parametrize("tail", ["lower", "upper"])
+def test_a_simulated_shortfall_is_the_mean_of_the_paths_beyond_the_value_at_risk(tail):
+    y = simulate([0.8], lp.StudentT(8), n=40)
+    fit = lp.autoregress(y, 1, noise="student-t", fixed={"noise_df": 8}, rng=0)
+    forecast, sign = fit.forecast(5, rng=0), 1 if tail == "lower" else -1
+    ordered, limit = np.sort(sign * forecast.paths.iloc[-1]), forecast.value_at_risk(0.025, tail)
+    beyond = sign * ordered[: len(ordered) // 40].mean() - limit.iloc[-1]
+    found = forecast.expected_shortfall(0.025, tail)
+    assert (found - limit).iloc[-1] == pytest.approx(beyond, rel=0.1)
+    assert np.allclose(forecast.table(p=0.025, tail=tail)["expected_shortfall"], found)
+
+
+def test_a_late_value_without_a_logarithm_does_not_stop_the_back_test():
+    y = np.exp(np.cumsum(np.random.default_rng(0).normal(0.04, 0.1, 160)))
+    assert ml(y[:80]).model.structure.log
+    y[-5] = 0
+    assert np.isfinite(ml(y).backtest(80, refits=2, rng=0).scores["student-t"]).all()

@@ -41,6 +41,8 @@ class Refits(Subject):
         method: str,
         made: Callable[..., Any],
     ) -> None:
+        if options.log is None and history.series.min() <= 0:  # a later value has no logarithm
+            options = replace(options, log=False)
         self.history, self.options, self.made = history, options, made
         self.method, self.how = Method(method), f"method {method!r}"
         self.design = cache(history.design)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from lepage.data.columns import counted, show_time
 from lepage.inference.rows import Observed, exact_noise, score_rows
-from lepage.models.forecasting.outlook import tail_mean
 from lepage.models.forecasting.process import Process
+from lepage.models.forecasting.shortfall import mixed, of_law, tail_mean
 from lepage.models.forecasting.strata import stratified, tail_strata
 from lepage.models.forecasting.verdict import Backtest
 from lepage.models.model_fit import ModelFit
@@ -78,11 +78,18 @@ def _one_step(process: Process, y: Floats, risks: Floats, upper: bool, rng: Any)
         # A value that has a probability of its own takes a random place within that.
         chances = np.exp(scores) * np.where(np.isinf(widths), 1, widths)
         places = np.maximum(places - chances * rng.random(len(y)), 0)
-    shortfalls = []
-    for p in risks:
-        shocks = tail_strata(process.noises, p, 1 if process.plain else 32, upper)[:, None]
-        shortfalls.append(np.median(process.shown(process.next_values(shocks)).mean(axis=2), 0))
+    shortfalls = [_shortfall(process, p, upper) for p in risks]
     return np.array([places, scores - own if process.log else scores, *shortfalls])
+
+
+def _shortfall(process: Process, p: float, upper: bool) -> Floats:
+    """Of the next value, by starting time; the draws' median if it is not shown as it is."""
+    if process.plain:
+        parts = of_law(process.law(), p, upper)
+        parts[0, process.powers()[:, int(upper)] <= 1] = math.inf if upper else -math.inf
+        return mixed(parts, upper)
+    shocks = tail_strata(process.noises, p, 32, upper)[:, None]
+    return np.median(process.shown(process.next_values(shocks)).mean(axis=2), 0)
 
 
 def _several_steps(

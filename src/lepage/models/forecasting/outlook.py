@@ -15,9 +15,10 @@ import pandas as pd
 
 from lepage.inference.estimate import Estimate
 from lepage.inference.predictive import Predictive
-from lepage.models.forecast import BATCHES, Forecast
+from lepage.models.forecast import BATCHES, RISK, Forecast
 from lepage.models.forecasting.process import Process
-from lepage.models.forecasting.strata import stratified, tail_strata
+from lepage.models.forecasting.shortfall import mixed, of_law, of_paths
+from lepage.models.forecasting.strata import stratified
 from lepage.models.forecasting.sums import StableSums
 from lepage.numerics.checks import check_count, check_memory
 from lepage.numerics.progress import progress
@@ -28,10 +29,7 @@ VALUES = 4_000_000  # paths times steps, by default; and the most that are kept 
 PATHS = 10_000, 400_000  # least and most by default; the most give a 1% shortfall to within 1%
 TAIL_STRATA = 5  # the fewest for each draw, beyond the rarest quantile
 FEWEST_DRAWS = 20  # that are left when a rare quantile needs many strata
-DRAWS, VAGUE_BELOW = (
-    (200, 400),
-    2000,
-)  # of the parameters: the more, if so few rows leave them vague
+DRAWS, VAGUE_BELOW = (200, 400), 2000  # of the parameters: the more, if few rows leave them vague
 POOL = 16_000  # from which they are taken
 KEPT_STEPS = 24  # whose tables of the cdf are kept
 
@@ -170,23 +168,49 @@ class Outlook(Forecast):
             self._answers[key] = values
         return self._answers[key].copy()
 
-    def _shortfalls(self, p: float, tail: str) -> Floats:
+    def _by_draw(self, p: float, tail: str) -> Floats:
+        """Each draw's shortfall, and its part of the mixture's margin, (2, draw, step)."""
         if (p, tail) not in self._answers:
             self._check_rarest(p)
             upper, endless = tail == "upper", math.inf if tail == "upper" else -math.inf
             if self._simulated:
-                values = np.transpose([tail_mean(v, p, upper) for v in self._sorted(p)])
-                draws = self._shape(p)[0]
+                steps, draws = [of_paths(v, p, upper) for v in self._sorted(p)], self._shape(p)[0]
             else:
-                means = ((law, tail_strata(law.noises, p, 1, upper)) for law in self._known())
-                values = np.hstack([law.centres + law.scales * mean for law, mean in means])
-                draws = slice(None)
-            values[self.process.powers()[draws, int(upper)] <= 1, 0] = endless
-            values[self.tail_index[draws, int(upper)] <= 1, 1:] = endless
+                steps, draws = [of_law(law, p, upper) for law in self._known()], slice(None)
+            values = np.concatenate(steps, axis=2)
+            values[0, self.process.powers()[draws, int(upper)] <= 1, 0] = endless
+            values[0, self.tail_index[draws, int(upper)] <= 1, 1:] = endless
             self._answers[p, tail] = values
         return self._answers[p, tail]
 
-    def _batches(self) -> Sequence[Forecast]:
+    def _shortfalls(self, p: float, tail: str) -> Floats:
+        return self._by_draw(p, tail)[0]
+
+    def _mixed(self, least: Any, p: float, tail: str) -> Any:
+        """The mixture's shortfall, but no milder than ``least``."""
+        found = mixed(self._by_draw(p, tail), upper=tail == "upper")
+        return np.maximum(least, found) if tail == "upper" else np.minimum(least, found)
+
+    def expected_shortfall(self, p: float = RISK, tail: str = "lower") -> pd.Series:
+        """E[X | X ≤ its p-quantile], in the data's own sign; ``tail="upper"`` is the other side.
+
+        Draws of the parameters with an outlying or infinite shortfall are winsorised, so it is
+        infinite only if half of them are. ``shortfall_table`` gives the draws' own.
+        """
+        return self._mixed(super().expected_shortfall(p, tail), p, tail)
+
+    def table(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> pd.DataFrame:
+        table = super().table(level, p, tail)
+        table["expected_shortfall"] = self._mixed(table["expected_shortfall"], p, tail)
+        if self.summed:
+            batches = [
+                mixed(one._by_draw(p, tail), upper=tail == "upper") for one in self._batches()
+            ]
+            with np.errstate(invalid="ignore", over="ignore"):  # an infinite figure has no error
+                table["expected_shortfall_error"] = np.std(batches, 0) / np.sqrt(len(batches) - 1)
+        return table
+
+    def _batches(self) -> Sequence["Outlook"]:
         count = min(BATCHES, len(self.process.scales))
         seeds = np.random.default_rng(self.seed).integers(2**62, size=count)
         parts = (self.process.take(slice(k, None, count)) for k in range(count))
@@ -199,11 +223,3 @@ class Outlook(Forecast):
 
     def _summed(self) -> Forecast:
         return replace(self, summed=True)
-
-
-def tail_mean(ordered: Floats, p: float, upper: bool) -> Floats:
-    """The mean of the lowest or highest share p, along the last axis."""
-    size = ordered.shape[-1]
-    weights = np.clip(p * size - np.arange(math.ceil(p * size)), 0, 1)
-    tail = (ordered[..., ::-1] if upper else ordered)[..., : len(weights)]
-    return tail @ weights / weights.sum()

@@ -54,15 +54,21 @@ def _partial_means(tables: Floats, powers: Floats, sign: float, edges: Floats, o
                 break
 
 
-def tail_strata(noises: Noises, p: float, count: int, upper: bool) -> Floats:
-    """The standard noise's mean (draw, stratum) in equal strata of a tail, the farthest first.
+def partial_means(noises: Noises, shares: Floats, upper: bool) -> Floats:
+    """E[Z; Z lies in that share of a tail] for the standard noise Z, (draw, rising share).
 
-    Where that one's is infinite it is merely huge.
+    Where it is infinite it is merely huge.
     """
-    sign, means = -1.0 if upper else 1.0, np.empty((len(noises.thetas), count))
+    sign, means = -1.0 if upper else 1.0, np.empty((len(noises.thetas), len(shares)))
     powers = np.zeros(len(means)) + noises.family.powers(*noises.thetas.T[1:])[upper]
-    _partial_means(noises.tables, powers, sign, p * np.arange(1, count + 1) / count, means)
-    return sign * count / p * np.diff(means, prepend=0)
+    _partial_means(noises.tables, powers, sign, shares, means)
+    return sign * means
+
+
+def tail_strata(noises: Noises, p: float, count: int, upper: bool) -> Floats:
+    """The standard noise's mean (draw, stratum) in equal strata of a tail, the farthest first."""
+    means = partial_means(noises, p * np.arange(1, count + 1) / count, upper)
+    return count / p * np.diff(means, prepend=0)
 
 
 def stratified(noises: Noises, size: int, steps: int, rng: np.random.Generator) -> Iterator[Floats]:

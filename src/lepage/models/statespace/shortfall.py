@@ -14,7 +14,7 @@ import numpy as np
 
 from lepage.inference.predictive import Noises
 from lepage.models.forecast import Forecast
-from lepage.models.forecasting.outlook import tail_mean
+from lepage.models.forecasting.shortfall import tail_mean
 from lepage.models.forecasting.strata import tail_strata
 from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.noise import Source

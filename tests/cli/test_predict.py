@@ -94,3 +94,15 @@ def test_refusals(data, capsys, arguments, said):
     with pytest.raises(SystemExit, match="2"):
         main(arguments.split())
     assert said in capsys.readouterr().err and not Path("fit").exists()
+
+
+def test_a_file_that_adds_only_future_regressors_gives_their_forecast(data, lepage):
+    series = data[["x", "y"]].set_axis(pd.date_range("2024-01-01", periods=90, name="day"))
+    fit = lp.autoregress(series.y[:87], order=1, exog=series[["x"]][:87], noise="normal", rng=0)
+    fit.save("fit.lepage")
+    series.loc[series.index[87:], "y"] = np.nan
+    series.to_csv("all.csv")
+    table = pd.read_csv(io.StringIO(lepage("predict", "fit.lepage", "all.csv", "--csv", "-")))
+    expected = fit.forecast(3, exog=series[["x"]][87:], rng=0).table()
+    np.testing.assert_allclose(table["median"], expected["median"], atol=0.1)
+    assert len(lepage("predict", "fit.lepage", "all.csv", "--steps", "2", "--csv", "-").split()) > 2

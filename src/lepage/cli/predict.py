@@ -170,18 +170,17 @@ def _continued(
 
     later, exog, known = None, None, len(fit.history.exog) - len(fit.history.series)
     if taken is not None:
-        later = taken.values.loc[: taken.values.last_valid_index()]
-        exog, known = (
-            taken.others if taken.others.shape[1] else None,
-            len(taken.values) - len(later),
-        )
-        report = _scored(report, fit, replace(taken, values=later))
+        exog, known = taken.others if taken.others.shape[1] else None, len(taken.values)
+        if (last := taken.values.last_valid_index()) is not None:
+            later = taken.values.loc[:last]
+            known -= len(later)
+            report = _scored(report, fit, replace(taken, values=later))
     steps = ahead.steps or (known if fit.history.exog.shape[1] else fit.usual_steps)
     if not steps:  # the regressors' future is unknown
         return report
     forecast = fit.forecast(steps, later=later, exog=exog, rng=seed)
     whole = with_forecast(report, fit, forecast, ahead.total, level, ahead.p, ahead.tail)
-    return whole if taken is None or ahead != Ahead() else compose(whole, table=report.table)
+    return whole if later is None or ahead != Ahead() else compose(whole, table=report.table)
 
 
 def _with_rows(report: "Result", table: "pd.DataFrame", notes: list[str], **facts: Any) -> "Result":

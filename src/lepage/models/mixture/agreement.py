@@ -20,6 +20,7 @@ CHAINS = 4  # fewer would too often fall into the same arrangement by chance
 LIMITS = pd.Series({"clustering": 0.05, "n_clusters": 0.1, "density": 0.25})
 HALF, PAIRS, ROWS = 25, 5000, 100  # compared: the draws of a half, pairs of rows, and rows
 LEAST_VARIANCE = 0.02  # of sharing a cluster; one stray row beside one cluster is no disagreement
+LEAST_SPREAD = 0.2  # of a log-density: a density that is good to 5% passes, however many the rows
 COUNT_SPREAD = 3.0  # a count in much doubt is judged against so many standard deviations
 
 
@@ -48,7 +49,7 @@ def disagreement(
 
     law, rows = predictive(draws), rng.permutation(values[~np.isnan(values).all(axis=1)])[:ROWS]
     logs = law.log_parts(rows, law.draw).T
-    density = _between(logs / logs.std(axis=0), 2 * len(kept))
+    density = _between(logs / logs.std(axis=0).clip(LEAST_SPREAD), 2 * len(kept))
 
     halves = [half for one in counts for half in np.array_split(one, 2)]
     means, spread = [half.mean() for half in halves], np.mean([half.std() for half in halves])

@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import lepage as lp
 from lepage.inference.diagnostics import unconverged
+from lepage.models.mixture.estimate import expected_variation, minimise_variation, number_clusters
 from lepage.models.mixture.ties import originals, unround
 
 QUICK = {"draws": 40, "chains": 1, "rng": 0}
@@ -269,6 +270,16 @@ def test_chains_converge_by_their_answers_where_only_the_components_differ(fit):
     assert "The chains agree" in other.summary().notes[0]
     counts = fit.draws["n_clusters"] + (apart == 0)
     assert not replace(fit, draws=fit.draws | {"n_clusters": counts}).converged
+
+
+def test_a_few_coarse_draws_do_not_hide_a_cluster():
+    """Each fine draw misplaces rows of its own, so the coarse ones have the lower loss."""
+    truth = np.repeat([0, 1], 100)
+    draws = truth ^ (np.random.default_rng(0).random((16, 200)) < 0.06)
+    draws[:3] = 0
+    members = number_clusters(draws)
+    assert np.argmin([expected_variation(members, draw) for draw in draws]) < 3
+    assert np.array_equal(minimise_variation(members), truth)
 
 
 def test_duplicates_and_rounding_make_no_clusters():

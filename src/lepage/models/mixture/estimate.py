@@ -20,7 +20,9 @@ from lepage.numerics.types import Floats, Ints
 Members = NDArray[np.int32]
 
 CANDIDATES = 16  # draws whose expected loss is computed
-STARTS = 3  # the best candidates, from which the search starts
+# The search starts from the best of the candidates with few, a middling number and many clusters.
+# The best of all are often the coarsest, and no move parts a cluster.
+STARTS = 3
 MAX_SWEEPS = 100  # a guard only: every sweep lowers the loss, and a few are enough
 TOLERANCE = 1e-9  # a gain in n · loss that is only rounding
 BLOCK = 20_000  # points in one call of a kernel
@@ -132,7 +134,8 @@ def minimise_variation(members: Members) -> Ints:
         return labels
 
     picked = np.unique(np.linspace(0, draws - 1, CANDIDATES).astype(int))
-    starts = sorted((by_size(members[:, draw]) for draw in picked), key=loss)[:STARTS]
+    ordered = sorted((by_size(members[:, draw]) for draw in picked), key=np.max)
+    starts = [min(part, key=loss) for part in np.array_split(ordered, min(STARTS, len(picked)))]
     return min(thread_map(descend, [*starts, np.zeros(n, np.int64)]), key=loss)
 
 

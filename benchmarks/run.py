@@ -32,8 +32,8 @@ Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numb
 
 The largest gaps that remain, worst first:
 
-1. Mixtures of about ten or more components in many columns do not converge: no move passes often
-   between arrangements of nearly equal mass, as the learned scale and the weights hold each.
+1. Mixtures of about ten or more components in many columns often do not converge: no move passes
+   often between arrangements, as the learned scale and the weights hold each.
 2. The posteriors of group effects and of volatility miss their ratios to NumPyro: nearly all their
    time is the likelihood's pass over the rows.
 3. A state-space fit runs its filter several hundred times, and a local trend's filter is slow.

@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import lepage as lp
+from lepage.models.groups import chains
 
 SD_PRIOR = stats.halfnorm(scale=2)
 
@@ -48,8 +49,16 @@ def same(*columns):
     return np.prod([np.equal.outer(*[column.to_numpy()] * 2) for column in columns], axis=0)
 
 
-@pytest.mark.parametrize(("terms", "second"), [("(1 | a) + (1 | b)", "b"), ("(1 | a/b)", "a:b")])
-def test_crossed_and_nested_intercepts(terms, second):
+@pytest.mark.parametrize(
+    ("terms", "second", "jointly"),
+    [
+        ("(1 | a) + (1 | b)", "b", False),
+        ("(1 | a) + (1 | b)", "b", True),
+        ("(1 | a/b)", "a:b", False),
+    ],
+)
+def test_crossed_and_nested_intercepts(monkeypatch, terms, second, jointly):
+    monkeypatch.setattr(chains, "are_tangled", lambda *_: jointly)
     data, names = study(0), ["a_sd[Intercept]", f"{second}_sd[Intercept]", "noise_scale"]
     values = grid(midpoints(0, 7, 24), midpoints(0, 7, 28), midpoints(0.2, 2.4, 18))
     shapes = same(data.a), same(*(data[key] for key in second.split(":"))), np.eye(len(data))
@@ -138,3 +147,41 @@ def test_weights_equal_repeated_rows():
     )
     assert ((weighted.params - repeated.params) / repeated.stderr).abs().max() < 0.1
     assert (weighted.stderr / repeated.stderr).to_numpy() == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("effects", ["normal", "student-t"])
+def test_slopes_and_jumps_with_weighted_rounded_censored_rows_and_a_scale(effects):
+    data = study(1).assign(w=np.tile([1, 2, 0.5], 8), z=np.tile([-1.0, 1], 12))
+    data["y"] = (data.y - 1 - data.x).round().clip(-1)
+    names = ["a_sd[Intercept]", "a_sd[x]", "a_cor[Intercept,x]", "scale_z"]
+    sds, sd_prior = np.exp(midpoints(-1.5, 1.9, 12)), stats.lognorm(0.5, scale=1.2)
+    law = grid(sds, sds, midpoints(-0.8, 0.8, 7))
+    tilts, b = midpoints(-1, 1, 14), np.sinh(midpoints(-4, 4, 80)) / 2
+    (u, v), areas = grid(b, b), np.prod(grid(*[np.hypot(0.5, b)] * 2), axis=0)
+    y, x, z, w = (data[name].to_numpy()[:, None] for name in "yxzw")
+    scales, residuals = 0.5 * np.exp(tilts[:, None, None] * z), y - u - v * x
+    above, below = (stats.t.cdf((residuals + side) / scales, 2) for side in (0.5, -0.5))
+    likelihoods = ((above - below * (y > -1)) ** w).reshape(14, 4, 6, -1).prod(axis=2)
+    first, second, cor = (one[:, None] for one in law)
+    squares = (u / first - cor * v / second) ** 2 / (1 - cor**2) + (v / second) ** 2
+    kernel = np.exp(-squares / 2) if effects == "normal" else (1 + squares / 4) ** -3
+    weights = (likelihoods @ (areas * kernel / (first * second * np.sqrt(1 - cor**2))).T).prod(1)
+    values = [*(np.tile(one, 14) for one in law), np.repeat(tilts, len(cor))]
+    weights *= np.prod(sd_prior.pdf(law[:2]) * law[:2], axis=0)
+    priors = sd_prior, sd_prior, stats.uniform(-0.8, 1.6), stats.uniform(-1, 2)
+    fit = lp.regress(
+        "y ~ 0 + (x | a)",
+        data,
+        noise="student-t",
+        effects=effects,
+        scale="~ z",
+        weights="w",
+        resolution=1,
+        censored=(-1, None),
+        fixed={"noise_df": 2, "noise_scale": 0.5},
+        priors=dict(zip(names, priors, strict=True)),
+        draws=2000,
+        rng=0,
+    )
+    for name, own in zip(names, values, strict=True):
+        agrees(fit, name, own, weights.ravel() / weights.sum())

@@ -1,3 +1,4 @@
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -34,3 +35,13 @@ def test_compiled_code_reads_and_writes_each_tuple():
     assert [read(packed, 0), read(packed, 1)] == [5, 10] and packed.count == 3
     assert first.table[1, 2] == first.table.sum() == 3
     assert second.table[1, 2] == second.table.sum() == -14
+
+
+def test_a_copy_has_its_own_arrays_and_each_order_its_own_type():
+    inner, read = Inner(False, False, np.uint32([4]), False), lean_kernel(_read)
+    for table in np.zeros((2, 3), order="F"), np.zeros((4, 6))[::2, ::2]:
+        packed = copy.deepcopy(Packed(Outer(True, inner, 1, table, 1.0)))
+        read(packed, 0)
+        assert packed.table[1, 2] == 4 and not table.any()
+        read(Packed(Outer(True, inner, 1, table, 1.0)), 0)
+        assert table[1, 2] == table.sum() == 4

@@ -54,12 +54,16 @@ class Packed:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.items[0], name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Packed, self.items  # a copy's arrays lie elsewhere
+
 
 def _kind(value: Any) -> Any:
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable
     return _CODES[type(value)]
 
 

@@ -55,6 +55,30 @@ def test_with_group_effects_they_are_those_of_estimating_equations(tmp_path, cap
     assert "report those (--clustered unit)" in " ".join(record["notes"])
 
 
+def test_a_curve_has_the_errors_of_the_line_that_it_spells():
+    data = panel(40).assign(own=lambda d: 1.0 * (d["unit"] == 3))
+    given = {"start": {"a": 0, "b": 1, "c": 0}, "method": "ml", "noise": "normal"}
+    table = lp.regress("y ~ a + b^3 * x + c * own", data, **given).clustered(data["unit"])
+    options = {"groups": data["unit"], "use_correction": False}
+    peer = smf.ols("y ~ x + own", data).fit(cov_type="cluster", cov_kwds=options)
+    wanted = peer.bse["x"] * np.sqrt(40 / 39) / (3 * peer.params["x"] ** (2 / 3))
+    assert "c" not in table.index and table.loc["b", "stderr"] == pytest.approx(wanted, rel=0.01)
+
+
+def test_clusters_that_cannot_be_matched_to_the_rows_are_refused(tmp_path):
+    data = panel(20).set_axis(np.arange(160) % 8)
+    fit = lp.regress("y ~ x", data, method="ml", noise="normal")
+    assert fit.clustered(data["unit"]).equals(fit.clustered(data["unit"].to_numpy()))
+    assert len(lp.regress("y ~ 1", data, method="ml", noise="normal").clustered(data["unit"])) == 1
+    with pytest.raises(ValueError, match="index has repeats"):
+        fit.clustered(data.sort_values("x")["unit"])
+    with pytest.raises(ValueError, match="formula uses no column 'unit'"):
+        fit.clustered("unit")
+    fit.save(tmp_path / "fit")
+    with pytest.raises(ValueError, match="no copy of its table"):
+        lp.load(tmp_path / "fit").clustered(data["unit"])
+
+
 def test_notes_and_refusals():
     plain = lp.regress("y ~ x + (1 | unit)", data := panel(60, walk=False), **QUICK)
     assert "more alike" not in plain.summary() and "blend" not in plain.summary()

@@ -82,15 +82,16 @@ class Questions(ModelFit):
     def clustered(self, by: Any, level: float = 0.95) -> pd.DataFrame:
         """The coefficients, with errors that allow for any dependence among a cluster's rows.
 
-        ``by`` is a column of the formula, or a label for each row of the table. The columns are
-        those of ``table``, and the ``ratio`` of each error to the fit's own. The intervals are
-        Student's, with a degree of freedom less than the clusters.
+        ``by`` is a column of the formula, a Series on the table's index, or a label for each fitted
+        row. The columns are those of ``table``, and the ``ratio`` of each error to the fit's own.
+        The intervals are Student's, with a degree of freedom less than the clusters. A coefficient
+        that rests on one cluster has no such error and is left out, as is then the intercept.
         """
         from scipy.special import stdtrit
 
         codes, tail = read_clusters(self.design, by), (1 - check_number("level", level, 0, 1)) / 2
-        places = np.intersect1d(self.problem.free, shared_coefficients(self.design, codes))
-        if not len(places):
+        shared = shared_coefficients(self.design, self.params, codes)
+        if not len(places := np.intersect1d(self.problem.free, shared)):
             raise ValueError("no free coefficient is shared by several clusters")
         errors = clustered_errors(self.estimate, places, codes, self._cluster_logs(codes))
         estimate = self.params[[self.problem.names[j] for j in places]]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import find_column
+from lepage.data.columns import MissingColumn, find_column
 from lepage.data.design import Design
 from lepage.inference.estimate import Estimate, root_sum_of_squares
 from lepage.models.model_fit import TERMS
@@ -28,14 +28,27 @@ ClusterLogs = Callable[[Floats], Any]
 
 def read_clusters(design: Design, by: Any) -> Ints:
     """Each row's cluster, counted from 0, from a column's name or from the labels themselves."""
+    if design.variables is None:
+        raise ValueError("this fit has no copy of its table, which clustered errors need")
     if isinstance(by, str):
-        if design.variables is None:
-            raise ValueError("this fit has no copy of its table, which clustered errors need")
-        by = design.variables[find_column(design.variables, by)].to_numpy()
-    elif isinstance(by, pd.Series) and not by.index.equals(design.index) and by.index.is_unique:
+        try:
+            by = design.variables[find_column(design.variables, by)].to_numpy()
+        except MissingColumn:
+            raise ValueError(
+                f"the formula uses no column {by!r}; in Python, give the labels, as data[{by!r}]"
+            ) from None
+    elif isinstance(by, pd.Series) and not by.index.equals(design.index):
+        if not by.index.is_unique:
+            raise ValueError(
+                "the clusters' index has repeats and is not that of the fitted rows, so the two "
+                "cannot be matched; reset the table's index before the fit"
+            )
         by = by.reindex(design.index)
     if np.shape(by) != design.index.shape:
-        raise ValueError(f"give a column's name, or a label for each of {len(design.index):,} rows")
+        raise ValueError(
+            "give a column's name, a Series on the table's index, or a label for each of "
+            f"{len(design.index):,} fitted rows"
+        )
     codes = pd.factorize(np.asarray(by))[0]
     if (codes < 0).any():
         raise ValueError(f"{np.sum(codes < 0):,} of the fitted rows have no cluster")
@@ -44,12 +57,14 @@ def read_clusters(design: Design, by: Any) -> Ints:
     return codes
 
 
-def shared_coefficients(design: Design, codes: Ints) -> Ints:
+def shared_coefficients(design: Design, params: pd.Series, codes: Ints) -> Ints:
     """The places of the coefficients that rest on several clusters, and so have such errors.
 
     A cluster's own dummy does not, nor then does the intercept, which is the baseline's.
     """
-    counts = [len(np.unique(codes[column != np.median(column)])) for column in design.columns]
+    curve = design.curve
+    columns = curve.jacobian(params[curve.parameters].to_numpy()) if curve else design.columns
+    counts = [len(np.unique(codes[column != np.median(column)])) for column in columns]
     shared = np.not_equal(counts, 1)
     if design.has_intercept and (design.factors or not shared.all()):
         shared[0] = False

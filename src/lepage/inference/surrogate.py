@@ -189,17 +189,18 @@ def _refine(
             differences = np.append(differences, np.clip(finer - logliks[part], -100, 100))
             test = partial(reweighting_error, constrained(posterior.priors, points), log_weights)
             advance(CHECKS[0])
-            if (error := test(differences)) < GOAL:
-                return np.zeros(points.shape[1]), error
+            error = test(differences)
             root = np.exp((log_weights - log_weights.max()) / 2)
             line = np.c_[points, np.ones(len(points))] * root[:, None]
             slope = np.linalg.lstsq(line, differences * root)[0][:-1]
             # A fitted line leaves less than the noise, and carries some of it.
             spent = math.sqrt(max(1 - 2 * line.shape[1] / len(line), 0.01))
             left = test(differences - points @ slope) / spent
-            if (error := max(left, posterior.remaining[level - 1] * error)) < GOAL:
+            if (left := max(left, posterior.remaining[level - 1] * error)) >= error:
+                slope, left = np.zeros(len(slope)), error
+            if left < GOAL:
                 break
-    return slope, error
+    return slope, left
 
 
 def _normal(mode: Maximum, power: float) -> Mixture:

@@ -14,6 +14,7 @@ import numpy as np
 
 from lepage.models.statespace.cells import Cells
 from lepage.numerics.compile import lean_subroutine
+from lepage.numerics.hints import called
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import log
 
@@ -124,6 +125,7 @@ def predict(
 @lean_subroutine
 def _product(joint: Joint, q: int, r: int, total: Floats) -> None:
     """The covariance of rows q and r."""
+    called()
     array, prior_var = joint.array, joint.prior_var
     for i in range(len(total)):
         total[i] = 0.0

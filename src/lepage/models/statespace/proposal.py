@@ -6,6 +6,7 @@ from lepage.inference.particles import Classes
 from lepage.models.statespace.cells import OCTAVES, Cells
 from lepage.models.statespace.kalman import Clouds, Steps
 from lepage.numerics.compile import lean_subroutine
+from lepage.numerics.hints import brief
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, log
 
@@ -66,6 +67,7 @@ def measure_surprise(
     surprise: Floats, y: Floats, steps: Steps, clouds: Clouds, t: int, parent: Ints
 ) -> None:
     """log2 of the forecast error of evenly spaced parents, by row. NaN where it is ordinary."""
+    brief()
     rows, sampled = surprise.shape
     for r in range(rows):
         noise = 0.0
@@ -97,6 +99,7 @@ def propose(
     Every source that could explain a surprise is tried at its size, so that each explanation has
     particles. Defensive proposals cover the jumps that only a later observation will reveal.
     """
+    brief()
     rows, sampled = surprise.shape
     seen, lasting = 0, False
     for r in range(steps.loading.shape[1]):

@@ -12,7 +12,8 @@ import math
 import numpy as np
 
 from lepage.models.statespace.merging import Components, Work
-from lepage.numerics.compile import kernel, lean_inline
+from lepage.numerics.compile import kernel, lean_subroutine
+from lepage.numerics.hints import brief
 from lepage.numerics.types import Floats
 
 # Likely paths' ramps are a few rows longer or shorter than the likeliest one's, never far more.
@@ -102,9 +103,10 @@ def reweight(
     return math.log(most)
 
 
-@lean_inline
+@lean_subroutine
 def apply_tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None:
     """Multiply the law by exp(sign·slope @ state), and leave the factors in ``log_factor``."""
+    brief()
     size, _, mean, cov, log_factor = sums
     pull = work.direction[-1]
     for i in range(size[0]):
@@ -118,12 +120,13 @@ def apply_tilt(sums: Components, work: Work, slope: Floats, sign: float) -> None
             mean[i, a] += pull[a]
 
 
-@lean_inline
+@lean_subroutine
 def drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
     """Leave out the components in which slope @ state varies far more than on the likeliest path.
 
     The tilt is right only near that path, and would give these all the weight.
     """
+    brief()
     size, weight, _, cov, _ = sums
     narrowest = math.inf
     for drop in (False, True):
@@ -137,9 +140,10 @@ def drop_wide(sums: Components, slope: Floats, ceiling: float) -> None:
                 weight[i] = 0.0
 
 
-@lean_inline
+@lean_subroutine
 def apply_factors(sums: Components) -> float:
     """Take the factors into the weights, all but the logarithm that is returned."""
+    brief()
     size, weight, _, _, log_factor = sums
     peak = -math.inf
     for i in range(size[0]):

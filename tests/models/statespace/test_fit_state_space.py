@@ -342,12 +342,15 @@ def test_a_swell_that_passes_by_degrees_is_no_burst():
 
 
 def test_slight_chances_do_not_add_up_to_a_jump():
-    y = np.random.default_rng(0).normal(size=300) + 0.5 * np.arange(300)
-    fit = fit_state_space(
-        y, state_noise=Stable(1.1, 0.9, 0.4, 0.05), observation_noise=Stable(1.9, scale=0.3)
-    )
-    states = fit.model.smooth(0.3 * y + 0.25 * np.arange(300), threshold=2, rng=0)
-    assert states.jump_probability.sum() > 3 > np.sum(states.events()["kind"] == "jump")
+    """On a steady slope every move has one sign, and each is a jump with the usual chance."""
+    y = 0.5 * np.arange(300.0)
+    y[150:] += 20
+    move, error = Stable(1.5, loc=0.5, scale=0.1), Stable(1.9, scale=0.3)
+    model = fit_state_space(y, state_noise=move, observation_noise=error, resolution=0).model
+    states = model.smooth(y, threshold=1.5, rng=0)
+    assert states.jump_probability[:150].sum() > 3
+    events = states.events()
+    assert list(events.index) == [150] and events["change"].item() == pytest.approx(20, abs=2)
 
 
 def test_a_year_of_weeks_does_not_drift():

@@ -103,7 +103,7 @@ class Filter:
         self.work = new_work(self.capacity, series.rows.shape[2], views, terms)
         # A normal state that lags behind the data catches up only through unlikely components.
         # One that seldom jumps must likewise keep its jumps, until many observations have judged.
-        rarity = min(max(chances.sum() / USUAL_JUMP, RAREST), 1.0) if jumps else 1e-250
+        rarity = 1e-250 if len(tilt) else min(max(chances.sum() / USUAL_JUMP, RAREST), 1.0)
         steady = min(max(FREQUENT_JUMP / (chances.sum() + 1e-300), 1) ** 0.25, STEADY)
         fineness *= steady ** (1 / views) if jumps else STEADY  # each view multiplies the classes
         power, small = (

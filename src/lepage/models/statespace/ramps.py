@@ -10,6 +10,8 @@ from lepage.numerics.types import Bools, Floats
 
 TILTED = 1.5  # the factor on the fineness, since the tail that a ramp runs in is delicate
 RAMP = 5.0  # the move of a smoothed normal state, in its sds, from which a filter needs a tilt
+LONG_RUN = 5  # outliers in a row that may be a shift
+FAR = 10.0  # an outlier's variance after reweighting, over the noise's: about five scales
 SMOOTHING, DECAY = 25.0, 0.7  # a first variance, in a move's, and its fall at each reweighting
 REWEIGHTINGS = 200  # at most: a ramp grows by a row in every few
 
@@ -20,9 +22,9 @@ def filter_whole(system: System, series: Series, resolution: Resolution) -> Filt
     The steps' own terms then mean nothing. A filter can lose likely paths and cannot invent them,
     so the greater of the plain and the tilted results is the better.
     """
-    plain = filter_series(system, series, resolution)
     if (tilt := find_tilt(system, series)) is None:
-        return plain
+        return filter_series(system, series, resolution)
+    plain = filter_series(system, series, resolution, tilt=0 * tilt)
     tilted = filter_series(
         system, series, resolution._replace(fineness=TILTED * resolution.fineness), tilt=tilt
     )
@@ -32,6 +34,7 @@ def filter_whole(system: System, series: Series, resolution: Resolution) -> Filt
 def find_tilt(system: System, series: Series, trusted: Bools | None = None) -> Floats | None:
     """The tilt (time, state) if outliers may hide a ramp of a normal state, else None.
 
+    It is 0 if they only come in a long run: a filter with any tilt keeps its faintest components.
     The ``trusted`` rows are not taken for outliers.
     """
     errors = system.observation_noise
@@ -53,7 +56,8 @@ def find_tilt(system: System, series: Series, trusted: Bools | None = None) -> F
     ramps = _ramps(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
     ramps[: moving + 1] = False  # a state that is still unknown moves freely
     tilt[np.append(~ramps, True), :-1] = 0.0
-    return tilt if ramps.any() else None
+    far = (var > FAR * noise[:, 0]).any(axis=1)[series.seen]
+    return tilt if ramps.any() or np.convolve(far, np.ones(LONG_RUN)).max() == LONG_RUN else None
 
 
 def _ramps(kicks: Floats) -> Bools:

@@ -18,15 +18,15 @@ from lepage.models.statespace.describe import Figures, describe, gather
 from lepage.models.statespace.ending import Ending, square_roots
 from lepage.models.statespace.events import runs
 from lepage.models.statespace.likelihood import Filter, Filtered, Resolution, Series
-from lepage.models.statespace.ramps import find_tilt
+from lepage.models.statespace.ramps import LONG_RUN, find_tilt
 from lepage.models.statespace.system import System
 from lepage.numerics.progress import progress
 from lepage.numerics.types import Bools, Floats
 
-LONG_RUN = 5  # outliers in a row that may be a shift
 FINENESS = 2.0  # the means are then right to about a twentieth of an sd
-SUSPECT = 2, 0.1  # so many rows, each an outlier with this chance, can mislead particles
+SUSPECT = 3, 0.1  # so many rows, each an outlier with this chance, can mislead particles
 APART = 2.0  # of a tilted filter's sds: a plain one that lies further off, in rms, differs from it
+NUMBERS, COMPONENTS = 1 << 24, (30, 1000)  # that a filter records in all, and at each step
 MARGIN = 5.0  # in log-likelihood: away from its ramp a tilted filter errs by less
 SCOUTS, SLIGHT = 32, 1e-4  # paths that try every component, and a share of them that counts as none
 TRUSTED = 3  # rows at the end of a run of outliers, to which a ramp is made to climb
@@ -92,7 +92,13 @@ class Shifted:
     def __init__(self, system: System, series: Series, level: float, threshold: float) -> None:
         self.system, self.series, self.level, self.threshold = system, series, level, threshold
         self.length, self.tilt = len(series.y), find_tilt(system, series)
-        self.plain = Filter(system, series, Resolution(FINENESS))
+        room = NUMBERS // (self.length * (len(system.mean) + 1) ** 2)
+        self.resolution = Resolution(FINENESS, int(np.clip(room, *COMPONENTS)))
+        self.plain = (
+            Filter(system, series, self.resolution)
+            if self.tilt is None
+            else self._tilted(0 * self.tilt)
+        )
         tilted = [] if self.tilt is None else [self._tilted(self.tilt)]
         with progress("Following the shifts", 1 + len(tilted)) as advance:
             self.traces = []
@@ -102,7 +108,7 @@ class Shifted:
         self.best = max(self.traces, key=lambda trace: trace[-1].loglik)
 
     def _tilted(self, tilt: Floats) -> Filter:
-        return Filter(self.system, self.series, Resolution(FINENESS), tilt)
+        return Filter(self.system, self.series, self.resolution, tilt)
 
     def ending(self) -> Ending:
         return Ending.of(self.system, self.length, *self.best[-1].filtered()[2:])

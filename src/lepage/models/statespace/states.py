@@ -18,7 +18,8 @@ from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.events import find_bursts, list_events, read_burst
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.prediction import PATHS, predict
-from lepage.models.statespace.shifts import LONG_RUN, long_runs
+from lepage.models.statespace.ramps import LONG_RUN
+from lepage.models.statespace.shifts import long_runs
 from lepage.models.statespace.sweep import Sweep
 from lepage.numerics.checks import check_number
 from lepage.numerics.progress import progress

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lepage.numerics.compile import lean_subroutine
-from lepage.numerics.hints import brief, called
 from lepage.numerics.types import Floats, Ints
 
 RESERVE = 1.0  # most particles set aside for classes that may matter later, for each of the rest
@@ -20,7 +19,6 @@ def systematic(weight: Floats, u: float, picks: Ints) -> float:
 
     ``u`` is uniform on [0, 1). An index of weight zero is never picked.
     """
-    called()
     total, last = 0.0, 0
     for i in range(len(weight)):
         total += weight[i]
@@ -81,7 +79,6 @@ def resample(weight: Floats, classes: Classes, u: float, parent: Ints, kept: Flo
     its particles are made lighter to match. Parents come out in the order of their labels, which
     makes systematic sampling, and a lattice laid over the new particles, far less noisy.
     """
-    brief()
     label, gain, order, priority, start, mass, worth = classes
     low = high = label[0]
     for i in range(len(weight)):

@@ -106,3 +106,16 @@ def test_a_file_that_adds_only_future_regressors_gives_their_forecast(data, lepa
     expected = fit.forecast(3, exog=series[["x"]][87:], rng=0).table()
     np.testing.assert_allclose(table["median"], expected["median"], atol=0.1)
     assert len(lepage("predict", "fit.lepage", "all.csv", "--steps", "2", "--csv", "-").split()) > 2
+
+
+def test_errors_are_clustered_by_a_column_outside_the_formula(data, lepage):
+    import statsmodels.formula.api as smf
+
+    data["firm"] = np.arange(90) // 5
+    data.loc[7, "x"] = np.nan
+    data.to_csv("panel.csv", index=False)
+    options = "--noise", "normal", "--method", "ml", "--clustered", "firm", "--json"
+    ours = json.loads(lepage("regress", "panel.csv", "y ~ x", *options))["clustered"]
+    rows = data.dropna()
+    peer = smf.ols("y ~ x", rows).fit(cov_type="cluster", cov_kwds={"groups": rows.firm})
+    np.testing.assert_allclose(pd.DataFrame(ours)["stderr"], peer.bse, rtol=0.02)

@@ -33,7 +33,7 @@ class Questions:
     test
         A term or a contrast that is 0. Repeat it to test several jointly.
     clustered
-        A column of the formula: give the coefficients with errors clustered by it.
+        A column: give the coefficients with errors clustered by it.
     cov
         Give the covariance of the parameters.
     level
@@ -61,12 +61,16 @@ class Questions:
         if self.at and not (self.means or self.slopes):
             raise ValueError("--at belongs to --means or --slopes, and neither is given")
 
-    def answered(self, fit: Any, data: Any = None, many: bool = False) -> "Result":
+    def answered(
+        self, fit: Any, data: Any = None, many: bool = False, fitted: Any = None
+    ) -> "Result":
         """The fit with the answers; slopes and means are averaged over ``data`` if it is given.
 
         One of ``many`` fits has a single row to show, so each figure gets a key of its own.
+        ``fitted`` is the table that it was made from, whose columns can name the clusters.
         """
         from lepage.cli.report import compose
+        from lepage.data.columns import find_column
         from lepage.inference.summary import Summary
 
         pairs = (text.partition("=") for text in self.at)
@@ -91,7 +95,8 @@ class Questions:
             answer = fit.test(*self.test).to_frame(", ".join(self.test)).T.astype({"df": int})
             tables["test"] = "F test that all are 0", answer.rename_axis("hypotheses")
         if self.clustered:
-            answer = fit.clustered(self.clustered, self.level).rename_axis("coefficient")
+            by = self.clustered if fitted is None else fitted[find_column(fitted, self.clustered)]
+            answer = fit.clustered(by, self.level).rename_axis("coefficient")
             tables["clustered"] = f"Errors clustered by {self.clustered}, {intervals}", answer
         if self.cov:
             tables["cov"] = "Covariance", fit.cov.rename_axis("parameter")

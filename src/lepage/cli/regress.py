@@ -64,7 +64,7 @@ def regress(
     run(file, partial(_regress, formula, given | model.keywords(), answer), options)
 
 
-def _with_effects(answer: Any, group: str, fit: Any) -> Any:
+def _with_effects(answer: Any, group: str, fit: Any, fitted: Any) -> Any:
     from lepage.cli.report import compose
     from lepage.inference.summary import Summary
 
@@ -74,10 +74,10 @@ def _with_effects(answer: Any, group: str, fit: Any) -> Any:
     if len(table) > SHOWN:
         caption += f" (the first {SHOWN} of {len(table):,}; --csv writes all)"
     shown = Summary("", tables={caption: table.head(SHOWN)})
-    return compose(answer(fit), shown=shown, table=lambda: table)
+    return compose(answer(fit, fitted=fitted), shown=shown, table=lambda: table)
 
 
 def _regress(formula: str, keywords: dict[str, Any], answer: Any, frame: Any, rng: Any) -> Any:
     from lepage.models.regression.regress import regress
 
-    return answer(regress(formula, frame, rng=rng, **keywords))
+    return answer(regress(formula, frame, rng=rng, **keywords), fitted=frame)

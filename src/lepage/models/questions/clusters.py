@@ -35,7 +35,7 @@ def read_clusters(design: Design, by: Any) -> Ints:
             by = design.variables[find_column(design.variables, by)].to_numpy()
         except MissingColumn:
             raise ValueError(
-                f"the formula uses no column {by!r}; in Python, give the labels, as data[{by!r}]"
+                f"the formula uses no column {by!r}; give the labels, as data[{by!r}]"
             ) from None
     elif isinstance(by, pd.Series) and not by.index.equals(design.index):
         if not by.index.is_unique:

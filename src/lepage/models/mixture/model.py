@@ -26,6 +26,9 @@ MIN_WEIGHT, MAX_WEIGHT = 12.0, 100.0  # of the scale's prior, in one column and 
 WEIGHT_ROWS = 50.0  # its weight grows as the square of the rows over this
 # These two keep normal samples of 6 to 45 rows whole, and still part groups of three or four rows.
 KAPPA_PER_ROW, LEAST_WEIGHT = 0.001, 3.0
+# The price of a full covariance's component need not pass this much a row, while κ stays under the
+# square of the rows over FEW_ROWS. Beyond either, samples of one group fell apart.
+ROW_PRICE, FEW_ROWS = 0.2, 110.0
 
 
 class GivenBase(NamedTuple):
@@ -59,11 +62,16 @@ class Model:
         the scale's prior also weighs against covering a group with many narrow components.
 
         With few rows, a scale that shrank with κ could make a component of every row at no price.
-        So κ is then small, and the scale's prior has enough weight to resist.
+        So κ is then small, and the scale's prior has enough weight to resist. But what a group can
+        gain grows only with its rows, and its price with the columns, so in a small wide table the
+        price is held to what the rows can pay. Diagonal covariances have a higher limit already.
         """
         n, d = self.points.shape
         size = min(n, KAPPA_ROWS) * d * d / self.blocks
-        limit = min(math.exp(-2 * MIN_PRICE / d), KAPPA_SCALE / size, KAPPA_PER_ROW * n)
+        limit = min(KAPPA_SCALE / size, KAPPA_PER_ROW * n)
+        if not self.diagonal:
+            limit = max(limit, min(math.exp(-2 * ROW_PRICE * n / d), (n / FEW_ROWS) ** 2))
+        limit = min(limit, math.exp(-2 * MIN_PRICE / d))
         weight = min(MAX_WEIGHT, MIN_WEIGHT / d**4 + (n / d / WEIGHT_ROWS) ** 2)
         weight = max(d / self.blocks + weight, LEAST_WEIGHT)
         return Hyperprior(limit, min(MAX_DF, DF_PER_ENTRY * d * d), weight)

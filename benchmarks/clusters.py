@@ -1,7 +1,8 @@
 """Clusterings of labelled real data, beside scikit-learn's ``GaussianMixture`` chosen by BIC.
 
 Each set is fitted with two seeds. ``--data`` adds the files in its ``clusters/``, whose last column
-is the known group. The ``kept_back_sets`` entered no choice of the model or its constants.
+is the known group. The ``kept_back_sets`` entered no choice of the model or its constants, but
+Soils, as one cluster, prompted the rule for small wide tables. That rule was set on other data.
 """
 
 import time

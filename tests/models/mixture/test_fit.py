@@ -265,11 +265,32 @@ def test_the_disagreement_of_still_chains_is_one_less_their_index(fit):
 
 def test_chains_converge_by_their_answers_where_only_the_components_differ(fit):
     apart = np.arange(4)[:, None] * 100.0
-    other = replace(fit, draws=fit.draws | {"log_posterior": fit.draws["log_posterior"] + apart})
+    slow = {name: fit.draws[name] + apart for name in ("log_posterior", "theta")}
+    other = replace(fit, draws=fit.draws | slow, _scouts=fit._chains * 2)
     assert unconverged(other.diagnostics) and other.converged
     assert "The chains agree" in other.summary().notes[0]
+    shown = other.summary().tables["Posterior, with 95% intervals"]
+    assert list(shown.index) == ["n_clusters", "alpha"]
     counts = fit.draws["n_clusters"] + (apart == 0)
-    assert not replace(fit, draws=fit.draws | {"n_clusters": counts}).converged
+    assert not replace(other, draws=fit.draws | {"n_clusters": counts}).converged
+
+
+def test_slow_chains_need_twelve_that_agree_throughout():
+    fit = lp.fit_mixture(blobs(60)[0], draws=102, rng=0)
+    assert unconverged(fit.diagnostics) and len(fit._scouts) == 8 and fit.converged
+    assert not replace(fit, _scouts=()).converged
+    first, *rest = fit._scouts
+    strayed = [draw._replace(labels=draw.labels * (np.arange(60) < 40)) for draw in first[25:]]
+    assert not replace(fit, _scouts=((*first[:25], *strayed), *rest)).converged
+
+
+@pytest.mark.parametrize("gap", [0, 7])
+def test_a_small_wide_table_of_correlated_columns_has_its_groups(gap):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 25) * (gap > 0)
+    X = rng.normal(size=(50, 10))
+    X[:, 0] += gap * truth
+    X = X @ (np.eye(10) + rng.normal(size=(10, 10)))
+    assert adjusted_rand_score(truth, lp.fit_mixture(X, draws=50, rng=0).labels) > 0.9
 
 
 def test_a_few_coarse_draws_do_not_hide_a_cluster():

@@ -15,6 +15,9 @@ from lepage.models.mixture.state import Draw
 from lepage.numerics.types import Floats
 
 CHAINS = 4  # fewer would too often fall into the same arrangement by chance
+# Chains that miss R-hat hardly move, so each is one vote. An arrangement that draws a third of all
+# starts escapes four chains one time in five, and so many less than one time in a hundred.
+SLOW_CHAINS = 12
 # Within these limits, two chains' clusterings have an adjusted Rand index of 0.95. Four chains'
 # mean count is good to one cluster in 20, and their density to a quarter of its uncertainty.
 LIMITS = pd.Series({"clustering": 0.05, "n_clusters": 0.1, "density": 0.25})
@@ -36,7 +39,8 @@ def disagreement(
     over that of unrelated pairs of rows. Between chains that never move, that is 1 less their
     adjusted Rand index. For the density it is the same ratio for the log-density at the rows, over
     that of two draws. For the number of clusters it is the standard deviation of the chains'
-    means, over their mean.
+    means, over their mean. Many chains that agree must not hide one that strays, so it is at least
+    half of the furthest one's distance from the median.
     """
     size = 2 * min(HALF, min(map(len, kept)) // 2)
     if size < 4:
@@ -53,19 +57,20 @@ def disagreement(
 
     halves = [half for one in counts for half in np.array_split(one, 2)]
     means, spread = [half.mean() for half in halves], np.mean([half.std() for half in halves])
-    count = np.std(means, ddof=1) / max(np.mean(means), COUNT_SPREAD * spread)
+    stray = np.abs(means - np.median(means)).max() / 2
+    count = max(np.std(means, ddof=1), stray) / max(np.mean(means), COUNT_SPREAD * spread)
     return pd.Series([clustering, count, density], LIMITS.index, name="disagreement").clip(0)
 
 
 def _between(values: np.ndarray, parts: int) -> float:
     """Half the mean squared difference of two equal runs of (draw, ·), less what chance gives.
 
-    It is the upper quartile over pairs of runs, so that one chain in four counts in full: under
+    It is that of the run which is furthest from most others. One stray run counts in full: under
     another seed, its arrangement could be that of most.
     """
-    from scipy.spatial.distance import pdist
+    from scipy.spatial.distance import pdist, squareform
 
     runs = values.reshape(parts, -1, values.shape[1])
     chance = runs.var(axis=1, ddof=1).mean() / runs.shape[1]
-    squares = pdist(runs.mean(axis=1), "sqeuclidean") / values.shape[1]
-    return float(np.quantile(squares, 0.75) / 2 - chance)
+    squares = squareform(pdist(runs.mean(axis=1), "sqeuclidean")) / values.shape[1]
+    return float(np.median(squares, axis=1).max() / 2 - chance)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lepage.inference.diagnostics import MIN_ESS
+from lepage.inference.diagnostics import MIN_ESS, unconverged
 from lepage.inference.sample import MAX_CHAINS, chain_generators, run_on
-from lepage.models.mixture.agreement import CHAINS, HALF
+from lepage.models.mixture.agreement import CHAINS, SLOW_CHAINS
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.chain import TRACE
 from lepage.models.mixture.data import Data
@@ -17,8 +18,8 @@ from lepage.models.mixture.model import MOVES, Model, standardise_base
 from lepage.models.mixture.partition_prior import LEARNED, tabulate
 from lepage.models.mixture.pilot import run_pilot
 from lepage.models.mixture.result import MixtureFit
-from lepage.models.mixture.sampler import BOOST, Chain, Chains
-from lepage.models.mixture.state import Draw
+from lepage.models.mixture.sampler import BOOST, Chains
+from lepage.models.mixture.scouts import scout, second_opinions
 from lepage.models.mixture.ties import originals
 from lepage.models.mixture.warm_up import warm_up
 from lepage.numerics.checks import check_choice, check_count, check_memory
@@ -32,7 +33,6 @@ WORK = 5.5e10  # the limit of ``Chain.cost`` over a whole run: under a minute of
 QUICK = 2.5e9  # up to this much goes to draws beyond what the answers need
 SEARCH = 0.15  # the share of that which the warm-up's search may take
 MAX_DOUBLINGS = 6
-SCOUT_THIN = 6  # a scout then runs for a third as long as a chain
 # Partitions are kept up to this many labels in all, but no fewer or more than these counts.
 KEPT_LABELS, MIN_KEPT, MAX_KEPT = 400_000, 200, 1000
 
@@ -79,7 +79,8 @@ def fit_mixture(
         Chains that have not converged run on, thinned to this number, for up to about a minute.
     chains
         The number of chains. They run on threads. If there are fewer than four, short ones make up
-        that number for ``converged`` to compare, and their draws are not kept.
+        that number for ``converged`` to compare, and their draws are not kept. If four or more
+        agree but miss R-hat or ESS, short ones make up twelve.
     moves
         Any of ``"gibbs"``, ``"split-merge"``, ``"birth-death"`` and ``"hamiltonian"``. Each of the
         first three is exact alone; all four together mix best.
@@ -125,8 +126,9 @@ def fit_mixture(
     model = Model(points, diagonal, components != "normal", given, *tabulate(prior, n), moves)
     # Scouts make up the number of chains, unless the draws are too few to converge anyway.
     count = max(chains, CHAINS) if draws is None or chains * draws > MIN_ESS else chains
-    warmed = warm_up(model, chain_generators(np.random.default_rng(rng), count), SEARCH * WORK)
-    states, scouts = warmed[:chains], thread_map(_scout, warmed[chains:])
+    rng = np.random.default_rng(rng)
+    warmed = warm_up(model, chain_generators(rng, count), SEARCH * WORK)
+    states, scouts = warmed[:chains], thread_map(scout, warmed[chains:])
 
     first, later = (sum(chain.cost(boost) for chain in states) for boost in (1, BOOST))
     work = max(WORK - sum(chain.work for chain in warmed), WORK / 2)
@@ -162,15 +164,14 @@ def fit_mixture(
         )
 
     def enough(fit: MixtureFit) -> bool:
-        return sum(chain.work for chain in states) > QUICK and fit.converged
+        return sum(chain.work for chain in states) > QUICK and not fit._disputed
 
     doublings = int(np.clip(math.log2(work / later / draws), 0, MAX_DOUBLINGS))
-    return run_on(sampler, chains, draws, finish, doublings=doublings, enough=enough)[0]
-
-
-def _scout(chain: Chain) -> tuple[Draw, ...]:
-    """A few draws of a chain that serves only to check the others."""
-    for _ in range(2 * HALF):
-        chain.iterate(SCOUT_THIN, SCOUT_THIN)
-        chain.kept.append(chain.draw())
-    return tuple(chain.kept)
+    fit = run_on(sampler, chains, draws, finish, doublings=doublings, enough=enough)[0]
+    slow = chains * draws > MIN_ESS and unconverged(fit.diagnostics)
+    if slow and CHAINS <= chains < SLOW_CHAINS and not fit._disputed:
+        rngs = chain_generators(rng, SLOW_CHAINS - chains)
+        for opinions in second_opinions(states[0], rngs, SEARCH * WORK):
+            if (fit := replace(fit, _scouts=tuple(opinions))).converged:
+                break
+    return fit

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lepage.data.columns import counted, listing
-from lepage.inference.diagnostics import MIN_ESS
+from lepage.inference.diagnostics import MIN_ESS, unconverged
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
-from lepage.models.mixture.agreement import CHAINS, LIMITS, disagreement
+from lepage.models.mixture.agreement import CHAINS, LIMITS, SLOW_CHAINS, disagreement
 from lepage.models.mixture.base import NormalInverseWishart
 from lepage.models.mixture.coordinates import Coordinates
 from lepage.models.mixture.data import Data
@@ -82,13 +82,14 @@ class MixtureFit(Fit):
     def converged(self) -> bool:
         """Whether chains that began apart agree on the clustering, its size and the density.
 
-        Four or more chains do if they pass R-hat and ESS, or else if their ``disagreement`` is
-        small. Fewer must pass both checks.
+        Four or more chains do if they pass R-hat and ESS, or else if the ``disagreement`` of
+        twelve, with short ones to make up that number, is small. Fewer must pass both checks.
         """
         if self.draws["n_clusters"].size <= MIN_ESS:
             return False
         if len(self._chains) >= CHAINS:
-            return super().converged or not self._disputed
+            many = len(self._chains + self._scouts) >= SLOW_CHAINS
+            return super().converged or (many and not self._disputed)
         return super().converged and not self._disputed
 
     @property
@@ -262,7 +263,7 @@ class MixtureFit(Fit):
             caption = f"The {SHOWN_CLUSTERS} largest clusters"
         tables = {
             caption: clusters.iloc[:SHOWN_CLUSTERS, : 2 + SHOWN_COLUMNS],
-            "Posterior, with 95% intervals": self.table(),
+            "Posterior, with 95% intervals": self.table().drop(self._unsettled),
         }
         notes = [
             *self._convergence_notes(),
@@ -277,20 +278,32 @@ class MixtureFit(Fit):
             )
         return Summary(f"Mixture of {TITLES[self.components]} laws", facts, tables, notes)
 
+    @property
+    def _unsettled(self) -> list[str]:
+        """The parameters for which nothing vouches, though the fit has converged."""
+        missed = unconverged(self.diagnostics) if self.converged else []
+        return [name for name in ("alpha", "theta") if name in missed]
+
     def _convergence_notes(self) -> list[str]:
         notes = super()._convergence_notes()
         if self.converged:
             agreed = (
-                "The chains agree on the clustering, the number of clusters and the density. They "
-                "miss R-hat < 1.01 or ESS > 400, so the table's estimates are rough."
+                "The chains agree on the clustering, the number of clusters and the density, but "
+                f"miss R-hat < 1.01 or ESS > 400 in {listing(unconverged(self.diagnostics))}."
             )
+            if "n_clusters" in unconverged(self.diagnostics):
+                agreed += " The probabilities of the numbers of clusters are rough."
+            if self._unsettled:
+                agreed += f" The table leaves out {listing(self._unsettled)}."
             return [agreed] if notes else []
         if self.draws["n_clusters"].size <= MIN_ESS or not self._disputed:
             return notes or ["NOT CONVERGED: there are too few draws to tell. Ask for more."]
+        pooled = "pools the chains, so rows on which they differ have a low certainty"
+        if self._scouts:
+            pooled = "leaves out the short ones that checked it, so its certainties may be too high"
         return [
             f"NOT CONVERGED: chains that began apart differ in {listing(self._disputed)}. Another "
-            "seed may give another answer. The clustering pools the chains, so rows on which they "
-            "differ have a low certainty; more chains make it steadier."
+            f"seed may give another answer. The clustering {pooled}; more chains make it steadier."
         ]
 
     def _component_facts(self) -> dict[str, Any]:

@@ -118,4 +118,5 @@ def test_errors_are_clustered_by_a_column_outside_the_formula(data, lepage):
     ours = json.loads(lepage("regress", "panel.csv", "y ~ x", *options))["clustered"]
     rows = data.dropna()
     peer = smf.ols("y ~ x", rows).fit(cov_type="cluster", cov_kwds={"groups": rows.firm})
-    np.testing.assert_allclose(pd.DataFrame(ours)["stderr"], peer.bse, rtol=0.02)
+    plain = peer.bse * np.sqrt(87 / 88)  # without statsmodels' factor (n − 1)/(n − k)
+    np.testing.assert_allclose(pd.DataFrame(ours)["stderr"], plain, rtol=1e-3)

@@ -75,7 +75,8 @@ def clustered_errors(
     found: Estimate, places: Any, codes: Ints, more: ClusterLogs, draws: int = DRAWS
 ) -> Floats:
     """Of the user's parameters at these places in θ."""
-    found = found.backing or found
+    if found.problem.family.shapes:  # a normal likelihood's curvature is exact
+        found = found.backing or found
     problem, count = found.problem, codes.max() + 1
     moves = found.errors(lambda thetas: thetas)
     errors = found.errors(lambda thetas: problem.values(thetas, shifted=False)[:, places])

@@ -26,6 +26,9 @@ from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import exp, from_bits, to_bits
 
 HIDDEN = 0.1  # of a light child's worth: a difference between parents that is not worth keeping
+# Parents above this weight, such as the parts of a rounding error, lie on the same side of the
+# heaviest at step after step. Their errors add up, so they count by the square of their weight.
+SIDE = 0.002
 
 
 class Terms(NamedTuple):
@@ -107,7 +110,7 @@ def _add_noise(
         for f in range(views.shape[1] if i != top else 0):
             differs = (views[i, f, 0] - views[top, f, 0]) ** 2
             differs += abs(views[i, f, 1] - views[top, f, 1])
-            excess = weight[i] * differs / least - views[top, f, 1]
+            excess = weight[i] * (1 + weight[i] / SIDE) * differs / least - views[top, f, 1]
             needed = max(needed, excess / views[i, f, 2] ** 2 if excess > 0 else -math.inf)
         # Terms too narrow to leave the parent's class make one child between them.
         slight, weak, pull, square, k = math.inf, 0.0, 0.0, 0.0, 0

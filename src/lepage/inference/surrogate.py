@@ -146,6 +146,8 @@ def _emulate(
     least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 4 * size)
     new, expected, emulator = mixture.draw(size, rng), None, None
     points, found = new[:0], np.empty(0)
+    last: _Sample
+    error: float
     with progress("Mapping the posterior", 1) as advance:
         while True:
             logliks, done = posterior.logliks(new), False

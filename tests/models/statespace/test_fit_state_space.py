@@ -12,7 +12,11 @@ from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 from lepage import Stable, StateSpace, StudentT, fit_state_space
 from lepage.cli.main import main
+from lepage.models.forecasting import shortfall
 from lepage.models.statespace import marginal
+from lepage.models.statespace.likelihood import Resolution, filter_series
+from lepage.models.statespace.observations import read_observations
+from lepage.models.statespace.precise import as_series
 
 NORMAL = {"state_noise": "normal", "observation_noise": "normal"}
 INITIAL, SCALE = (0.0, 10.0), stats.lognorm(0.5)
@@ -328,6 +332,47 @@ def test_a_back_test_scores_each_value_by_an_earlier_fit():
     assert test.to_dict()["unconverged"].sum() == test.unconverged.sum() < 4
     with pytest.raises(ValueError, match="too short for a back-test"):
         fit_state_space(y[:40], **options).backtest()
+
+
+def test_later_rows_do_not_reach_a_back_tests_forecasts():
+    y = pd.Series(np.cumsum(np.random.default_rng(0).normal(size=96)).round(), MONTHS)
+    changed = y.where(np.arange(96) < 70, 30.1 * y + 50 * np.sin(np.arange(96) * np.pi / 6))
+    one, other = (
+        fit_state_space(values, method="ml", **NORMAL).backtest(refits=3, rng=0)
+        for values in (y, changed)
+    )
+    assert one.scores[:22].to_numpy() == pytest.approx(other.scores[:22].to_numpy(), abs=1e-3)
+    assert abs(one.scores.iloc[22, 0] - other.scores.iloc[22, 0]) > 1
+
+
+@pytest.mark.parametrize("end", [[], [np.nan]])  # from strata, and from paths
+def test_a_shortfall_is_that_of_the_mixed_forecast(end, monkeypatch):
+    y = np.append(local_level_series(0.5, 1.0, 12, 0), end)
+    fit = fit_state_space(y, **NORMAL, rng=0)
+    many, usual = (fit.forecast(2, paths=paths, rng=0).total() for paths in (500_000, 50_000))
+    ordered, table = np.sort(many.paths), usual.table()
+    assert table["expected_shortfall"].equals(usual.expected_shortfall())
+    assert table["expected_shortfall_error"].between(0.005, 0.3).all()
+    middle = table["median"].to_numpy()
+    # With so few rows some draws are far wider than the rest, and winsorising them costs 3%.
+    for winsor, tolerance in (shortfall.WINSOR, 0.06), (1e9, 0.025):
+        monkeypatch.setattr(shortfall, "WINSOR", winsor)
+        for tail, beyond in ("lower", ordered[:, :5000]), ("upper", ordered[:, -5000:]):
+            found = usual.table(tail=tail)["expected_shortfall"].to_numpy()
+            assert found - middle == pytest.approx(beyond.mean(axis=1) - middle, rel=tolerance)
+
+
+def test_the_parts_of_a_rounding_error_do_not_bias_the_likelihood():
+    """A precise sensor: its noise is below the rounding, and its moves are a few steps of it."""
+    move = Stable(1.4, scale=0.32)
+    y = local_level_series(move, 0.0, 1000, 0).round(1)
+    for scale in 0.003, 0.005, 0.01, 0.02:
+        error = Stable(1.4, -0.2, scale=scale)
+        data = read_observations(y, None, 1, False)
+        system = StateSpace.local_level(move, error, INITIAL, resolution=0.1)._system
+        found = filter_series(system, as_series(system, data), Resolution(0.75)).loglik.sum()
+        exact = even_grid_loglik(y, move, error, INITIAL, 0.02, 0.1)
+        assert found == pytest.approx(exact, abs=0.6)
 
 
 def test_a_swell_that_passes_by_degrees_is_no_burst():

@@ -70,9 +70,9 @@ def predict(
         )
     # Jumps that may have passed since the last observation are too rare to be among its components.
     summable = data.seen[-1] and all(noise.stable for noise in system.state_noise)
-    own: Any = {"futures": futures, "seed": int(generator.integers(2**62))} if summable else {}
-    return (StateForecast if summable else Forecast)(
-        **own,
+    return StateForecast(
+        futures=futures if summable else (),
+        seed=int(generator.integers(2**62)),
         n=source.n,
         params=source.params,
         notes=tuple(notes),

@@ -1,8 +1,7 @@
 """Clusterings of labelled real data, beside scikit-learn's ``GaussianMixture`` chosen by BIC.
 
 Each set is fitted with two seeds. ``--data`` adds the files in its ``clusters/``, whose last column
-is the known group. The ``kept_back_sets`` entered no choice of the model or its constants, but
-Soils, as one cluster, prompted the rule for small wide tables. That rule was set on other data.
+is the known group. The ``kept_back_sets`` entered no choice of the model or its constants.
 """
 
 import time
@@ -26,10 +25,10 @@ TUNING = [
     ("heplots", "Pottery2", "Region", ["Kiln"]),
     ("modeldata", "oils", "class", []),
     ("DAAG", "leafshape", "arch", ["latitude", "logwid", "logpet", "loglen", "arch"]),
+    ("carData", "Soils", "Depth", ["Group", "Block"]),
 ]
 KEPT_BACK = [
     ("ISLR", "College", "Private", []),
-    ("carData", "Soils", "Depth", ["Group", "Block"]),
     ("openintro", "starbucks", "type", []),
     ("carData", "UN", "group", []),
 ]

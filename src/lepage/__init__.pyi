@@ -19,7 +19,7 @@ from .models.diversity.diversity import diversity as diversity
 from .models.diversity.results import Diversity as Diversity
 from .models.diversity.shared import SharedSpecies as SharedSpecies
 from .models.diversity.shared import shared_species as shared_species
-from .models.forecast import Forecast as Forecast
+from .models.forecasting.forecast import Forecast as Forecast
 from .models.forecasting.verdict import Backtest as Backtest
 from .models.groups.fit import GroupedFit as GroupedFit
 from .models.growth.averaging import cv_curve as cv_curve

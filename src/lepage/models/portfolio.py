@@ -22,7 +22,7 @@ from lepage.inference.summary import Summary, show
 from lepage.models.autoregression.choice import FEWEST_VARYING
 from lepage.models.autoregression.fit import AutoregressionFit
 from lepage.models.autoregression.model import autoregress
-from lepage.models.forecast import RISK, Forecast
+from lepage.models.forecasting.forecast import RISK, Forecast
 from lepage.models.forecasting.outlook import MAX_STEPS
 from lepage.models.risk import check_risks, percent
 from lepage.numerics.checks import as_floats, check_count, check_number

@@ -22,8 +22,8 @@ from lepage.models.autoregression.pose import Model
 from lepage.models.autoregression.process import LARGEST_RESPONSE, last_whole_row, start
 from lepage.models.autoregression.refits import Refits
 from lepage.models.autoregression.structure import is_stationary
-from lepage.models.forecast import Forecast
 from lepage.models.forecasting.backtest import backtest
+from lepage.models.forecasting.forecast import Forecast
 from lepage.models.forecasting.outlook import MAX_STEPS, Outlook, draws_for, paths_for
 from lepage.models.forecasting.verdict import Backtest
 from lepage.models.model_fit import DENSITY_DRAWS, LOO_TERMS, ModelFit, NewRows

@@ -15,9 +15,9 @@ import pandas as pd
 
 from lepage.inference.estimate import Estimate
 from lepage.inference.predictive import Predictive
-from lepage.models.forecast import BATCHES, RISK, Forecast
+from lepage.models.forecasting.forecast import BATCHES, Forecast
 from lepage.models.forecasting.process import Process
-from lepage.models.forecasting.shortfall import mixed, of_law, of_paths
+from lepage.models.forecasting.shortfall import of_law, of_paths
 from lepage.models.forecasting.strata import stratified
 from lepage.models.forecasting.sums import StableSums
 from lepage.numerics.checks import check_count, check_memory
@@ -68,7 +68,6 @@ class Outlook(Forecast):
     index: pd.Index
     size: int  # paths
     seed: int
-    _answers: dict[Any, Any] = field(init=False, default_factory=dict)
 
     @property
     def times(self) -> pd.Index:
@@ -168,47 +167,17 @@ class Outlook(Forecast):
             self._answers[key] = values
         return self._answers[key].copy()
 
-    def _by_draw(self, p: float, tail: str) -> Floats:
-        """Each draw's shortfall, and its part of the mixture's margin, (2, draw, step)."""
-        if (p, tail) not in self._answers:
-            self._check_rarest(p)
-            upper, endless = tail == "upper", math.inf if tail == "upper" else -math.inf
-            if self._simulated:
-                steps, draws = [of_paths(v, p, upper) for v in self._sorted(p)], self._shape(p)[0]
-            else:
-                steps, draws = [of_law(law, p, upper) for law in self._known()], slice(None)
-            values = np.concatenate(steps, axis=2)
-            values[0, self.process.powers()[draws, int(upper)] <= 1, 0] = endless
-            values[0, self.tail_index[draws, int(upper)] <= 1, 1:] = endless
-            self._answers[p, tail] = values
-        return self._answers[p, tail]
-
-    def _shortfalls(self, p: float, tail: str) -> Floats:
-        return self._by_draw(p, tail)[0]
-
-    def _mixed(self, least: Any, p: float, tail: str) -> Any:
-        """The mixture's shortfall, but no milder than ``least``."""
-        found = mixed(self._by_draw(p, tail), upper=tail == "upper")
-        return np.maximum(least, found) if tail == "upper" else np.minimum(least, found)
-
-    def expected_shortfall(self, p: float = RISK, tail: str = "lower") -> pd.Series:
-        """E[X | X ≤ its p-quantile], in the data's own sign; ``tail="upper"`` is the other side.
-
-        Draws of the parameters with an outlying or infinite shortfall are winsorised, so it is
-        infinite only if half of them are. ``shortfall_table`` gives the draws' own.
-        """
-        return self._mixed(super().expected_shortfall(p, tail), p, tail)
-
-    def table(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> pd.DataFrame:
-        table = super().table(level, p, tail)
-        table["expected_shortfall"] = self._mixed(table["expected_shortfall"], p, tail)
-        if self.summed:
-            batches = [
-                mixed(one._by_draw(p, tail), upper=tail == "upper") for one in self._batches()
-            ]
-            with np.errstate(invalid="ignore", over="ignore"):  # an infinite figure has no error
-                table["expected_shortfall_error"] = np.std(batches, 0) / np.sqrt(len(batches) - 1)
-        return table
+    def _find_shortfalls(self, p: float, tail: str) -> Floats:
+        self._check_rarest(p)
+        upper, endless = tail == "upper", math.inf if tail == "upper" else -math.inf
+        if self._simulated:
+            steps, draws = [of_paths(v, p, upper) for v in self._sorted(p)], self._shape(p)[0]
+        else:
+            steps, draws = [of_law(law, p, upper) for law in self._known()], slice(None)
+        values = np.concatenate(steps, axis=2)
+        values[0, self.process.powers()[draws, int(upper)] <= 1, 0] = endless
+        values[0, self.tail_index[draws, int(upper)] <= 1, 1:] = endless
+        return values
 
     def _batches(self) -> Sequence["Outlook"]:
         count = min(BATCHES, len(self.process.scales))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.inference.results import Result
-from lepage.models.forecast import Forecast
+from lepage.models.forecasting.forecast import Forecast
 from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.shortfall import Future, StateForecast

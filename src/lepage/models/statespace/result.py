@@ -13,7 +13,7 @@ from lepage.data.columns import listing, show_time
 from lepage.inference.results import Fit
 from lepage.inference.summary import Summary
 from lepage.inference.surrogate import TOLERANCE
-from lepage.models.forecast import Forecast
+from lepage.models.forecasting.forecast import Forecast
 from lepage.models.forecasting.verdict import Backtest
 from lepage.models.risk import RISKS
 from lepage.models.statespace.backtest import backtest

@@ -7,16 +7,15 @@ equally spaced quantiles, once and in a random order: the far tail then has its 
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lepage.inference.predictive import Noises
-from lepage.models.forecast import RISK, Forecast
-from lepage.models.forecasting.shortfall import mixed, of_paths
+from lepage.models.forecasting.forecast import Forecast
+from lepage.models.forecasting.shortfall import of_paths
 from lepage.models.forecasting.strata import tail_strata
 from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.noise import Source
@@ -114,9 +113,11 @@ class StateForecast(Forecast):
     futures: Sequence[Future]
     seed: int
     share: float = 1.0  # of the strata, in a batch
-    _answers: dict[Any, Floats] = field(init=False, default_factory=dict)
 
-    def _from_strata(self, p: float, tail: str) -> Floats:
+    def _find_shortfalls(self, p: float, tail: str) -> Floats:
+        errors = (one.end.system.observation_noise[one.series] for one in self.futures)
+        if not self.futures or (self.summed and not all(error.stable for error in errors)):
+            return super()._find_shortfalls(p, tail)
         upper, rng = tail == "upper", np.random.default_rng(self.seed)
         count = self.share * min(IN_TAIL / p, MOST_STRATA)
         size = 2 * math.ceil(count / len(self.futures) / 2)
@@ -125,45 +126,6 @@ class StateForecast(Forecast):
         parts = np.concatenate(steps, axis=2)
         parts[0, self.tail_index[:, int(upper)] <= 1] = math.inf if upper else -math.inf
         return parts
-
-    def _from_paths(self, p: float, tail: str) -> Floats:
-        runs = np.array_split(self.paths.to_numpy(), len(self.tail_index), axis=1)
-        shortest = runs[-1].shape[1]
-        margins = [
-            of_paths(np.sort([run[step, :shortest] for run in runs]), p, tail == "upper")[1]
-            for step in range(len(self.times))
-        ]
-        return np.array([super()._shortfalls(p, tail), np.hstack(margins)])
-
-    def _by_draw(self, p: float, tail: str) -> Floats:
-        """Each draw's shortfall, and its part of the mixture's margin, (2, draw, step)."""
-        if (p, tail) not in self._answers:
-            errors = (one.end.system.observation_noise[one.series] for one in self.futures)
-            exact = self.futures and (not self.summed or all(error.stable for error in errors))
-            self._answers[p, tail] = (self._from_strata if exact else self._from_paths)(p, tail)
-        return self._answers[p, tail]
-
-    def _shortfalls(self, p: float, tail: str) -> Floats:
-        return self._by_draw(p, tail)[0]
-
-    def expected_shortfall(self, p: float = RISK, tail: str = "lower") -> pd.Series:
-        """E[X | X ≤ its p-quantile], in the data's own sign; ``tail="upper"`` is the other side.
-
-        It is of the mixture over the parameters' draws, and infinite only if half of their own
-        shortfalls are. ``shortfall_table`` gives those.
-        """
-        least, upper = super().expected_shortfall(p, tail), tail == "upper"
-        found = mixed(self._by_draw(p, tail), upper)
-        return (np.maximum if upper else np.minimum)(least, found)
-
-    def table(self, level: float = 0.95, p: float = RISK, tail: str = "lower") -> pd.DataFrame:
-        table = super().table(level, p, tail)
-        table["expected_shortfall"] = self.expected_shortfall(p, tail).to_numpy()
-        if self.summed:
-            batches = [one.expected_shortfall(p, tail) for one in self._batches()]
-            with np.errstate(invalid="ignore", over="ignore"):  # an infinite figure has no error
-                table["expected_shortfall_error"] = np.std(batches, 0) / np.sqrt(len(batches) - 1)
-        return table
 
     def _batches(self) -> Sequence[Forecast]:
         return self._parts

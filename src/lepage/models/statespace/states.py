@@ -11,7 +11,7 @@ import pandas as pd
 from lepage.data.columns import show_time
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
-from lepage.models.forecast import Forecast
+from lepage.models.forecasting.forecast import Forecast
 from lepage.models.statespace.cells import MAX_SKEW
 from lepage.models.statespace.describe import Figures
 from lepage.models.statespace.ending import Ending

@@ -1,7 +1,7 @@
 """A forecast of one series, as simulated paths: its quantiles, its risk and its fan chart."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from lepage.inference.results import Result
 from lepage.inference.summary import Summary
+from lepage.models.forecasting.shortfall import mixed, of_paths
 from lepage.numerics.checks import check_choice, check_number, check_range
 from lepage.numerics.types import Floats
 
@@ -45,6 +46,7 @@ class Forecast(Result):
     history: pd.Series
     tail_index: Floats
     summed: bool = False
+    _answers: dict[Any, Any] = field(init=False, default_factory=dict)
 
     @property
     def times(self) -> pd.Index:
@@ -67,11 +69,35 @@ class Forecast(Result):
         """By (step, level)."""
         return np.quantile(self.paths.to_numpy(), levels, axis=1).T
 
+    def _find_shortfalls(self, p: float, tail: str) -> Floats:
+        """Each draw's shortfall, and its part of the mixture's margin, (2, draw, step)."""
+        upper = _is_upper(tail)
+        runs = np.array_split(self.paths.to_numpy(), len(self.tail_index), axis=1)
+        sign, powers, shortest = (
+            -1 if upper else 1,
+            self.tail_index[:, int(upper)],
+            runs[-1].shape[1],
+        )
+        own = [
+            sign * _lower_shortfall(sign * run, power, p)
+            for run, power in zip(runs, powers, strict=True)
+        ]
+        margins = [
+            of_paths(np.sort([run[step, :shortest] for run in runs]), p, upper)[1]
+            for step in range(len(self.times))
+        ]
+        return np.array([own, np.hstack(margins)])
+
     def _shortfalls(self, p: float, tail: str) -> Floats:
-        """By (draw, step)."""
-        sign, powers = -1 if _is_upper(tail) else 1, self.tail_index[:, int(_is_upper(tail))]
-        runs = np.array_split(sign * self.paths.to_numpy(), len(powers), axis=1)
-        return sign * np.array([*map(_lower_shortfall, runs, powers, [p] * len(runs))])
+        if (p, tail) not in self._answers:
+            self._answers[p, tail] = self._find_shortfalls(p, tail)
+        return self._answers[p, tail]
+
+    def _mixed_shortfall(self, p: float, tail: str, limit: Floats) -> Floats:
+        """It is no milder than the value at risk, ``limit``, or than the draws' median."""
+        parts, upper = self._shortfalls(p, tail), _is_upper(tail)
+        figures = [limit, _over_draws(parts[0], 0.5), mixed(parts, upper)]
+        return np.max(figures, axis=0) if upper else np.min(figures, axis=0)
 
     def _batches(self) -> Sequence["Forecast"]:
         """Forecasts that each rest on a share of the simulation."""
@@ -117,18 +143,22 @@ class Forecast(Result):
     def expected_shortfall(self, p: float = RISK, tail: str = "lower") -> pd.Series:
         """E[X | X ≤ its p-quantile], in the data's own sign; ``tail="upper"`` is the other side.
 
-        Some draws of the parameters may make it infinite, so this is the median over the draws,
-        or the value at risk if that lies further out. ``shortfall_table`` gives the rest.
+        It is of the mixture over the parameters' draws. Those with an outlying or infinite
+        shortfall are winsorised, so it is infinite only if half of them are. ``shortfall_table``
+        gives the draws' own.
         """
-        middle = self.shortfall_table(p, tail)["median"]
-        limit = self._quantiles(np.array([1 - p if _is_upper(tail) else p]))[:, 0]
-        return _outer(middle, limit, tail).rename("expected_shortfall")
+        p, upper = check_number("p", p, 0, 1), _is_upper(tail)
+        self._shortfalls(p, tail)  # which refuses too rare a level before any is simulated
+        values = self._mixed_shortfall(
+            p, tail, self._quantiles(np.array([1 - p if upper else p]))[:, 0]
+        )
+        return pd.Series(values, self.times, name="expected_shortfall")
 
     def shortfall_table(
         self, p: float = RISK, tail: str = "lower", level: float = 0.95
     ) -> pd.DataFrame:
         """Quantiles of the expected shortfall over the draws, and the share that are infinite."""
-        values = self._shortfalls(check_number("p", p, 0, 1), check_choice("tail", tail, TAILS))
+        values = self._shortfalls(check_number("p", p, 0, 1), check_choice("tail", tail, TAILS))[0]
         edge = (1 - check_number("level", level, 0, 1)) / 2
         table = pd.DataFrame(_over_draws(values, [0.5, edge, 1 - edge]).T, self.times)
         table.columns = ["median", "low", "high"]
@@ -144,8 +174,8 @@ class Forecast(Result):
         self._check_rarest(min(edge, p, 1 - p))
 
         def figures(one: Forecast) -> Floats:
-            quantiles, middle = one._quantiles(levels), _over_draws(one._shortfalls(p, tail), 0.5)
-            return np.c_[quantiles, _outer(middle, quantiles[:, -1], tail)]
+            quantiles = one._quantiles(levels)
+            return np.c_[quantiles, one._mixed_shortfall(p, tail, quantiles[:, -1])]
 
         table = pd.DataFrame(figures(self), self.times, COLUMNS)
         if not self.summed:
@@ -201,10 +231,6 @@ class Forecast(Result):
 
 def _is_upper(tail: str) -> bool:
     return check_choice("tail", tail, TAILS) == "upper"
-
-
-def _outer(a: Any, b: Floats, tail: str) -> Any:
-    return np.maximum(a, b) if _is_upper(tail) else np.minimum(a, b)
 
 
 def _over_draws(values: Floats, levels: Any) -> Floats:

@@ -175,13 +175,16 @@ def tangled(rng):
 
 
 def million(rng):
-    """In a process of its own, whose peak memory counts the imports and the table."""
+    """In a process of its own, whose peak memory counts the imports and the table.
+
+    It is read from /proc, as ``getrusage`` would give this process's peak if that is higher.
+    """
     script = f"""
 import re, time, numpy as np, lepage as lp
 from groups import MODEL, study
 fit = lp.regress(MODEL, study(50_000, 20, np.random.default_rng({rng.integers(1000)})), rng=0)
 assert "NOT CONVERGED" not in fit.summary() and len(fit.effects()) == 50_000
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())  # getrusage has the parent's
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())
 print(time.process_time(), int(peak[1]) / 1e3)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent)

@@ -5,6 +5,7 @@ command is a whole process: wall time and peak memory. Needs Linux.
 """
 
 import ctypes
+import os
 import re
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import duration, options
+from harness import duration, heading, options, row
 from scipy.signal import lfilter
 
 import lepage as lp
@@ -71,11 +72,15 @@ def on_table(**keywords):
     return lambda n: (lambda data: lp.regress("y ~ .", data, rng=0, **keywords), table(n))
 
 
+def grouped(n):
+    data = table(n).assign(g=np.arange(n) // 10)
+    data["y"] += 3 * np.tanh(data["a"]) + rng.standard_normal(n)[data["g"]]
+    return data
+
+
 def on_formula(formula, **keywords):
     def job(n):
-        data = table(n).assign(g=np.arange(n) // 10)
-        data["y"] += 3 * np.tanh(data["a"]) + rng.standard_normal(n)[data["g"]]
-        return lambda rows: lp.regress(formula, rows, rng=0, **keywords), data
+        return lambda rows: lp.regress(formula, rows, rng=0, **keywords), grouped(n)
 
     return job
 
@@ -180,6 +185,11 @@ FUNCTIONS = {
     "regress, a curve": (ROWS, on_formula("y ~ k * tanh(a / w)", start={"k": 2, "w": 2})),
     "regress: summary": (ROWS, of_fit(regression, lambda fit: fit.summary())),
     "regress: logpdf": (ROWS, of_fit(regression, lambda fit: fit.logpdf())),
+    "regress, a level for each ten": ((1000, 2000), on_formula("y ~ a + C(g)")),
+    "regress: clustered": (
+        ROWS,
+        of_fit(regression, lambda fit: fit.clustered(np.arange(fit.n) // 5)),
+    ),
     "regress: slopes": (ROWS, of_fit(regression, lambda fit: fit.slopes("a"))),
     "regress: save and load": (ROWS, of_fit(regression, lambda fit: lp.load(saved(fit)))),
     "regress, series, known law": ((100, 500), on_table(method="series", noise=lp.Stable(1.5))),
@@ -201,6 +211,14 @@ FUNCTIONS = {
     },
     **{f"StateSpace.{f}": (STEPS, method(lambda: model, f, level)) for f in ("filter", "smooth")},
     "fit_state_space": (STEPS, lambda n: (lambda y: lp.fit_state_space(y, rng=0), level(n))),
+    "fit_state_space, trend": (
+        (50, 200),
+        lambda n: (partial(lp.fit_state_space, model="local-trend", rng=0), level(n)),
+    ),
+    "fit_state_space: backtest": (
+        STEPS,
+        of_fit(lambda n: lp.fit_state_space(level(n), method="ml"), lambda fit: fit.backtest()),
+    ),
     "fit_state_space, ML": (STEPS, lambda n: (partial(lp.fit_state_space, method="ml"), level(n))),
     "PitmanYor.sample_partition": (MILLION, method(lambda: py, "sample_partition", int)),
     "PitmanYor.new_blocks: interval": (
@@ -256,6 +274,26 @@ COMMANDS = {
     "cluster": ((100, 1000), lambda n: [written(pd.DataFrame(points(n), columns=["a", "b"]))]),
     "growth": (MILLION, lambda n: ["--n", str(n)]),
 }
+# name: (the command, its arguments), where a feature has kernels that the plain command lacks
+FEATURES = {
+    "group effects": ("regress", lambda: [written(grouped(500)), "y ~ a + (1 + a | g)"]),
+    "a large factor": ("regress", lambda: [written(grouped(1000)), "y ~ a + C(g)"]),
+    "rounded rows": ("regress", lambda: [written(table(500).round()), "y ~ a"]),
+    "returns": ("forecast", lambda: [written(returns(2500))]),
+    "a trend": (
+        "filter",
+        lambda: [written(pd.DataFrame({"y": level(200)})), "--model=local-trend"],
+    ),
+}
+
+
+def first_run(command, arguments, feature=""):
+    before = os.times()
+    cold = os.environ | {"LEPAGE_CACHE": tempfile.mkdtemp(dir=folder)}
+    subprocess.run([LEPAGE, command, *arguments], check=True, capture_output=True, env=cold)
+    seconds = sum(os.times()[2:4]) - sum(before[2:4])
+    job = f"`lepage {command}`{feature and ', with '}{feature}"
+    row(job, duration(seconds), "", seconds, at_most=17)
 
 
 def memory(field):
@@ -323,3 +361,8 @@ if __name__ == "__main__":
                 sizes,
                 lambda n, a=arguments, c=name: whole_process([LEPAGE, c, *a(n)]),
             )
+        heading("The first run of every command, with compiling: CPU seconds")
+        for name, (sizes, arguments) in COMMANDS.items():
+            first_run(name, arguments(sizes[1] // 2))
+        for feature, (name, arguments) in FEATURES.items():
+            first_run(name, arguments(), feature)

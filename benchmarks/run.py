@@ -32,12 +32,14 @@ Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numb
 
 The largest gaps that remain, worst first:
 
-1. Mixtures of about ten or more components in many columns often do not converge: no move passes
-   often between arrangements, as the learned scale and the weights hold each.
-2. The posteriors of group effects and of volatility miss their ratios to NumPyro: nearly all their
-   time is the likelihood's pass over the rows.
-3. A state-space fit runs its filter several hundred times, and a local trend's filter is slow.
-4. At small sizes a command's time is nearly all imports: ArviZ, pandas, Numba and Formulaic.
+1. Mixtures of about ten or more components in many columns may not converge: no move passes often
+   between arrangements of nearly equal mass, as the learned scale and the weights hold each.
+2. A posterior that no proposal fits takes a random walk of 5 to 30 seconds: a few dozen rounded or
+   censored rows with several regressors, or a rate that seldom moves by a step.
+3. A state-space fit runs its filter several hundred times. With a trend that takes seconds even
+   at 200 steps, and so the first run passes its limit.
+4. The posterior of group effects falls just short of twice NumPyro's rate.
+5. At small sizes a command's time is nearly all imports: ArviZ, pandas, Numba and Formulaic.
 """
 
 

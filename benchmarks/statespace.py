@@ -1,16 +1,12 @@
-"""The particle filter: its error against quadrature, its time beside particles, and its scaling.
-
-PEER_PYTHON names an interpreter that has the package particles; otherwise uv makes one.
-"""
+"""The particle filter: its error against quadrature, its time beside particles, and its scaling."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from harness import cpu_seconds, duration, heading, options, row
+from harness import cpu_seconds, duration, heading, options, peer_python, row
 
 import lepage as lp
 
@@ -23,10 +19,9 @@ JUMP, IN_A_ROW = [(200, 3000)], [(200, 3000), (201, -3000), (202, 5000)]
 
 
 def peer(y, alpha, particles):
-    python = ["uv", "run", "--no-project", "--isolated", "--with", "particles==0.4", "python"]
-    python = [os.environ["PEER_PYTHON"]] if "PEER_PYTHON" in os.environ else python
+    python = peer_python("particles", "particles==0.4")
     job = json.dumps({"y": list(y), "alpha": alpha, "particles": particles})
-    command = [*python, HERE / "statespace_peer.py"]
+    command = [python, HERE / "statespace_peer.py"]
     return json.loads(subprocess.check_output(command, input=job, text=True))
 
 

@@ -201,6 +201,7 @@ def test_ctrl_c_ends_a_long_job(name, monkeypatch):
     def job():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.callbacks.clear()  # JAX's, left by earlier tests, would swallow the interrupt
+        gc.freeze()  # and so would the finalisers of those tests' garbage
         with pytest.raises(KeyboardInterrupt):
             LONG[name]()
 

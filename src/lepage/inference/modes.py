@@ -72,6 +72,10 @@ class Search:
     def _collapsed(self, theta: Floats) -> bool:
         return bool(self.problem.width(theta) < 30 * COLLAPSE * self.starts.spread)
 
+    def _check_ties(self, top: Maximum) -> None:
+        if self._collapsed(theta := self.theta(top)):
+            self.starts.check_ties(theta)
+
     @property
     def few_rows(self) -> bool:
         return self.problem.n < FEW_ROWS * self.starts.count
@@ -97,8 +101,7 @@ class Search:
             raise ValueError("the data are impossible under the fixed parameters of the noise")
         if not self.problem.family.heavy:
             return top
-        if self._collapsed(self.theta(top)):
-            self.starts.check_ties(self.theta(top))
+        self._check_ties(top)
         if not self.proper(top):
             top = self.climb(start := self.starts.smooth())
         return self._improved(start, top) if self.proper(top) else None
@@ -174,7 +177,9 @@ class Search:
         if self.priors is not None:  # a low but broad mode can hold most of the mass
             sizes[:, 1] = [mode.log_mass for mode in modes]
         kept = (sizes > sizes.max(axis=0) - NEGLIGIBLE).any(axis=1)
-        return list(compress(modes, kept))[:MAX_MODES], jumps
+        for mode in (modes := list(compress(modes, kept))[:MAX_MODES]):
+            self._check_ties(mode)
+        return modes, jumps
 
     def _hop(self, modes: list[Maximum], held: Collection[str]) -> None:
         """Climb from points round the best mode, if the tails are heavy enough for many bumps."""

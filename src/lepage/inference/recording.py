@@ -8,6 +8,7 @@ import numpy as np
 
 from lepage.inference.rows import NOTHING
 from lepage.inference.summary import show
+from lepage.noise.family import LEAST_POWER
 from lepage.numerics.types import Bools, Floats, Values
 
 SAMPLE = 1 << 16  # rows in which ties are sought
@@ -241,8 +242,16 @@ class Tally:
             return False
         return self.width() > spread * min(COARSE, SHEPPARD / self.size**0.25)
 
-    def heap(self) -> Floats:
-        """The cell of one value that is tied far more often than any other.
+    def spikes(self, p: int) -> bool:
+        """Whether one value is so often tied that some family's likelihood is unbounded there.
+
+        A fit of ``p`` coefficients can place so many rows exactly in any case.
+        """
+        most = self.counts[self.repeated].max(initial=0)
+        return bool(most - p > LEAST_POWER * (self.counts.sum() - most))
+
+    def heap(self, p: int) -> Floats:
+        """The cell of one value that is tied far more often than any other, or that ``spikes``.
 
         It is as wide as the gap round it, or else as its count needs at its neighbours' density.
         """
@@ -251,8 +260,8 @@ class Tally:
             return np.empty((3, 0))
         top = np.argmax(counts)
         others, distances = np.delete(counts, top), np.abs(np.delete(values, top) - values[top])
-        least = max(INNER_HEAP[0], INNER_HEAP[1] * counts.sum(), HEAP * others.max())
-        if counts[top] < least:
+        far = counts[top] >= HEAP * others.max() or (0 < top < len(others) and self.spikes(p))
+        if not far or counts[top] < max(INNER_HEAP[0], INNER_HEAP[1] * counts.sum()):
             return np.empty((3, 0))
         order = np.argsort(distances)
         reached, gap = np.cumsum(others[order]), distances[order[0]]

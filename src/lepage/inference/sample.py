@@ -73,12 +73,14 @@ def run_on(
     thin: int = 1,
     doublings: int = MAX_DOUBLINGS,
     enough: Callable[[F], bool] = lambda _: False,
+    spare: bool = False,
 ) -> tuple[F, bool]:
     """Run ``count`` chains until the fit that ``finish`` makes of (chain, draw, ·) has converged.
 
     Chains that have not are run as long again and thinned by two, so the shape never changes.
-    A fit that is good ``enough`` stops them too. Also says whether the fit is as good as its number
-    of draws allows.
+    A fit that is good ``enough`` stops them too. With a ``spare`` doubling, chains that have nearly
+    converged get one more, which costs less than another sampler. Also says whether the fit is as
+    good as its number of draws allows.
     """
 
     def extend(label: str, size: int) -> Floats:
@@ -92,7 +94,8 @@ def run_on(
         fit = finish(states)
         settled = not ((fit.diagnostics["ess"] <= ess) | (fit.diagnostics["rhat"] >= rhat)).any()
         hopeless = fit.diagnostics["ess"].min() * 2**doublings < ess / 2 and ran_on
-        if settled or hopeless or not doublings or enough(fit):
+        near = (fit.diagnostics["rhat"] < 2 * rhat - 1).all()
+        if settled or hopeless or doublings + (spare and near) <= 0 or enough(fit):
             return fit, settled
         thin, doublings, ran_on = 2 * thin, doublings - 1, True
         more = extend("Not converged yet: sampling on", (draws + 1) // 2)
@@ -127,7 +130,7 @@ def sample(
     means, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
     tails = ROUGH if len(jumps) or len(modes) > 1 else MILD
     mixture: Proposal
-    efficiency, most = 0.0, MAX_DOUBLINGS
+    efficiency, most = 0.0, MAX_DOUBLINGS - 1
     if curved and len(modes) == 1:
         mixture, efficiency = bend(target, modes[0], curved, rng)
     if efficiency < MIN_EFFICIENCY:
@@ -141,7 +144,7 @@ def sample(
         thin = math.ceil(0.7 / efficiency**2)
         doublings = min(int(math.log2(MOST_PROPOSALS / thin)), most)
         named = partial(_finish_as, finish, "independence Metropolis")
-        fit, settled = run_on(independent, count, draws, named, thin, doublings)
+        fit, settled = run_on(independent, count, draws, named, thin, doublings, spare=True)
         if settled:
             return fit
     if (size := means.shape[1]) <= WALK_UP_TO[rough]:
@@ -152,7 +155,7 @@ def sample(
             with progress("Warming up", count * sum(WALK_WINDOWS)) as advance:
                 walk.warm_up(powers, size, advance)
             named = partial(_finish_as, finish, "tempered " * (powers > 1) + "random walk")
-            fit, settled = run_on(walk, count, draws, named, 2 * size, doublings)
+            fit, settled = run_on(walk, count, draws, named, 2 * size, doublings, spare=True)
             if settled:
                 break
         return fit

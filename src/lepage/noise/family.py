@@ -35,6 +35,7 @@ The cdf is tabulated finest at the grid's centre, within about its width; those 
 WIDE_GRID = 1.0  # the log of a grid's width that suits a normal law, whose tails need even steps
 
 SCALE = "noise_scale"
+LEAST_POWER = 0.2  # of any family's tail
 
 
 class Shape(NamedTuple):
@@ -136,7 +137,7 @@ class Family(ABC):
 
 def df_shape(name: str, high: float) -> Shape:
     """Degrees of freedom, under the gamma(2, rate 0.1) prior of Juárez and Steel (2010)."""
-    return Shape(name, 0.2, high, 3.0, 1.0, {"power": 1.0, "rate": 0.1}, True, True)
+    return Shape(name, LEAST_POWER, high, 3.0, 1.0, {"power": 1.0, "rate": 0.1}, True, True)
 
 
 def df_guess(heaviness: float) -> float:

@@ -94,6 +94,38 @@ def test_the_zero_returns_of_a_thin_share_do_not_make_a_peak():
     assert (abs(fit.params - whole.params) < 0.5 * whole.stderr).all()
 
 
+@pytest.mark.parametrize("cap", [65, np.inf])
+def test_a_favourite_answer_does_not_flatten_the_line(cap):
+    hours = np.round(43 - 4 * X + 8 * np.random.default_rng(5).standard_t(5, 400))
+    stated = np.where(abs(hours - 40) < 4, 40, np.where(abs(hours - 50) < 3, 50, hours))
+    fits = {
+        noise: lp.regress(np.minimum(stated, cap), X, noise=noise, censored=(None, cap), rng=0)
+        for noise in ("stable", "student-t")
+    }
+    for fit in fits.values():
+        assert fit.converged and "tied at 40" in fit.summary()
+        assert abs(fit.params["x0"] + 4) < 1 and fit.stderr["x0"] > 0.3
+    assert len(lp.compare(fits)) == 2
+
+
+@pytest.mark.parametrize("noise", ["stable", "student-t"])
+def test_a_minority_exactly_on_one_line_is_rounded_and_noted(noise):
+    last = np.round(50 + 20 * X)
+    gift = np.where(np.arange(400) % 5 < 2, last, np.round(last + 15 * (LATENT - 2 * X)))
+    fit = lp.regress(gift, last, noise=noise, rng=0)
+    assert fit.converged and fit.problem.recording.step == 1
+    assert "rows lie on the fitted line" in fit.summary()
+    with pytest.raises(ValueError, match="exactly on one"):
+        lp.regress(gift, last, noise=noise, resolution=0, rng=0)
+
+
+def test_counts_that_are_nearly_all_censored_at_zero_are_not_refused():
+    x = (np.arange(200) % 10 == 0).astype(float)
+    y = np.zeros(200)
+    y[[0, 10, 20, 30, 41]] = 1, 2, 12, 3, 1
+    assert lp.regress(y, x, censored=(0, None), resolution=1, method="ml").params["x0"] > 0
+
+
 def test_a_few_uneven_ties_are_not_refused():
     dose = np.repeat([0, 0.94, 1.88, 3.75, 7.5, 15.013, 30.7], [6, 3, 3, 3, 3, 3, 3])
     fit = lp.regress(dose, np.sqrt(dose) + X[:24], noise="student-t", method="ml")

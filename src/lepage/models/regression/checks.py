@@ -4,11 +4,12 @@ import numpy as np
 
 from lepage.data.columns import counted, listing, row_name
 from lepage.inference.problem import TieError
-from lepage.models.regression.linear import Linear, moments, thinned
+from lepage.models.regression.linear import Linear, combine, moments, thinned
 from lepage.numerics.types import Bools, Floats
 
 COLLINEAR = 1e-13  # share of a column's square that the earlier columns must leave unexplained
 ROUNDING = 1e-14  # residuals this small, beside the response, are an exact fit
+PEAK = 3.0  # widths of the noise from its location, within which its peak lies
 
 
 def check_rank(columns: Floats, weights: Floats, names: list[str]) -> None:
@@ -56,9 +57,10 @@ def check_heap(linear: Linear, power: float) -> None:
 
 def check_exact_rows(linear: Linear, theta: Floats) -> None:
     """At a θ whose scale has collapsed, refuse if more rows lie on one line than chance allows."""
-    tied = np.abs(linear.residuals(theta)) < linear.problem.width(theta) / 10
-    columns, y = linear.columns[:, tied].T, linear.y[tied]
-    if len(y) > len(linear.columns):
-        exact = np.abs(y - columns @ np.linalg.lstsq(columns, y)[0]) < 1e-9
-        if exact.all():
-            raise tie_error(linear, tied)
+    tied = np.abs(linear.residuals(theta)) < PEAK * linear.problem.width(theta)
+    while tied.sum() > len(linear.columns):
+        line = np.linalg.lstsq(linear.columns[:, tied].T, linear.y[tied])[0]
+        sizes = np.abs(linear.y - combine(line, linear.columns))
+        if (worst := sizes[tied].max()) < 1e-9:
+            raise tie_error(linear, sizes < 1e-9)
+        tied &= sizes < worst / 2  # less the rows that lie so near by chance

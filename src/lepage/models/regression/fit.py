@@ -137,6 +137,7 @@ class RegressionFit(Questions):
     def _find_remarks(self) -> list[str]:
         found, design = self.estimate, self.design
         own = [*remarks.fill_values(found, design), remarks.uncentred(found)]
+        own.append(remarks.exact_rows(found))
         own.append(remarks.growing_spread(found, design))
         own.append(clustering(found, True) if remarks.is_timed(design) else "")
         return [*super()._find_remarks(), *own]

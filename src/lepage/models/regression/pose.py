@@ -217,8 +217,12 @@ def _find_recording(
         spread(problem) * problem.y_unit if spread else _spread(problem, inside)
     ):
         return tally.rounded(recording), None
-    fine = tally.fallback(recording)
-    return replace(recording, cells=tally.heap()) if inside.any() else recording, fine
+    fine, p = tally.fallback(recording), len(design.names)
+    if not inside.any():
+        return recording, fine
+    if not (cells := tally.heap(p)).size and fine and tally.spikes(p):
+        return fine, None
+    return replace(recording, cells=cells), fine
 
 
 def _tally(y: Floats, design: Design, kept: Bools | None = None) -> Tally:

@@ -13,10 +13,12 @@ from lepage.inference.estimate import Estimate
 from lepage.inference.remarks import SAMPLE, rank_correlation
 from lepage.models.regression.predictor import CENTRE_IT, LinearPredictor
 from lepage.models.residuals import by_weight, standardised
+from lepage.noise.family import PEAK
 from lepage.numerics.types import Bools
 
 GROWS = 0.15, 4.0  # the least rank correlation of a residual's size with its centre, and in errors
 LOGGED = re.compile(r"(np\.)?log\w*\(")
+PEAKED, ON_LINE = 0.55, 0.15  # a tail's power, and a share of the rows, that mark a spike
 NAMED = 12  # rows that a note lists
 
 
@@ -63,6 +65,23 @@ def growing_spread(found: Estimate, design: Design) -> str:
         f"The spread {'grows' if correlation > 0 else 'shrinks'} with the centre (rank correlation "
         f"{correlation:.2f}). One scale for all rows takes that for heavy tails, and misjudges the "
         f"intervals of new values; {cure}."
+    )
+
+
+def exact_rows(found: Estimate) -> str:
+    """Whether many rounded rows lie on the line itself, in a peak that the others hardly move."""
+    problem = found.problem
+    if not problem.recording.rounded or problem.tail_power(found.theta) > PEAKED:
+        return ""
+    rows, peak = problem.observed, problem.frame(found.theta)[PEAK]
+    residuals, scales = problem.residuals(found.theta)
+    on_line = (np.abs(residuals - peak * scales) < rows.widths / 2) & np.isfinite(rows.widths)
+    if (share := np.average(on_line, weights=rows.counts)) < ON_LINE:
+        return ""
+    return (
+        f"{share:.0%} of the rows lie on the fitted line, to within their rounding. The "
+        "coefficients and their errors describe those rows, and say little of the others. For "
+        "effects on the mean, use `noise='normal'`."
     )
 
 

@@ -98,7 +98,7 @@ class LinearStarts(Starts):
         if len(residuals) < len(linear.y):
             line, residuals = robust_line(line, self.floor, *rows)
         theta[linear.free], residuals = line, residuals / linear.widths(theta, 1.0)
-        self.spread = max(spread_of(residuals, p), self.floor)
+        self.spread = max(spread_of(residuals, p), self.floor, problem.least_scale)
         if self.scale_is_free and self.spread <= 4 * self.floor:
             raise checks.tie_error(linear, np.abs(residuals) <= 40 * self.floor)
         if self.scale_is_free and problem.exact:

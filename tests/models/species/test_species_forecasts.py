@@ -76,7 +76,8 @@ def test_the_depth_for_a_share_brings_it_there():
 def test_incidence_forecasts_count_units(units):
     rng, chances = np.random.default_rng(0), -np.expm1(-RATES / units)
     first = rng.binomial(units, chances)
-    fit = lp.fit_species(lp.Counts.from_incidence(first, units))
+    table = rng.permuted(np.arange(units) < first[:, None], axis=1)  # shows the units to be alike
+    fit = lp.fit_species(lp.Counts.from_incidence(table), clumping=False)
     for m in (1, units, 5 * units):
         low, high = fit.new_species(m).interval(0.99)
         assert low < (1 - (1 - chances[first == 0]) ** m).sum() < high < 2 * low + 20
@@ -112,6 +113,23 @@ def test_plots_along_a_gradient_are_allowed_for():
     assert low <= (table.sum(axis=1) >= 5).sum() <= high
     shuffled = lp.Counts.from_incidence(rng.permutation(table, axis=1))
     assert lp.fit_species(shuffled).clumping.ordered < 0.5
+
+
+@pytest.mark.parametrize("given", ["in order", "in no order", "as frequencies"])
+def test_forecasts_cover_when_units_differ_in_depth(given):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(30):
+        rates = rng.lognormal(-5, 1.5, (20_000, 1)) * rng.gamma(2, 0.5, 40)
+        table = rng.poisson(rates) > 0
+        part = lp.Counts.from_incidence(table[:, :20])
+        if given == "as frequencies":
+            part = lp.Counts.from_incidence(table[:, :20].sum(axis=1), 20)
+        low, high = (
+            lp.fit_species(part, clumping=given == "in order").new_species([1, 20]).interval()
+        )
+        new = [table[:, :end].any(axis=1).sum() - part.k for end in (21, 40)]
+        covered.append((low <= new) & (new <= high))
+    assert np.mean(covered, axis=0).min() >= 0.95 - 3 * 0.04
 
 
 def test_the_next_plots_may_lie_in_another_habitat():

@@ -5,16 +5,19 @@ histogram alone is too low. The sample shows by how much: a connected half of it
 than a random half. That shortfall has two parts. Species come in clumps *within* blocks, whatever
 their order; and the community may change *along* the blocks, which neighbours show by being alike.
 No sample shows whether another habitat or topic comes next, so that has a fixed chance.
+
+Units also differ in how many rare species they hold, as with their area or depth of sequencing. The
+species of one unit then come or fail to come together, in any order of the units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit, ndtri, softmax
 
 from lepage.models.species.model import Particles, spread
-from lepage.numerics.types import Bools, Floats
+from lepage.numerics.types import Bools, Floats, Ints
 from lepage.partitions.counts import Counts
 
 SHUFFLES = 200  # of the blocks, for the spread of their likeness under no order
@@ -27,6 +30,10 @@ CHANCE, NOVEL, NOVEL_ERROR = 0.08, 1.4, 0.5
 GROWTH = 0.6  # what a changing community adds grows as this power of the sample's size
 MEASURED, GUESSED = 0.9, 1.4  # the deviations of the logs of those two additions
 DOUBT = 0.5  # and of the plain forecast's, as the additions come to outweigh it
+# The relative deviation among real units of their own species: its median, and its log's error.
+VARIATION, VARIATION_ERROR = 0.8, 0.6
+ALIKE = 0.2  # the prior's chance that they do not differ at all, as in repeated runs
+DRIFT = 0.3  # where order matters, the next units' mean is off by this share of their deviation
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,25 @@ class Clumping:
     novel: float  # and those that another habitat would add
     ordered: float  # the probability that the order of the blocks matters
     uneven: float  # the relative error in the singletons that comes of some blocks being richer
+    variation: float = 0.0  # of incidence data: the squared relative deviation of a unit's yield
+
+
+def unordered(counts: Counts) -> Clumping:
+    """For units in no order, which still differ. Frequencies alone leave the prior's variation."""
+    nodes = np.linspace(-4, 4, 81)
+    variations = np.append(0, (VARIATION * np.exp(VARIATION_ERROR * nodes)) ** 2)
+    logs = np.log(np.append(ALIKE, (1 - ALIKE) * softmax(-(nodes**2) / 2)))
+    if counts.blocks is not None and (own := _own(counts.blocks > 0)).any():
+        # The variance among the blocks is a multiple of χ².
+        expected = own.mean() + own.mean() ** 2 * variations * own.size / counts.n
+        logs -= (own.size - 1) / 2 * (np.log(expected) + own.var(ddof=1) / expected)
+    variation = float(softmax(logs) @ variations)
+    return Clumping(0.0, 0.0, 0.0, 0.0, 0.0, np.sqrt(variation / counts.n), variation)
+
+
+def _own(blocks: Bools) -> Ints:
+    """The number of species that each block has and no other."""
+    return blocks[blocks.sum(axis=1) == 1].sum(axis=0)
 
 
 def measure_clumping(counts: Counts, blocks: Bools) -> Clumping:
@@ -52,8 +78,8 @@ def measure_clumping(counts: Counts, blocks: Bools) -> Clumping:
     within, along = (max(x, 0) ** 2 / (abs(x) + np.sqrt(counts.k) / 2) for x in shortfalls)
     likeness, score = _likeness(blocks)
     expected = min(np.sqrt(size) / 2, PLAIN)
-    own = blocks[spans == 1].sum(axis=0)
-    return Clumping(
+    own = _own(blocks)
+    clumping = Clumping(
         within=within,
         along=along,
         turnover=TURNOVER * np.sqrt(counts.k) * max(likeness, 0),
@@ -61,6 +87,11 @@ def measure_clumping(counts: Counts, blocks: Bools) -> Clumping:
         ordered=expit(expected * (score - expected / 2)),
         uneven=np.sqrt(max(own.var(ddof=1) - own.mean(), 0) * size) / max(own.sum(), 1),
     )
+    if counts.units is None:  # draws are counted, so the depth of a unit is no error
+        return clumping
+    units = unordered(counts)
+    drift = DRIFT * clumping.ordered * np.sqrt(units.variation)
+    return replace(clumping, uneven=np.hypot(units.uneven, drift), variation=units.variation)
 
 
 def _likeness(blocks: Bools) -> tuple[float, float]:
@@ -125,6 +156,11 @@ class Clumped(Particles):
 
     def mean(self, m: float) -> Floats:
         return self._combine(self.independent.mean(m), self._change(m))
+
+    def dispersion(self, m: float, trials: float, chosen: Ints) -> Floats:
+        # Each unit to come moves the total by its own species, of which the last shows the mean.
+        variance = self.clumping.variation * m * self.discovery(m)[chosen] ** 2
+        return super().dispersion(m, trials, chosen) + variance / (self.mean(m)[chosen] + 1e-300)
 
     def discovery(self, m: float) -> Floats:
         change = GROWTH * (1 + m / self.n) ** (GROWTH - 1) / self.n

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from lepage.inference.results import Fit
 from lepage.models.species.allowance import Allowance
-from lepage.models.species.clumping import Clumped, Clumping
+from lepage.models.species.clumping import Clumped, Clumping, unordered
 from lepage.models.species.community import Community, fit_community
 from lepage.models.species.forecast import NewSpecies, most_new
 from lepage.models.species.model import PARTICLES, Particles
@@ -68,9 +68,11 @@ class Extrapolation(Fit):
     @cached_property
     def _futures(self) -> Particles:
         """Those of continuing the sample; ``_particles`` are those of independent draws."""
-        if self.clumping is None:
-            return self._particles
-        return Clumped(self._particles, self.clumping, self.n)
+        if self.clumping is not None:
+            return Clumped(self._particles, self.clumping, self.n)
+        if self.counts.units is not None and self.method == "bayes":
+            return Clumped(self._particles, unordered(self.counts), self.n)
+        return self._particles
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:

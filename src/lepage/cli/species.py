@@ -78,6 +78,7 @@ def species(
         Bayes, or maximum likelihood.
     singletons
         Whether to fit the species seen once. By default yes, unless they seem to be removed.
+        Given, it also takes a table whose rare species were filtered out as it stands.
     clumping
         Whether to allow for the clumping that a text or a table of units shows.
     level
@@ -131,7 +132,9 @@ def species(
         reading = asdict(options.reading)
         if shared is not None:
             if is_biom(data := read_bytes(file)):
-                return shared_species(*pair_from_biom(data, shared), level=level)
+                return shared_species(
+                    *pair_from_biom(data, shared), singletons=singletons, level=level
+                )
             frame = read_table(io.BytesIO(data), **reading)
             if by and (species is None or len(by) > 1):
                 raise ValueError(
@@ -142,7 +145,7 @@ def species(
                 both = pair_from_records(frame, shared, by[0], species, column)
             else:
                 both = take_pair(frame, shared)
-            pair = shared_species(*both, level=level)
+            pair = shared_species(*both, singletons=singletons, level=level)
             return compose(pair, frame.attrs["notes"])
         counts = read_counts(file, layout, column=column, species=species, by=by, **reading)
         if diversity:

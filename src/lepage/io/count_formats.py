@@ -12,7 +12,7 @@ from scipy import sparse
 
 from lepage.data.columns import listing, numbers
 from lepage.io.count_words import plain
-from lepage.models.species.samples import Samples, abundances, gather
+from lepage.models.species.samples import Samples, abundances, gather, parts_of
 from lepage.numerics.extras import require
 
 AIRR_COUNTS = ("duplicate_count", "umi_count", "consensus_count")
@@ -41,13 +41,18 @@ def is_biom(data: bytes) -> bool:
 
 def read_biom(data: bytes) -> Samples:
     """Each column of the matrix as a sample."""
-    samples = gather(abundances, biom_columns(data))
+    matrix, names, species = _biom(data)
+    samples = parts_of(matrix, gather(abundances, _columns(matrix, names, species)))
     samples.notes = ("Read as a BIOM table.",)
     return samples
 
 
 def biom_columns(data: bytes) -> Iterator[tuple[str, pd.Series]]:
     """Each sample's name, and its counts by species. The matrix stays sparse."""
+    return _columns(*_biom(data))
+
+
+def _biom(data: bytes) -> tuple[sparse.csc_array, list, list]:
     try:
         if data.startswith(b"\x89HDF"):
             biom = require("biom", "biom")
@@ -64,7 +69,11 @@ def biom_columns(data: bytes) -> Iterator[tuple[str, pd.Series]]:
         matrix = sparse.csc_array(matrix, shape=(len(species), len(names)))
     except (KeyError, OSError, TypeError, ValueError) as error:
         raise ValueError(f"the file is not a BIOM table that can be read: {error}") from None
-    species, ends = pd.Index(species), matrix.indptr
+    return matrix, names, species
+
+
+def _columns(matrix: sparse.csc_array, names: list, ids: list) -> Iterator[tuple[str, pd.Series]]:
+    species, ends = pd.Index(ids), matrix.indptr
     cells = (slice(ends[j], ends[j + 1]) for j in range(len(names)))
     columns = (pd.Series(matrix.data[part], species[matrix.indices[part]]) for part in cells)
     return zip(map(str, names), columns, strict=True)

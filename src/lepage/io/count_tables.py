@@ -17,7 +17,7 @@ from lepage.data.columns import (
 from lepage.io import count_words as words
 from lepage.io import incidence
 from lepage.io.count_formats import CountTable, recognise
-from lepage.models.species.samples import Samples, abundances, gather, whole_counts
+from lepage.models.species.samples import Samples, abundances, gather, parts_of, whole_counts
 from lepage.numerics.checks import check_choice
 from lepage.partitions.counts import Counts
 
@@ -278,10 +278,13 @@ class _Table:
             self.notes.append("The table has no zeros, so its empty cells are read as 0.")
         if layout in incidence.UNITS:
             table = pd.DataFrame(cells, self.frame.index, values)
-            return self._split(lambda part: incidence.from_units(table.loc[part.index], layout))
+            found = self._split(lambda part: incidence.from_units(table.loc[part.index], layout))
+            whole = cells.T if layout.endswith("rows") else cells
+            return parts_of(whole, found) if isinstance(found, Samples) else found
         if layout == "samples-in-rows":
             places = pd.Index([f"of this sample, column {name!r}" for name in values])  # for errors
             rows = (pd.Series(row, places) for row in cells)
-            return gather(abundances, zip(names, rows, strict=True))
+            return parts_of(cells.T, gather(abundances, zip(names, rows, strict=True)))
         parts = zip(values, cells.T, strict=True)
-        return gather(abundances, ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts))
+        columns = ((v, pd.Series(c, self.frame.index, name=v)) for v, c in parts)
+        return parts_of(cells, gather(abundances, columns))

@@ -27,6 +27,8 @@ from lepage.partitions.tallies import (
     word_codes,
 )
 
+FEW_UNITS = 10  # among fewer, two units that are alike can look like a filter of the rare species
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts:
@@ -37,7 +39,8 @@ class Counts:
     to the histogram's length, whatever ``n``, which may reach 1e15.
 
     For incidence data ``units`` is set: ``n`` and every other size then count units. A text, or a
-    table of units, also keeps in ``blocks`` each species' count in each stretch of it.
+    table of units, also keeps in ``blocks`` each species' count in each stretch of it. A sample
+    from a table keeps its ``margins``, the species' presences and totals, which show any filter.
     """
 
     frequency: Ints
@@ -45,6 +48,7 @@ class Counts:
     notes: tuple[str, ...] = ()  # on how a file was read
     units: int | None = None
     blocks: Ints | None = None
+    margins: "tuple[Counts, ...]" = ()
 
     def __post_init__(self) -> None:
         frequency = as_counts("frequencies", self.frequency)
@@ -93,7 +97,7 @@ class Counts:
             if units not in (None, table.shape[1]):
                 raise ValueError(f"units is {units}, but the table has {table.shape[1]} columns")
             counts = cls.from_incidence(np.count_nonzero(table, axis=1), table.shape[1])
-            return replace(counts, blocks=blocks_of_units(np.sign(table)))
+            return replace(counts, blocks=blocks_of_units(np.sign(table))).part_of(table)
         if units is None:
             raise ValueError("incidence frequencies need the number of `units=`")
         return replace(cls.from_abundances(frequencies), units=units)
@@ -102,9 +106,18 @@ class Counts:
     def from_units(cls, table: Any) -> "Counts":
         """The pooled draws of a table with species in rows and units, such as plots, in columns."""
         cells = as_table(table)
-        return replace(
-            cls.from_abundances(cells.sum(axis=1, dtype=float)), blocks=blocks_of_units(cells)
-        )
+        pooled = cls.from_abundances(cells.sum(axis=1, dtype=float))
+        return replace(pooled, blocks=blocks_of_units(cells)).part_of(cells)
+
+    def part_of(self, table: Any) -> "Counts":
+        """This sample with the ``margins`` of its table, dense or sparse, with species in rows."""
+        margins = []
+        if table.shape[1] >= FEW_UNITS:
+            margins.append(Counts.from_incidence((table > 0).sum(axis=1), table.shape[1]))
+        # A threshold in every cell, as in denoising, only says what counts as a presence.
+        if self.units is None or (table == 1).sum() >= (table == 2).sum() > 0:
+            margins.append(Counts.from_abundances(table.sum(axis=1, dtype=float)))
+        return replace(self, margins=tuple(margins))
 
     @classmethod
     def from_labels(cls, labels: Iterable[Any]) -> "Counts":

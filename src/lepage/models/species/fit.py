@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import pdtr
 
 from lepage.models.many import fit_many
 from lepage.models.species.allowance import Allowance
 from lepage.models.species.clumping import measure_clumping
 from lepage.models.species.community import fit_community
+from lepage.models.species.cutoff import SINGLETONS, check_whole, cutoff
 from lepage.models.species.generalized_gamma import GeneralizedGamma
 from lepage.models.species.model import MAX_SAMPLE, PARTICLES, Model
 from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
@@ -29,7 +29,6 @@ MODELS: dict[str, type[Model]] = {
 }
 LOOSE = 30.0  # a relative standard error that means a flat likelihood
 NUDGE = 1e-5  # of the differences for the delta method, in standard errors
-SURPRISE = 1e-3  # singletons are taken as removed when so few have less than this chance
 
 
 def fit_species(
@@ -60,7 +59,8 @@ def fit_species(
         ``"bayes"`` puts the parameters' uncertainty in every interval; ``"ml"`` does not.
     singletons
         False leaves out the species seen once, as denoised data need. By default they are left
-        out, with a note, if they are far fewer than any community would give.
+        out, with a note, if they are far fewer than any community would give. A sample that lacks
+        other rare species too is refused. True takes the counts as they stand.
     clumping
         Whether the default model's forecast allows for the clumping that a text or a table of
         units shows. False takes the draws, or units, as independent and in no order.
@@ -149,16 +149,21 @@ def _choose(counts: Counts, model: str, singletons: bool | None) -> tuple[Model,
     """The model, with or without the singletons, and a note on that choice."""
     if counts.units is not None and model != "generalized-gamma":
         raise ValueError(f"`model={model!r}` is one of draws; incidence data need the default")
+    if not singletons:
+        check_whole(counts)
     f1, f2, f3 = counts.head(3)
-    # Whatever the abundances, E f1 · E f3 ≥ ⅔ (E f2)², by Cauchy and Schwarz.
-    least = 2 * f2**2 / (3 * (f3 + 1))
-    removed = counts.units is None and f3 >= 5 and 4 * f1 < least and pdtr(f1, least) < SURPRISE
+    removed = counts.units is None and cutoff(counts, SINGLETONS) == 2
     found = f"{f1:,.0f} species were seen once, {f2:,.0f} twice and {f3:,.0f} three times"
     notes = []
     if removed:
         notes.append(f"The singletons seem to have been removed, as denoising does: {found}.")
     elif singletons is None and f1 == 0 and f2 > 0 and counts.units is None:
         notes.append("No species was seen once. If those were removed, give `singletons=False`.")
+    elif any(each.units is None and cutoff(each) == 2 for each in counts.margins):
+        notes.append(
+            "The species seen once in the whole table seem to have been removed. Forecasts and "
+            "richness leave out such species, and so are too low."
+        )
     kept = not removed if singletons is None else bool(singletons)
     if not kept:
         if counts.units is not None:

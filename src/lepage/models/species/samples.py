@@ -1,15 +1,18 @@
 """Samples of species from what users hold: sequences, mappings and data frames."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
+from scipy.sparse import issparse
 
 from lepage.data.columns import as_frame, holds_numbers, numbers, wrong_cell
 from lepage.inference.results import Result
 from lepage.partitions.counts import Counts
+from lepage.partitions.tallies import as_table
 
 
 class Samples(dict[Hashable, Any]):
@@ -69,6 +72,18 @@ def whole_counts(column: pd.Series) -> pd.Series:
 def abundances(column: pd.Series) -> Counts:
     """The sample whose species have the counts in a column."""
     return Counts.from_abundances(whole_counts(column))
+
+
+def parts_of(table: Any, found: Samples) -> Samples:
+    """The samples with the margins of their whole table, which has the species in rows."""
+    sound = {name: each for name, each in found.items() if isinstance(each, Counts)}
+    try:
+        cells = table if issparse(table) else as_table(table)
+        margins = next(iter(sound.values())).part_of(cells).margins if sound else ()
+    except ValueError:  # a bad cell is reported with its own sample
+        return found
+    found.update({name: replace(each, margins=margins) for name, each in sound.items()})
+    return found
 
 
 def gather(read: Callable[[Any], Counts], parts: Iterable[tuple[Hashable, Any]]) -> Samples:

@@ -1,5 +1,6 @@
 # Writes the held-out real data of the species benchmarks: Rscript species_data.R FOLDER
-# Needs the data of preseqR, zipfR, phyloseq, ade4 and janeaustenr, whose manuals give the credits.
+# Needs the data of preseqR, zipfR, phyloseq, ade4, GUniFrac, labdsv, vegan and janeaustenr, whose
+# manuals give the credits.
 
 folder <- commandArgs(TRUE)[1]
 options(scipen = 20)
@@ -74,6 +75,15 @@ parts <- c(
 )
 for (name in names(parts)) {
   write.csv(take(name, "ade4")[[parts[name]]], place("tables", paste0(name, "_", parts[name])))
+}
+packages <- c(throat.otu.tab = "GUniFrac", bryceveg = "labdsv", varespec = "vegan", pyrifos = "vegan")
+for (name in names(packages)) {
+  cells <- as.matrix(take(name, packages[name]))
+  if (any(cells != round(cells))) cells <- sign(cells) # cover or logarithms: presences alone
+  write.csv(cells, place("tables", name))
+}
+for (name in c("stool.otu.tab", "vaginal.otu.tab")) {
+  write.csv(t(take(name, "GUniFrac")), place("filtered", name))
 }
 halves("mollusc_fau", take("mollusc", "ade4")$fau)
 

@@ -52,7 +52,8 @@ def groups_apart(path, rng):
         for kind in kinds if table.max() > 20 else ["presences"]:  # not classes of cover
             pair = [kinds[kind](part.T) for part in parts]
             for clumping in (False, True):
-                found = lp.diversity(pair, size=min(each.n for each in pair), clumping=clumping)
+                size = min(each.n for each in pair)  # a filtered table will do for this
+                found = lp.diversity(pair, size=size, clumping=clumping, singletons=True)
                 for _, rows in found.table().groupby("q"):
                     yield kind, clumping, disjoint(rows)
 

@@ -67,7 +67,7 @@ def main():
     heading("Species: clumped samples")
     for kind, means in (100 * runs.groupby("kind").mean()).iterrows():
         plain = f"{means['coverage without clumping']:.0f} as independent draws"
-        row(f"Coverage, {kind}, %", "", plain, means["coverage"], at_least=80)
+        row(f"Coverage, {kind}, %", "", plain, means["coverage"], at_least=90)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,8 @@ def _stretch(axis: Any, last: float) -> None:
         "function", functions=(lambda c: -np.log10(np.maximum(1 - c, 1e-9)), lambda x: 1 - 0.1**x)
     )
     ticks = 1 - 0.1 ** np.arange(0, nines, 1 + (nines > 4))
+    if ticks.size < 3:  # too few to read the axis by
+        ticks = np.array([c for c in (0, 0.5, 0.8, 0.9, 0.95, 0.98) if c < 1 - 0.1**nines])
     axis.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axis.set_xlim(0, 1 - 0.1**nines)
 

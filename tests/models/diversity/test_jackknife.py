@@ -41,3 +41,21 @@ def test_the_summary_gives_every_order_and_the_richness_its_interval():
     )
     ends = lp.fit_species(samples[0]).richness()[["low", "high"]]
     assert first[["richness_low", "richness_high"]].tolist() == ends.tolist()
+
+
+def test_bands_at_a_coverage_stay_informative_with_four_hosts():
+    rng = np.random.default_rng(3)
+    pool = rng.lognormal(0, 2, (3000, 1))
+    groups = [
+        rng.poisson(pool * rng.gamma(0.5, 1, (3000, 4)) * rng.gamma(3, 0.05, 4)) for _ in range(30)
+    ]
+    found = lp.diversity(
+        [lp.Counts.from_incidence(each) for each in groups], 0, coverage=0.7
+    ).table()
+    assert found["low"].min() > 10
+    assert (
+        np.mean(
+            (found["low"] < (typical := found["estimate"].median())) & (typical < found["high"])
+        )
+        >= 0.9
+    )

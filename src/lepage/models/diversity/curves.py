@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, pdtr
+from scipy.special import expit, logit, ndtri, pdtr
 
 from lepage.models.diversity.jackknife import Jackknife, jackknife
 from lepage.models.diversity.powers import sampled_power, subsampled_power
@@ -30,6 +30,7 @@ LINKED = 0.7  # about the correlation of the errors of a sample's own diversity 
 MERGED = 250  # larger counts that are within 1/250 of each other are merged: an error of 1e-6
 TRUSTED = 1.1  # the factor within which two ways to extrapolate a sum of powers must agree
 ROUNDING = 1e-15
+ODDS = 3.0  # the most by which the log-odds of a coverage are taken to be off
 FEW = 50  # draws or units, below which one more makes a visible step
 AHEAD = np.geomspace(0.01, 1000, 31)  # sample sizes: the grid on which a coverage is looked for
 
@@ -239,7 +240,12 @@ class Curves:
         n = self.counts.n
         within = np.unique(np.round([*np.geomspace(1, n, 30), *np.linspace(1, n, 10)]))
         errors = [self._error(self._missed(min(size, n - 1))) for size in within if n > 1] or [1]
-        limits = np.outer(errors, ndtri(self._tails)) + [[1 - self.coverage(x)] for x in within]
+        missing = np.array([[1 - self.coverage(x)] for x in within])
+        steps = np.outer(errors, ndtri(self._tails))
+        limits = missing + steps
+        if self.units is not None:  # a few units leave errors as large as what is missing
+            missing = np.clip(missing, ROUNDING, 1 - ROUNDING)
+            limits = expit(logit(missing) + np.clip(steps / missing / (1 - missing), -ODDS, ODDS))
         futures = [self.fit._particles.discovery(np.ceil(n * t)) for t in (0, *AHEAD)]
         rates = np.quantile(futures, self._tails, axis=1).T + 1e-300
         deficits = np.concatenate([limits, limits[-1] * rates[1:] / rates[0]])
@@ -264,6 +270,8 @@ class Curves:
         ends = [np.exp(np.interp(self.coverage(size), limit, np.log(sizes))) for limit in limits]
         ends = [min(ends[0], size), min(max(ends[1], size), MAX_DRAWS)]
         moved = np.array([self._between(end, q) for end in ends])
-        # A sample that shows too many species shows too low a coverage, so the errors add.
-        down, up = np.abs(band[1:] - band[0]) + np.abs(moved - band[0])
-        return np.array([band[0], max(band[0] - down, min(1, band[0])), band[0] + up])
+        # A sample that shows too many species shows too low a coverage, so the errors add: as
+        # factors, since both may be large. Those that come of unlike units are less closely linked.
+        own, further = np.abs(np.log([band[1:], moved]) - np.log(band[0]))
+        down, up = np.exp(own + further if self.units is None else _joint(own, further))
+        return np.array([band[0], max(band[0] / down, min(1, band[0])), band[0] * up])

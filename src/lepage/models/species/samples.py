@@ -78,7 +78,7 @@ def parts_of(table: Any, found: Samples) -> Samples:
     """The samples with the margins of their whole table, which has the species in rows."""
     sound = {name: each for name, each in found.items() if isinstance(each, Counts)}
     try:
-        cells = table if issparse(table) else as_table(table)
+        cells = table if issparse(table) or table.dtype.kind in "iu" else as_table(table)
         margins = next(iter(sound.values())).part_of(cells).margins if sound else ()
     except ValueError:  # a bad cell is reported with its own sample
         return found

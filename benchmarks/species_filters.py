@@ -10,18 +10,14 @@ from harness import heading, options, row
 from species_trials import files
 
 import lepage as lp
-from lepage.models.species.cutoff import check_whole
+from lepage.models.species.cutoff import filtering
 
 PARTS = 100
 LARGE = 500  # species; smaller sets seldom have enough near a cutoff to show it
 
 
 def refused(counts):
-    try:
-        check_whole(counts)
-    except ValueError:
-        return True
-    return False
+    return bool(filtering(counts))
 
 
 def histograms(whole, rng):

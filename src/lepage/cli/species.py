@@ -132,9 +132,7 @@ def species(
         reading = asdict(options.reading)
         if shared is not None:
             if is_biom(data := read_bytes(file)):
-                return shared_species(
-                    *pair_from_biom(data, shared), singletons=singletons, level=level
-                )
+                return shared_species(*pair_from_biom(data, shared), level=level)
             frame = read_table(io.BytesIO(data), **reading)
             if by and (species is None or len(by) > 1):
                 raise ValueError(
@@ -145,7 +143,7 @@ def species(
                 both = pair_from_records(frame, shared, by[0], species, column)
             else:
                 both = take_pair(frame, shared)
-            pair = shared_species(*both, singletons=singletons, level=level)
+            pair = shared_species(*both, level=level)
             return compose(pair, frame.attrs["notes"])
         counts = read_counts(file, layout, column=column, species=species, by=by, **reading)
         if diversity:

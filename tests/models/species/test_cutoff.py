@@ -42,13 +42,14 @@ def test_a_filtered_table_is_refused_and_a_raw_one_is_not(read):
         assert lp.fit_species(counts, singletons=True).k == counts.k
 
 
-def test_a_filtered_biom_table_is_refused(tmp_path):
+def test_a_filtered_biom_table_is_compared_as_the_species_kept(tmp_path):
     table = RAW[KEPT["in two hosts"]]
     rows, columns = ([{"id": str(i)} for i in range(size)] for size in table.shape)
     record = {"matrix_type": "dense", "shape": table.shape, "rows": rows, "columns": columns}
     (path := tmp_path / "table.biom").write_text(json.dumps(record | {"data": table.tolist()}))
-    with pytest.raises(ValueError, match="0 species are in fewer than 2 of 40 units"):
-        lp.diversity(lp.read_counts(path))
+    found = lp.diversity(lp.read_counts(path), q=0, size=table[:, 0].sum())
+    assert found.table()["estimate"].iloc[0] == pytest.approx(np.count_nonzero(table[:, 0]))
+    assert "FILTERED" in found.notes[0] and "0 species are in fewer than 2 of 40" in found.notes[0]
 
 
 def test_a_histogram_that_begins_at_ten_is_refused():
@@ -56,8 +57,7 @@ def test_a_histogram_that_begins_at_ten_is_refused():
     with pytest.raises(ValueError, match=f"fewer than 10 times, but {(totals < 19).sum()} were"):
         lp.fit_species(totals, singletons=False)
     half = np.random.default_rng(0).binomial(totals, 0.5)
-    with pytest.raises(ValueError, match="filtered out"):
-        lp.shared_species(half, totals - half)
+    assert "FILTERED" in lp.shared_species(half, totals - half).summary()
 
 
 def test_singletons_dropped_from_a_table_differ_from_those_dropped_from_each_cell():

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from lepage.data.columns import listing
 from lepage.models.diversity.curves import Curves
 from lepage.models.diversity.results import Diversity
+from lepage.models.species.cutoff import filtering
 from lepage.models.species.fit import fit_species
 from lepage.models.species.report import doubts
 from lepage.models.species.results import SpeciesFit
 from lepage.models.species.samples import Samples, as_samples
 from lepage.numerics.checks import check_number, check_range
 from lepage.numerics.progress import progress
+from lepage.partitions.counts import Counts
 from lepage.partitions.tallies import MAX_DRAWS, whole_numbers
 
 MAX_ORDER = 20  # by then a Hill number is all but the inverse share of the commonest species
@@ -94,6 +96,13 @@ def _listed(name: str, values: Any) -> tuple[float, ...]:
     return listed
 
 
+def _fit(part: Any, level: float, options: dict[str, Any]) -> Any:
+    """The species that a filter kept are a community too, whose diversity can be compared."""
+    if isinstance(part, Counts) and filtering(part):
+        options = options | {"singletons": True}
+    return fit_species(part, level=level, **options)
+
+
 def _fit_curves(parts: Samples, level: float, options: dict[str, Any]) -> Samples:
     """Each sample's ``Curves``, or the error that says why it has none."""
     level, curves = check_number("level", level, 0, 1), Samples()
@@ -101,11 +110,7 @@ def _fit_curves(parts: Samples, level: float, options: dict[str, Any]) -> Sample
     with progress("Fitting", len(parts)) as advance:
         for name, part in parts.items():
             try:
-                fit = (
-                    part
-                    if isinstance(part, SpeciesFit)
-                    else fit_species(part, level=level, **options)
-                )
+                fit = part if isinstance(part, SpeciesFit) else _fit(part, level, options)
                 if not isinstance(fit, SpeciesFit):
                     raise ValueError("this is a table of several samples, not one sample")
                 curves[name] = Curves(fit, level)

@@ -12,7 +12,6 @@ from lepage.inference.results import Result
 from lepage.inference.summary import Summary, show
 from lepage.models.diversity.overlap import NewShared, Overlap
 from lepage.models.diversity.pairs import pair_up
-from lepage.models.species.cutoff import check_whole
 from lepage.models.species.fit import fit_species
 from lepage.models.species.report import doubts
 from lepage.numerics.checks import check_number, check_range
@@ -119,9 +118,7 @@ class SharedSpecies(Result):
         return {"curve": curve}
 
 
-def shared_species(
-    a: Any, b: Any, *, singletons: bool | None = None, level: float = 0.95
-) -> SharedSpecies:
+def shared_species(a: Any, b: Any, *, level: float = 0.95) -> SharedSpecies:
     """The species that two communities share, and their similarity, allowing for the unseen.
 
     Parameters
@@ -129,15 +126,10 @@ def shared_species(
     a, b
         The two samples: counts of the same species in the same order, mappings or Series from
         names to counts, or the text labels of the draws.
-    singletons
-        True takes the counts as they stand. Otherwise they are refused if rare species other than
-        the singletons seem to have been filtered out.
     level
         The probability of the intervals.
     """
     level, pairs = check_number("level", level, 0, 1), pair_up(a, b)
-    if not singletons:
-        check_whole(pairs.pooled)
     fit = fit_species(pairs.pooled, singletons=True)
     overlap = Overlap(pairs, fit._community, fit._particles)
     return SharedSpecies(

@@ -69,20 +69,16 @@ def _evidence(seen: Floats, bound: float) -> float:
     return float(xlogy(seen, seen / (seen + x * np.array([1, -2, 1]))).sum())
 
 
-def check_whole(counts: Counts) -> None:
-    """Refuse a sample that lacks rare species which no fit can estimate, or whose table does."""
+def filtering(counts: Counts) -> str:
+    """The sign, if any, that a sample or its table lacks rare species which no fit can estimate."""
     for each in (counts, *counts.margins):
         least = cutoff(each)
         # A fit of draws can do without the singletons, whose loss also thins the species of one
         # unit. Only a filter by presence leaves none of those.
         bearable = counts.units is None and (each.units is None or each[1] > 0)
         if least > (2 if bearable else 1):
-            raise ValueError(
-                f"the rare species seem to have been filtered out: {_edge(each, least)}"
-                f"{'' if each is counts else ', in the table as a whole'}. Richness, coverage and "
-                "forecasts rest on the rare ones, so give the unfiltered counts. "
-                "`singletons=True` takes these as they stand, to describe only the species kept"
-            )
+            return _edge(each, least) + ("" if each is counts else ", in the table as a whole")
+    return ""
 
 
 def _edge(counts: Counts, least: int) -> str:

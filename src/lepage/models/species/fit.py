@@ -11,7 +11,7 @@ from lepage.models.many import fit_many
 from lepage.models.species.allowance import Allowance
 from lepage.models.species.clumping import measure_clumping
 from lepage.models.species.community import fit_community
-from lepage.models.species.cutoff import SINGLETONS, check_whole, cutoff
+from lepage.models.species.cutoff import SINGLETONS, cutoff, filtering
 from lepage.models.species.generalized_gamma import GeneralizedGamma
 from lepage.models.species.model import MAX_SAMPLE, PARTICLES, Model
 from lepage.models.species.pitman_yor import DirichletModel, PitmanYorModel
@@ -149,13 +149,22 @@ def _choose(counts: Counts, model: str, singletons: bool | None) -> tuple[Model,
     """The model, with or without the singletons, and a note on that choice."""
     if counts.units is not None and model != "generalized-gamma":
         raise ValueError(f"`model={model!r}` is one of draws; incidence data need the default")
-    if not singletons:
-        check_whole(counts)
+    if (sign := filtering(counts)) and not singletons:
+        raise ValueError(
+            f"the rare species seem to have been filtered out: {sign}. Richness, coverage and "
+            "forecasts rest on the rare ones, so give the unfiltered counts. "
+            "`singletons=True` takes these as they stand, to describe only the species kept"
+        )
     f1, f2, f3 = counts.head(3)
     removed = counts.units is None and cutoff(counts, SINGLETONS) == 2
     found = f"{f1:,.0f} species were seen once, {f2:,.0f} twice and {f3:,.0f} three times"
     notes = []
-    if removed:
+    if sign:
+        notes.append(
+            "FILTERED: every figure is about the species that a filter kept, and not about the "
+            f"whole community, which is richer and less well covered: {sign}."
+        )
+    elif removed:
         notes.append(f"The singletons seem to have been removed, as denoising does: {found}.")
     elif singletons is None and f1 == 0 and f2 > 0 and counts.units is None:
         notes.append("No species was seen once. If those were removed, give `singletons=False`.")

@@ -147,8 +147,7 @@ def estimate(
     except (TieError, SmallAlphaError):
         if problem.lattice is None:
             raise
-    rounded = replace(problem, lattice=None).recorded(problem.lattice, problem.limits)
-    return estimate(rounded, method, draws, chains, rng)
+    return estimate(problem.on_lattice(), method, draws, chains, rng)
 
 
 def maximum_likelihood(problem: Problem) -> Estimate:

@@ -14,7 +14,8 @@ from lepage.inference.problem import Problem, Starts
 from lepage.noise.family import SCALE
 from lepage.numerics.types import Floats
 
-COLLAPSE = 1e-4  # a scale this far below the residuals' spread is on its way to 0
+COLLAPSE = 1e-4  # of the residuals' spread: the least scale that a search tries
+COLLAPSED = 30 * COLLAPSE  # a scale this far below that spread is on its way to 0
 FEW_ROWS = 10  # for each coefficient: with fewer, heavy tails come from fitting rows exactly
 ROUGH = 0.8  # the power of a tail below which each row puts a bump in the likelihood
 BUMPY = 0.65  # and below which the bumps are so many that climbs from nearby points are tried
@@ -70,7 +71,7 @@ class Search:
         return self.density.theta(top.point)
 
     def _collapsed(self, theta: Floats) -> bool:
-        return bool(self.problem.width(theta) < 30 * COLLAPSE * self.starts.spread)
+        return bool(self.problem.width(theta) < COLLAPSED * self.starts.spread)
 
     def _check_ties(self, top: Maximum) -> None:
         if self._collapsed(theta := self.theta(top)):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -200,7 +200,7 @@ class Problem:
 
     def recorded(
         self, recording: Recording, limits: tuple[Values, Values], y: Floats | None = None
-    ) -> "Problem":
+    ) -> Self:
         """With the rows rounded and censored. ``y`` is the response, if it is known to the bit."""
         y = self._response(recording, limits) if y is None else y
         y, below, above = recording.intervals(y, limits)
@@ -213,6 +213,11 @@ class Problem:
             y, below, above = (part / self.y_unit for part in (y - self.y_centre, below, above))
             observed = Observed(y, observed.weights, below, above)
         return replace(self, observed=observed, recording=recording, limits=limits)
+
+    def on_lattice(self) -> Self:
+        """With the rounding that seemed not to matter."""
+        assert self.lattice is not None
+        return replace(self, lattice=None).recorded(self.lattice, self.limits)
 
     def take(self, rows: Any) -> "Problem":
         """The same model of these rows alone."""

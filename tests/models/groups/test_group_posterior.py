@@ -185,3 +185,21 @@ def test_slopes_and_jumps_with_weighted_rounded_censored_rows_and_a_scale(effect
     )
     for name, own in zip(names, values, strict=True):
         agrees(fit, name, own, weights.ravel() / weights.sum())
+
+
+@pytest.mark.parametrize("law", [lp.Stable(1.0, 0.99), lp.Stable(2.0)], ids=["skewed", "normal"])
+def test_chains_leave_the_ridge_of_the_intercept_against_a_few_effects(law):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"g": rng.choice(5, 2000, p=[0.3, 0.4, 0.08, 0.18, 0.04])})
+    fit = lp.regress("y ~ 1 + (1 | g)", data.assign(y=law.rvs(2000, rng)), rng=3)
+    # With no effects, the mean of 2,000 rows has an error of about 0.03.
+    assert fit.converged and fit.stderr["Intercept"] < 0.12
+
+
+def test_whole_numbers_that_often_repeat_in_a_group_are_no_spike():
+    rng = np.random.default_rng(0)
+    g = np.arange(300) // 30
+    odd = 100 * rng.normal(size=300) * (np.arange(300) % 5 < 3)
+    data = {"g": g, "y": np.round(500 * rng.normal(size=10)[g] + odd)}
+    fit = lp.regress("y ~ 1 + (1 | g)", data, rng=0)
+    assert fit.problem.recording.step == 1 and fit.params["noise_scale"] > 0.05

@@ -1,6 +1,6 @@
 """Which effects the rows cannot tell apart: links for the sampler, and refusals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, permutations
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from lepage.data.columns import counted, listing
 from lepage.data.design import INTERCEPT
 from lepage.inference.problem import Problem, TieError
-from lepage.models.groups.links import Link
+from lepage.models.groups.links import COEFFICIENT, Link
 from lepage.models.groups.start import Coded
 from lepage.models.groups.terms import bare
 from lepage.noise.family import SCALE
@@ -21,27 +21,38 @@ from lepage.numerics.types import Floats
 
 SPANNED = 1e-11  # share of a column's largest value that rounding may leave of it
 COLLINEAR = 1e-7  # share of its length that conjugate gradients may leave
+FEW_GROUPS = 40  # up to which their sd is so vague that no one step suits the coefficients
 
 
-def find_links(coded: list[Coded]) -> Iterator[Link]:
-    """See ``links``."""
+def find_links(coded: list[Coded], columns: Mapping[int, Floats]) -> Iterator[Link]:
+    """See ``links``. ``columns`` are those of the coefficients that may be parents."""
+    for c, child in enumerate(coded):
+        if child.count <= FEW_GROUPS and not child.fixed:
+            for which, shares in _spanned(child, columns.items()):
+                yield Link(COEFFICIENT, which, c, shares, np.zeros(child.count, np.int64))
     for (c, child), (t, parent) in permutations(enumerate(coded), 2):
         owners = np.empty(child.count, np.int64)
         owners[child.codes] = parent.codes
         if not np.array_equal(owners[child.codes], parent.codes):
             continue
-        gram = np.array([child.sums(column) for column in child.columns])
-        inverse = np.linalg.pinv(gram.T, hermitian=True)
-        for which, column in enumerate(parent.columns):
-            shares = np.einsum("gij,jg->ig", inverse, child.sums(column))
-            rest = column - np.einsum("jn,jn->n", shares[:, child.codes], child.columns)
-            if np.abs(rest).max() <= SPANNED * np.abs(column).max():
-                if child.fixed:
-                    raise ValueError(
-                        f"the fixed levels of {child.name!r} leave nothing to the effects of "
-                        f"{parent.name!r}; leave one out, or write (1 | {bare(child.name)})"
-                    )
-                yield Link(t, which, c, shares, owners)
+        for which, shares in _spanned(child, enumerate(parent.columns)):
+            if child.fixed:
+                raise ValueError(
+                    f"the fixed levels of {child.name!r} leave nothing to the effects of "
+                    f"{parent.name!r}; leave one out, or write (1 | {bare(child.name)})"
+                )
+            yield Link(t, which, c, shares, owners)
+
+
+def _spanned(term: Coded, columns: Iterable[tuple[int, Floats]]) -> Iterator[tuple[int, Floats]]:
+    """The numbered columns that the term's own add up to in each group, with their shares."""
+    gram = np.array([term.sums(column) for column in term.columns])
+    inverse = np.linalg.pinv(gram.T, hermitian=True)
+    for which, column in columns:
+        shares = np.einsum("gij,jg->ig", inverse, term.sums(column))
+        rest = column - np.einsum("jn,jn->n", shares[:, term.codes], term.columns)
+        if np.abs(rest).max() <= SPANNED * np.abs(column).max() and column.any():
+            yield which, shares
 
 
 def dummies(coded: list[Coded]) -> Any:

@@ -94,7 +94,11 @@ def first_state(problem: Problem, coded: list[Coded]) -> tuple[Density, list[Cod
 
 def lay_out(density: Density, coded: list[Coded]) -> Layout:
     """The arrays that all chains share."""
-    problem, links = density.problem, list(find_links(coded))
+    problem, columns = density.problem, density.data.predictor.inputs.columns
+    alone = np.setdiff1d(np.arange(len(columns)), problem.parameters.joint.places)
+    unbounded = [prior[:2] == (-math.inf, math.inf) for prior in density.priors]
+    parents = {k: columns[j] for k, j in enumerate(density.free) if j in alone and unbounded[k]}
+    links = list(find_links(coded, parents))
     logs = {j: k for k, j in enumerate(density.free) if density.priors[k][:2] == (0, math.inf)}
     offsets, sizes = problem.predictor.inputs.offsets, []
     for term in coded:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from lepage.inference.diagnostics import MAX_RHAT, MIN_ESS
 from lepage.inference.estimate import from_draws
+from lepage.inference.modes import COLLAPSED
+from lepage.inference.problem import TieError
 from lepage.inference.sample import MAX_DOUBLINGS, chain_generators, check_draws_fit, run_on
 from lepage.models.groups.chains import WARM_UP, GroupChains
 from lepage.models.groups.estimate import GroupedEstimate
@@ -36,14 +38,30 @@ class _Judged:
 
 
 def posterior(posed: Posed, draws: int, count: int, rng: Seed) -> GroupedEstimate:
-    """Draws from the exact posterior, in ``count`` chains."""
+    """Draws from the exact posterior, in ``count`` chains. Ties may show that a lattice matters."""
     check_draws_fit(count, draws, len(posed.shared.names))
+    try:
+        return _sample(posed, draws, count, rng)
+    except TieError:
+        if not _has_step(posed):
+            raise
+    rounded = Posed(posed.whole.on_lattice(), posed.shared.on_lattice(), posed.coded)
+    return _sample(rounded, draws, count, rng)
+
+
+def _has_step(posed: Posed) -> bool:
+    return bool(posed.shared.lattice and posed.shared.lattice.step)
+
+
+def _sample(posed: Posed, draws: int, count: int, rng: Seed) -> GroupedEstimate:
     chains = GroupChains(posed, draws, chain_generators(np.random.default_rng(rng), count))
     with progress("Warming up", count * WARM_UP) as advance:
         chains.warm_up(advance)
     k = posed.shared.scale_index
 
     def finish(shared: Floats) -> _Judged:
+        if _has_step(posed) and shared[..., k].min() < COLLAPSED * chains.survey.first.theta[k]:
+            raise TieError("a chain's scale has collapsed")
         thetas = np.array(chains.kept)
         chains.kept, theta = list(thetas), thetas.mean(axis=(0, 1))
         own = from_draws(chains.density, shared, METHOD).theta

@@ -168,7 +168,7 @@ def sweep(
         for s in range(len(layout.links)):
             parent, which, child = layout.links[s, 0], layout.links[s, 1], layout.links[s, 2]
             link = Link(parent, which, child, layout.shares[s], layout.owners[s])
-            pair = item(batches, parent), item(batches, child)
+            pair = item(batches, max(parent, 0)), item(batches, child)
             call_address(at.move_link, 0.0, (chain, link, *pair, rng))
         row, place = out[iteration // thin], len(theta)
         for j in range(len(theta)):

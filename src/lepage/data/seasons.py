@@ -1,12 +1,19 @@
-"""The seasons that a calendar suggests."""
+"""The seasons that a calendar suggests, or that the values show."""
 
+import math
+
+import numpy as np
 import pandas as pd
 
 from lepage.data.calendars import DAY, find_calendar
+from lepage.numerics.types import Floats
 
 YEAR = 365.2425 * DAY
 MAX_PERIOD = 1440  # steps: a day of minutes. A longer cycle is seldom seen often enough to fit
 WHOLE = 0.02  # a year is 52.18 weeks, and a month strays from a twelfth of it by up to 2%
+CYCLES = 3  # that a series must span for its values to show a period
+PLAIN = 0.25, 3.0  # the autocorrelation that such a period needs: so much, and so many errors
+RIVALS = 0.8  # share of the best autocorrelation from which a lag's divisor is the period
 
 
 def seasonal_periods(times: pd.Index) -> tuple[int, ...]:
@@ -30,3 +37,25 @@ def seasonal_periods(times: pd.Index) -> tuple[int, ...]:
         for period in periods
         if 2 <= round(period) <= MAX_PERIOD and abs(period / round(period) - 1) < WHOLE
     )
+
+
+def apparent_periods(values: Floats) -> tuple[int, ...]:
+    """The period, if there is a plain one, at which the changes of a series come round.
+
+    Their ranks must be alike one period apart and two, and unlike somewhere within a period.
+    """
+    ranks = pd.Series(np.diff(values)).rank()
+    ranks, count = (ranks - ranks.mean()).fillna(0.0).to_numpy(), ranks.count()
+    lags = np.arange(3, min(len(values) // CYCLES, MAX_PERIOD) + 1)  # one lag can make a zigzag
+    if not (len(lags) and ranks.any()):
+        return ()
+    sums = np.fft.irfft(np.abs(np.fft.rfft(ranks, 2 * len(ranks))) ** 2)
+    alike = sums / sums[0]
+    error = math.sqrt((1 + 2 * alike[1] ** 2) / count)  # Bartlett's, since neighbours are related
+    least = max(PLAIN[0], PLAIN[1] * error)
+    peaks = (alike[lags] >= np.maximum(alike[lags - 1], alike[lags + 1])) & (alike[lags] > least)
+    peaks &= (alike[2 * lags] > least / 2) & (np.minimum.accumulate(alike)[lags] < 0)
+    if not len(lags := lags[peaks]):
+        return ()
+    best = lags[np.argmax(alike[lags])]
+    return (int(lags[(best % lags == 0) & (alike[lags] >= RIVALS * alike[best])][0]),)

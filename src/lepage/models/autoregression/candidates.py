@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from lepage.data.seasons import seasonal_periods
+from lepage.data.seasons import apparent_periods, seasonal_periods
 from lepage.inference.remarks import rank_correlation
 from lepage.models.autoregression.history import History
 from lepage.models.autoregression.options import Options
@@ -43,6 +43,7 @@ def _periods(history: History, options: Options) -> list[int]:
     return [
         period
         for period in periods_of(history.series.index)
+        or apparent_periods(history.series.to_numpy())
         if 2 * period <= count and _autocorrelation(changes, period) > least
     ]
 

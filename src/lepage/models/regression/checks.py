@@ -1,5 +1,7 @@
 """Refusals of collinear columns, and of ties that leave the likelihood unbounded."""
 
+from typing import Any
+
 import numpy as np
 
 from lepage.data.columns import counted, listing, row_name
@@ -59,7 +61,7 @@ def check_exact_rows(linear: Linear, theta: Floats) -> None:
     """At a θ whose scale has collapsed, refuse if more rows lie on one line than chance allows."""
     tied = np.abs(linear.residuals(theta)) < PEAK * linear.problem.width(theta)
     while tied.sum() > len(linear.columns):
-        line = np.linalg.lstsq(linear.columns[:, tied].T, linear.y[tied])[0]
+        line: Any = np.linalg.lstsq(linear.columns[:, tied].T, linear.y[tied])[0]
         sizes = np.abs(linear.y - combine(line, linear.columns))
         if (worst := sizes[tied].max()) < 1e-9:
             raise tie_error(linear, sizes < 1e-9)

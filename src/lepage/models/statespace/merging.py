@@ -7,13 +7,16 @@ parent in a class.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from lepage.numerics.compile import lean_inline
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import from_bits, to_bits
+
+T = TypeVar("T")
 
 # Light children are most and matter least. Their classes double in width for each three octaves
 # of worth below the light, which keeps worth × width³, and so their error, about even.
@@ -101,6 +104,22 @@ def new_work(capacity: int, states: int, views: int, terms: int) -> Work:
     )
 
 
+def unrolled(function: Callable[..., T]) -> Callable[..., T]:
+    """A ``lean_inline`` whose first argument is left out: the number of states in its second.
+
+    It is compiled apart for two states, where the loops over them cost more than their bodies.
+    """
+    inner = lean_inline(function)
+
+    def dispatch(sums: Components, *arguments: Any) -> T:
+        if sums.mean.shape[1] == 2:
+            return inner(2, sums, *arguments)
+        return inner(sums.mean.shape[1], sums, *arguments)
+
+    dispatch.__qualname__ = f"{function.__name__}_unrolled"
+    return lean_inline(dispatch)
+
+
 @lean_inline
 def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     """Sum the children by parent and class. Gives the numbers of classes and of such pairs.
@@ -147,13 +166,13 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     for c in range(count):
         kept[np.uint64(survivors)] = c
         survivors += (mass[c] > 1e-290) & (worth[c] >= grid.least)
-    classes, pairs, mask = 0, 0, len(table) - 1
+    classes, pairs, mask = 0, 0, np.uint64(len(table) - 1)
     for s in range(survivors):
         n = np.uint64(kept[s])
         i, key, weight, shift, spread = parent[n], keys[n], mass[n], shifts[n], spreads[n]
-        slot = (key >> 40) & mask
+        slot = np.uint64(key >> 40) & mask
         while table[slot, 1] >= 0 and table[slot, 0] != key:
-            slot = (slot + 1) & mask
+            slot = (slot + np.uint64(1)) & mask
         k = table[slot, 1]
         if k < 0:
             if classes == len(last):
@@ -161,9 +180,10 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
                 break
             k, classes = classes, classes + 1
             table[slot, 0], table[slot, 1], last[k, 0], last[k, 1] = key, k, slot, -1
-        p = last[k, 1]
-        if p < 0 or link[p, 0] != i:
-            p = last[k, 1] = pairs
+        latest = last[np.uint64(k), 1]
+        p = np.uint64(latest)
+        if latest < 0 or link[p, 0] != i:
+            p, last[np.uint64(k), 1] = np.uint64(pairs), pairs
             link[p, 0], link[p, 1], pairs = i, k, pairs + 1
             pair[p, 0], pair[p, 1], pair[p, 2], pair[p, 3] = weight, shift, 0.0, 0.0
             pair[p, 4], pair[p, 5] = weight * spread, weight * child[3, n]
@@ -202,8 +222,8 @@ def alerted(grid: Grid, surprise: float) -> Grid:
     )
 
 
-@lean_inline
-def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
+@unrolled
+def merge(d: int, sums: Components, work: Work, classes: int, pairs: int) -> None:
     """Replace the components by the classes that ``classify`` has made of their children."""
     size, weight, mean, cov, _ = sums
     u, pair, link, new_mean, new_cov = (
@@ -213,8 +233,7 @@ def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
         work.merged_mean,
         work.merged_cov,
     )
-    d, total = mean.shape[1], 0.0
-    delay, gap = len(u) - 2, len(u) - 1
+    total, delay, gap = 0.0, u[-2], u[-1]
     for k in range(classes):
         weight[k] = 0.0
         for a in range(d):
@@ -222,7 +241,7 @@ def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
             for b in range(d):
                 new_cov[k, a, b] = 0.0
     for p in range(pairs):  # Welford's update, which suffers nothing from a large common mean
-        i, k, w = link[p, 0], link[p, 1], pair[p, 0]
+        i, k, w = np.uint64(link[p, 0]), np.uint64(link[p, 1]), pair[p, 0]
         shift = pair[p, 2] / w
         spread = max(pair[p, 3] - pair[p, 2] * shift, 0.0) + pair[p, 4]
         share = w / (weight[k] + w)
@@ -230,13 +249,13 @@ def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
         weight[k] += w
         total += w
         for a in range(d):
-            u[gap, a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[k, a]
-            new_mean[k, a] += share * u[gap, a]
+            gap[a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[k, a]
+            new_mean[k, a] += share * gap[a]
         for a in range(d):
-            along, across, late = spread * u[i, a], between * u[gap, a], timing * u[delay, a]
+            along, across, late = spread * u[i, a], between * gap[a], timing * delay[a]
             for b in range(a + 1):
                 new_cov[k, a, b] += (
-                    w * cov[i, a, b] + along * u[i, b] + across * u[gap, b] + late * u[delay, b]
+                    w * cov[i, a, b] + along * u[i, b] + across * gap[b] + late * delay[b]
                 )
     size[0] = classes
     for k in range(classes):

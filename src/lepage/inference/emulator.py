@@ -11,7 +11,9 @@ from lepage.numerics.types import Floats
 LENGTH, SLACK = 2.0, 3.0  # of the kernel at first, in typical radii; and its log's range in tuning
 SIGNALS = np.logspace(-1, 7, 17)  # the process's variance over that of the values' roughness
 ITERATIONS = 12  # of tuning; more do not lower the error at new points
-TUNING = 250  # nodes from which the kernel is chosen; that takes their number cubed
+# Nodes from which the kernel is chosen, which takes their number cubed. With nine parameters, half
+# as many raise the error at new points by a fifth.
+TUNING = 500
 
 
 def _compress(drop: Floats, cutoff: float) -> Floats:
@@ -94,7 +96,7 @@ class Emulator:
         residual = weight * (_compress(drop, self.cutoff) - self._quadratic(self.nodes))
 
         if like is None:
-            some = slice(None, None, -(-len(drop) // TUNING))
+            some = np.linspace(0, len(drop) - 1, min(len(drop), TUNING)).astype(int)
             units = np.where(sd > 1e-12 * np.abs(self.mean), sd, math.inf)  # a constant is left out
             rates, signal = _tune((points - self.mean)[some] / units, residual[some], weight[some])
         self.rates: Floats = like.rates if like else rates / units

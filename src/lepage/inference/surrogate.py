@@ -38,7 +38,9 @@ MOST_POINTS = 2000  # in an emulator, whose fit takes their number cubed
 REMAINING = 0.5  # of the change from the finer filter: about what a still finer one would add
 LEAST_SECONDS = 0.3  # of filtering, about: short series have the oddest posteriors, and are cheap
 CHECKS = 30, 90  # points at which a finer filter is run: at a time, and at most
-POWER = 0.45  # new points follow this power of the posterior, so that they reach its tails
+# New points follow these powers of the prior and of the likelihood, so that they reach the tails.
+# The prior's is higher: far in its tails, as where a scale vanishes, the likelihood hardly changes.
+PRIOR_POWER, POWER = 0.75, 0.5
 POOL = 4000  # importance draws that stand for an emulator
 IMPOSSIBLE = -1e100  # stands for the logarithm of zero, so that differences stay numbers
 THIN = 6  # the emulator is cheap, so draws may be nearly independent
@@ -99,20 +101,19 @@ def reweighting_error(values: Floats, log_weights: Floats, corrections: Floats) 
 
 @dataclass(frozen=True, eq=False)
 class _Surrogate:
-    """A ``power`` of the posterior, with an emulator in place of its likelihood."""
+    """The posterior with an emulator in place of its likelihood, or ``powers`` of its two parts."""
 
     posterior: Posterior
     emulator: Emulator
     slope: Floats  # of a linear correction
-    power: float = POWER
+    powers: tuple[float, float] = (1.0, 1.0)
     cost = 1e-5
 
     def values(self, points: Floats) -> Floats:
         priors = self.posterior.priors
         features = self.posterior.features(constrained(priors, points))
-        return self.power * (
-            log_priors(priors, points) + self.emulator(features) + points @ self.slope
-        )
+        loglik = self.emulator(features) + points @ self.slope
+        return self.powers[0] * log_priors(priors, points) + self.powers[1] * loglik
 
     def draw(self, mixture: Mixture, size: int, rng: np.random.Generator) -> tuple[Mixture, Floats]:
         """Different points that follow it, and the proposal with a component where it was thin."""
@@ -146,6 +147,7 @@ def _emulate(
     least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 4 * size)
     new, expected, emulator = mixture.draw(size, rng), None, None
     points, found = new[:0], np.empty(0)
+    widened: _Surrogate
     last: _Sample
     error: float
     with progress("Mapping the posterior", 1) as advance:
@@ -156,7 +158,7 @@ def _emulate(
             points, found = np.vstack([points, new]), np.append(found, logliks)
             advance(len(new) / len(points) * size / len(points))
             if expected is not None and len(points) >= least:
-                last = _Sample(new, (1 - POWER) * expected, logliks)
+                last = _Sample(new, expected - widened.values(new), logliks)
                 misfit = logliks + log_priors(priors, new) - expected
                 error = reweighting_error(constrained(priors, new), last.log_weights, misfit)
                 goal = GOAL if len(points) < MOST_POINTS / 4 else TOLERANCE
@@ -170,8 +172,9 @@ def _emulate(
             surrogate = _Surrogate(posterior, emulator, np.zeros(len(priors)))
             if done:
                 return surrogate, mixture, last, error
-            mixture, new = surrogate.draw(mixture, max(size, len(points) // 3), rng)
-            expected = surrogate.values(new) / POWER
+            widened = replace(surrogate, powers=(PRIOR_POWER, POWER))
+            mixture, new = widened.draw(mixture, max(size, len(points) // 3), rng)
+            expected = surrogate.values(new)
 
 
 def _refine(
@@ -251,7 +254,7 @@ def sample_approximate(
     surrogate, wide, last, emulator_error = _emulate(posterior, _normal(mode, POWER), rng)
     levels = range(1, len(posterior.remaining) + 1)
     slopes, errors = zip(*(_refine(posterior, last, level, rng) for level in levels), strict=True)
-    surrogate = replace(surrogate, slope=np.sum(slopes, axis=0), power=1.0)
+    surrogate = replace(surrogate, slope=np.sum(slopes, axis=0))
     error = max(emulator_error, *errors)
     close = surrogate.draw(replace(wide, roots=wide.roots * POWER**0.5), 0, rng)[0]
     # The wide components carry the chains along any ridge that the close ones pass over.

@@ -37,11 +37,12 @@ def grid_filter(y, state_noise, observation_noise, initial, spacing=0.5, thresho
     move[np.diag_indices(len(x))] += 1 - move.sum(axis=0)  # wide cells do not resolve a small move
     likelihood = density(observation_noise)(np.nan_to_num(y)[:, None] - x)
     likelihood[np.isnan(y)] = 1
-    mass, loglik = density(initial[1])(x - initial[0]) * width, 0.0
-    filtered = np.empty((len(y), len(x)))
+    mass, terms = density(initial[1])(x - initial[0]) * width, np.empty(len(y))
+    predicted, filtered = np.empty((2, len(y), len(x)))
     for t in range(len(y)):
-        mass = (move @ mass if t else mass) * likelihood[t]
-        loglik += np.log(mass.sum())
+        predicted[t] = move @ mass if t else mass
+        mass = predicted[t] * likelihood[t]
+        terms[t] = np.log(mass.sum())
         filtered[t] = mass = mass / mass.sum()
 
     def describe(mass):
@@ -64,7 +65,13 @@ def grid_filter(y, state_noise, observation_noise, initial, spacing=0.5, thresho
             mass[t] *= future / (mass[t] @ future)
         return describe(mass)
 
-    return SimpleNamespace(loglik=loglik, filtered=lambda: describe(filtered), smoothed=smoothed)
+    return SimpleNamespace(
+        loglik=terms.sum(),
+        terms=terms,
+        cdf=lambda: np.sum(predicted * observation_noise.cdf(y[:, None] - x), axis=1),
+        filtered=lambda: describe(filtered),
+        smoothed=smoothed,
+    )
 
 
 def local_level_series(state_noise, observation_noise, n, seed, jumps=(), outliers=()):

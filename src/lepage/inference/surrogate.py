@@ -146,8 +146,7 @@ def _emulate(
     priors, size = posterior.priors, 20 + 8 * len(posterior.priors)
     least = min(max(LEAST_SECONDS / posterior.cost, 2 * size), 4 * size)
     new, expected, emulator = mixture.draw(size, rng), None, None
-    points, found = new[:0], np.empty(0)
-    widened: _Surrogate
+    points, found, drawn = new[:0], np.empty(0), np.empty(0)
     last: _Sample
     error: float
     with progress("Mapping the posterior", 1) as advance:
@@ -158,7 +157,7 @@ def _emulate(
             points, found = np.vstack([points, new]), np.append(found, logliks)
             advance(len(new) / len(points) * size / len(points))
             if expected is not None and len(points) >= least:
-                last = _Sample(new, expected - widened.values(new), logliks)
+                last = _Sample(new, expected - drawn, logliks)
                 misfit = logliks + log_priors(priors, new) - expected
                 error = reweighting_error(constrained(priors, new), last.log_weights, misfit)
                 goal = GOAL if len(points) < MOST_POINTS / 4 else TOLERANCE
@@ -174,7 +173,7 @@ def _emulate(
                 return surrogate, mixture, last, error
             widened = replace(surrogate, powers=(PRIOR_POWER, POWER))
             mixture, new = widened.draw(mixture, max(size, len(points) // 3), rng)
-            expected = surrogate.values(new)
+            expected, drawn = surrogate.values(new), widened.values(new)
 
 
 def _refine(

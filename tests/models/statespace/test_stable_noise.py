@@ -193,9 +193,9 @@ def test_a_normal_state_follows_a_shift_on_time(jumps):
     assert found.state_sd == pytest.approx(exact.sd, rel=0.15)
     assert found.outlier_probability == pytest.approx(exact.outlier, abs=0.1)
     assert found.forecast(1, rng=0).median().item() == pytest.approx(exact.median[-1], abs=0.2)
-    # In the one row where both levels are likely, the filter gives the likelier.
+
     found, exact = model.filter(y, rng=0), grid.filtered()
-    assert np.sum(np.abs(found.state_mean - exact.mean) > 0.2 * exact.sd) <= len(jumps)
+    assert found.state_mean / exact.sd == pytest.approx(exact.mean / exact.sd, abs=0.3)
 
 
 def test_rounded_observations_have_the_probability_of_their_step():

@@ -21,6 +21,12 @@ class Ending(NamedTuple):
     def of(cls, system: System, n: int, weight: Floats, means: Floats, covs: Floats) -> "Ending":
         return cls(system, n, weight, means, square_roots(covs))
 
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the covariance."""
+        mean = self.weight @ self.means
+        spread = np.dstack([self.roots, self.means - mean])
+        return mean, np.tensordot(self.weight[:, None, None] * spread, spread, ([0, 2], [0, 2]))
+
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Components, in proportion to their weights, and a state (draw, index) from each."""
         places = (np.arange(size) + rng.random()) / size

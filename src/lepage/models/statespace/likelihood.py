@@ -76,6 +76,9 @@ class Series(NamedTuple):
         """The times at which something was observed."""
         return np.asarray(~np.isnan(self.y).all(axis=1))
 
+    def part(self, rows: slice) -> "Series":
+        return Series(self.y[rows], self.gaps[rows], self.rows[rows], self.prior)
+
     def surveyed(self, loglik: Floats) -> "Series":
         """With the most by which the next steps' log-likelihoods fall short of ordinary ones."""
         if not np.isfinite(loglik).all():

@@ -19,7 +19,7 @@ from lepage.models.statespace.online import OnlineFilter
 from lepage.models.statespace.passes import run_filter, run_smoother
 from lepage.models.statespace.precise import as_series, narrowed, needs_tilt, precise_loglik
 from lepage.models.statespace.regressors import read_exog
-from lepage.models.statespace.shifts import SUSPECT, Shifted, long_runs
+from lepage.models.statespace.shifts import SUSPECT, THRESHOLD, Shifted, long_runs
 from lepage.models.statespace.states import States
 from lepage.models.statespace.sweep import Sweep
 from lepage.models.statespace.system import System, read_design, read_initial, read_matrix
@@ -34,7 +34,6 @@ from lepage.numerics.types import Floats, Seed
 
 PARTICLES = 1000
 LEAST_PARTICLES = 16  # fewer cannot hold one particle for each size of jump
-THRESHOLD = 5.0  # 3.5 standard deviations at α = 2
 
 
 class Simulation(NamedTuple):
@@ -327,7 +326,8 @@ class StateSpace:
                 long_runs(data.seen, figures.outlier_probability, *SUSPECT)
             )
         if shifts:
-            found = Shifted(narrowed(system, data), as_series(system, data), level, threshold)
+            series = as_series(system, data)
+            found = Shifted(narrowed(system, series), series, level, threshold)
             figures = found.smoothed(particles, generator) if smoothed else found.filtered()
             end, (loglik, error) = found.ending(), precise_loglik(system, data)
         return States(

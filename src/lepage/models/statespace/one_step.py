@@ -9,11 +9,15 @@ import pandas as pd
 from lepage.data.columns import show_time
 from lepage.data.dates import fill_gaps, is_timed, read_times
 from lepage.data.observations import as_series, check_same_rows
-from lepage.models.statespace.likelihood import Resolution, Series, filter_series
+from lepage.models.statespace.events import runs
+from lepage.models.statespace.likelihood import STRETCH, Filter, Resolution, Series, filter_series
 from lepage.models.statespace.observations import Observations, read_gaps, read_values
+from lepage.models.statespace.ramps import LONG_RUN, doubtful, filter_whole
+from lepage.models.statespace.rivals import Mixture, carry, resume, started
+from lepage.models.statespace.shifts import SUSPECT, Shifted, long_runs
 from lepage.models.statespace.system import System
 from lepage.numerics.progress import progress
-from lepage.numerics.threads import thread_map
+from lepage.numerics.threads import blocks, thread_map
 from lepage.numerics.types import Floats
 
 FINENESS = 1.5  # a step's log-density is then right to about 0.002
@@ -40,9 +44,9 @@ def one_step_ahead(
         system = system.extended(columns[:, : len(data.regressors.names)])
         values = np.vstack([own.values, y - (columns @ own.coefficients)[:, None]])
         series = Series(values, gaps, system.design(0, len(gaps)))
-        found = filter_series(system, series, Resolution(FINENESS), with_cdf=True)
+        found = scores(system, series, len(data.gaps))
         advance(1)
-        return np.array(found[:2])[:, len(data.gaps) :]
+        return found
 
     with progress("Filtering", len(cases)) as advance:
         logs, cdfs = np.stack(thread_map(run, cases), axis=1)
@@ -53,6 +57,41 @@ def one_step_ahead(
         for name, values in results.items()
     )
     return first, second
+
+
+def scores(system: System, series: Series, first: int) -> Floats:
+    """The log-density and the cdf of each row from ``first`` on, given those before it."""
+    resolution, length = Resolution(FINENESS), len(series.y)
+    if not (windows := _shifts(system, series) if system.lags else []):
+        return np.array(filter_series(system, series, resolution, with_cdf=True)[:2])[:, first:]
+    run, found, done = Filter(system, series, resolution), np.empty((2, length)), 0
+    sums = run.start()
+    for window in [*windows, slice(length, length)]:
+        for block in blocks(window.start - done, STRETCH):
+            rows = slice(done + block.start, done + block.stop)
+            found[:, rows] = run.advance(sums, rows, True)
+        if window.start == length:
+            break
+        law = carry(run, sums, slice(0, 0), 0.0)[0].filtered()
+        own, part, done = started(system, *law.moments()), series.part(window), window.stop
+        if done <= first:  # only its last state matters
+            weight, means, covs = filter_whole(own, part, resolution)[2:]
+            sums = resume(run, Mixture(np.log(weight), means, covs, 0.0))
+            continue
+        for t, mixture in enumerate(Shifted(own, part).mixtures(), window.start):
+            if t >= first:
+                found[:, t : t + 1] = run.advance(sums, slice(t, t + 1), True)
+            sums = resume(run, mixture)
+    return found[:, first:]
+
+
+def _shifts(system: System, series: Series) -> list[slice]:
+    """Stretches that hold each run of doubtful rows, and the rows that it takes to decide on it."""
+    near = np.zeros(len(series.y), bool)
+    for run in long_runs(series.seen, doubtful(system, series)[:, None], SUSPECT[0]):
+        reach = run.stop - run.start + 2 * LONG_RUN
+        near[max(run.start - reach, 0) : run.stop + 2 * reach] = True
+    return runs(near)
 
 
 def _gaps(data: Observations, index: pd.Index | None, times: Any, count: int) -> Floats:

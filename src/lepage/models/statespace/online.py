@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from lepage.models.statespace.describe import describe
+from lepage.models.statespace.likelihood import Series
+from lepage.models.statespace.lookback import Lookback
 from lepage.models.statespace.observations import read_gaps, read_values
 from lepage.models.statespace.sweep import Sweep
 from lepage.models.statespace.system import read_matrix
@@ -28,8 +30,11 @@ class Update:
 class OnlineFilter:
     """A filter in constant memory, made by ``StateSpace.online``. It can be pickled and resumed.
 
-    With the same seed it gives the same figures as ``StateSpace.filter``.
+    With the same seed it gives the same figures as ``StateSpace.filter``. A normal state that must
+    shift is the exception: the two then agree to within their errors.
     """
+
+    _lookback: Lookback | None = None  # a stored filter may lack one
 
     def __init__(self, sweep: Sweep, level: float, rng: np.random.Generator) -> None:
         self._sweep, self._level, self._rng = sweep, level, rng
@@ -64,8 +69,12 @@ class OnlineFilter:
             why = f"{series} by {states} entries"
             observation = read_matrix("observation", observation, series, states, why)[None]
         uniforms = sweep.uniforms(1, self._rng)
-        self._sweep, stretch = sweep.advance(values, gaps, uniforms, observation)
-        self._time = time
+        design = sweep.system.design(sweep.n, 1) if observation is None else observation
+        moved, stretch = sweep.advance(values, gaps, uniforms, design)
         figures = describe(stretch.clouds, stretch.jumps, self._level)
+        if sweep.system.lags:
+            self._lookback, step = self._lookback or Lookback(), Series(values, gaps, design)
+            moved, figures = self._lookback.correct(sweep, moved, step, figures, self._level)
+        self._sweep, self._time = moved, time
         row = (part.item() if part.size == 1 else part[0] for part in (*figures, stretch.loglik))
         return Update(*row)

@@ -21,21 +21,24 @@ def as_series(system: System, data: Observations) -> Series:
     return Series(data.values, data.gaps, system.design(0, len(data.gaps)))
 
 
-def narrowed(system: System, data: Observations) -> System:
+def narrowed(system: System, series: Series) -> System:
     """With a first state that is no vaguer than covariances can carry."""
-    size = data.span + np.nanmax(np.abs(data.values - as_series(system, data).rows @ system.mean))
+    size = np.nanmax(series.y) - np.nanmin(series.y)
+    size += np.nanmax(np.abs(series.y - series.rows @ system.mean))
     size += max(noise.unit for noise in system.sources)
     return replace(system, pivot=np.minimum(system.pivot, (VAGUE * size) ** 2))
 
 
 def needs_tilt(system: System, data: Observations) -> bool:
     """Whether a normal state must make a shift that a particle filter would miss."""
-    return find_tilt(narrowed(system, data), as_series(system, data)) is not None
+    series = as_series(system, data)
+    return find_tilt(narrowed(system, series), series) is not None
 
 
 def precise_loglik(system: System, data: Observations) -> tuple[float, float]:
     """By ever finer Gaussian sums. The error is the range of their results."""
-    narrow, series = narrowed(system, data), as_series(system, data)
+    series = as_series(system, data)
+    narrow = narrowed(system, series)
     series = series.surveyed(filter_whole(narrow, series, Resolution(SURVEY)).loglik)
     sums = [filter_whole(narrow, series, Resolution(f)).loglik.sum() for f in FINENESS]
     if (narrow.pivot < system.pivot).any():  # so vague a state costs the same under any noise
@@ -45,7 +48,8 @@ def precise_loglik(system: System, data: Observations) -> tuple[float, float]:
 
 def last_state(system: System, data: Observations) -> Ending:
     """Given all the observations."""
-    found = filter_whole(narrowed(system, data), as_series(system, data), Resolution(SURVEY))
+    series = as_series(system, data)
+    found = filter_whole(narrowed(system, series), series, Resolution(SURVEY))
     return Ending.of(system, len(data.gaps), *found[2:])
 
 

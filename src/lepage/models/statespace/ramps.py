@@ -35,29 +35,41 @@ def find_tilt(system: System, series: Series, trusted: Bools | None = None) -> F
     """The tilt (time, state) if outliers may hide a ramp of a normal state, else None.
 
     It is 0 if they only come in a long run: a filter with any tilt keeps its faintest components.
-    The ``trusted`` rows are not taken for outliers.
+    The search first passes through the ``trusted`` rows, and is then let go: under the tilt of a
+    path that the data do not hold up, a filter would overstate the likelihood.
     """
-    errors = system.observation_noise
-    if system.jumps or not any(e.heavy for e in errors):
+    if not system.lags:
         return None
+    tilt, far = _smooth(system, series, trusted)
+    long = np.convolve(far[series.seen], np.ones(LONG_RUN)).max() == LONG_RUN
+    return tilt if tilt[:, :-1].any() or long else None
+
+
+def doubtful(system: System, series: Series) -> Bools:
+    """The rows that the likeliest path spends on a ramp, or takes for outliers."""
+    tilt, far = _smooth(system, series, None)
+    return far | tilt[:, :-1].any(axis=1)
+
+
+def _smooth(system: System, series: Series, trusted: Bools | None) -> tuple[Floats, Bools]:
+    """The likeliest path's tilt, which is 0 off its ramps, and the rows that are outliers on it."""
+    errors = system.observation_noise
     dynamics, moving = system.dynamics(series.gaps), len(system.mean)
     y, rows = series.y - [e.loc for e in errors], np.ascontiguousarray(series.rows[..., :moving])
     noise = np.array([(e.unit**2 + 1e-300, 1 / min(e.powers)) for e in errors])
     # A path that starts out following every observation would stay so. So it starts too smooth.
     extra = SMOOTHING * np.median(np.sum((rows @ dynamics.loading) ** 2, axis=2), axis=0)
     var, tilt = np.tile(noise[:, 0] + extra, (len(y), 1)), np.empty((len(y), moving + 1))
-    for step in range(REWEIGHTINGS):
-        checkpoint()
-        widened = noise + np.outer(extra * DECAY**step, [1, 0])
-        if trusted is not None:
-            var[trusted] = noise[:, 0]
-        if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
-            break
+    for held in [[]] if trusted is None else [trusted, []]:
+        for _ in range(REWEIGHTINGS):
+            checkpoint()
+            var[held], widened, extra = noise[:, 0], noise + np.outer(extra, [1, 0]), DECAY * extra
+            if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
+                break
     ramps = _ramps(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
     ramps[: moving + 1] = False  # a state that is still unknown moves freely
     tilt[np.append(~ramps, True), :-1] = 0.0
-    far = (var > FAR * noise[:, 0]).any(axis=1)[series.seen]
-    return tilt if ramps.any() or np.convolve(far, np.ones(LONG_RUN)).max() == LONG_RUN else None
+    return tilt, np.asarray((var > FAR * noise[:, 0]).any(axis=1)) & series.seen
 
 
 def _ramps(kicks: Floats) -> Bools:

@@ -2,49 +2,29 @@
 
 Particles lose the paths that climb a ramp to the new level. So these states come from Gaussian-sum
 filters: a plain one, which holds that the level stayed, and tilted ones, which hold that it moved.
-A filter can lose likely paths and cannot invent them, so the one that finds the data likeliest is
-the one that is right.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from lepage.models.statespace.describe import Figures, describe, gather
+from lepage.models.statespace.describe import Figures, gather
 from lepage.models.statespace.ending import Ending, square_roots
 from lepage.models.statespace.events import runs
-from lepage.models.statespace.likelihood import Filter, Filtered, Resolution, Series
+from lepage.models.statespace.likelihood import Filter, Resolution, Series
 from lepage.models.statespace.ramps import LONG_RUN, find_tilt
+from lepage.models.statespace.rivals import Mixture, Reading, blend, carry, climb, resume, started
 from lepage.models.statespace.system import System
 from lepage.numerics.progress import progress
 from lepage.numerics.types import Bools, Floats
 
+THRESHOLD = 5.0  # scales that make a jump or an outlier: 3.5 standard deviations at α = 2
 FINENESS = 2.0  # the means are then right to about a twentieth of an sd
 SUSPECT = 3, 0.1  # so many rows, each an outlier with this chance, can mislead particles
-APART = 2.0  # of a tilted filter's sds: a plain one that lies further off, in rms, differs from it
 NUMBERS, COMPONENTS = 1 << 24, (30, 1000)  # that a filter records in all, and at each step
 MARGIN = 5.0  # in log-likelihood: away from its ramp a tilted filter errs by less
 SCOUTS, SLIGHT = 32, 1e-4  # paths that try every component, and a share of them that counts as none
-TRUSTED = 3  # rows at the end of a run of outliers, to which a ramp is made to climb
-
-
-class Mixture(NamedTuple):
-    """A filter's components after a step, and its log-likelihood so far.
-
-    Under a tilt the ``log_weight`` can differ by far more than a float holds.
-    """
-
-    log_weight: Floats
-    means: Floats
-    covs: Floats
-    loglik: float
-
-    def filtered(self) -> Filtered:
-        return Filtered(np.empty(0), np.empty(0), np.exp(self.log_weight), self.means, self.covs)
 
 
 def long_runs(
@@ -62,35 +42,21 @@ def long_runs(
 
 def _trace(run: Filter, before: list[Mixture], start: int, stop: int) -> Iterator[Mixture]:
     """Filter these rows, from the mixture that ``before`` has for the last row ahead of them."""
-    sums, total = run.start(), 0.0
-    if start:
-        log_weight, means, covs, total = before[start - 1]
-        count = sums.size[0] = len(means)
-        sums.weight[:count], sums.mean[:count], sums.cov[:count] = np.exp(log_weight), means, covs
+    sums = resume(run, before[start - 1]) if start else run.start()
+    total = before[start - 1].loglik if start else 0.0
     for t in range(start, stop):
-        total += run.advance(sums, slice(t, t + 1))[0, 0]
-        weight = sums.weight[: sums.size[0]]
-        with np.errstate(divide="ignore"):
-            logs = np.log(weight) + sums.log_factor[: len(weight)]
-        kept = np.flatnonzero(weight)
-        whole = np.logaddexp.reduce(logs)
-        yield Mixture(logs[kept] - whole, sums.mean[kept], sums.cov[kept], total + whole)
-
-
-def _choose(plain: Mixture, tilted: Mixture) -> Mixture:
-    """The likelier, if they differ. Where they agree, the plain one is the more accurate."""
-    if not tilted.loglik > plain.loglik:
-        return plain
-    (moved, narrow), (mean, cov) = tilted.filtered().moments(), plain.filtered().moments()
-    square = (moved - mean) ** 2 + cov.diagonal()
-    return tilted if np.any(square > APART**2 * narrow.diagonal()) else plain
+        mixture, total = carry(run, sums, slice(t, t + 1), total)
+        yield mixture
 
 
 class Shifted:
     """The filters of one series. A draw past ``threshold`` scales is an outlier."""
 
-    def __init__(self, system: System, series: Series, level: float, threshold: float) -> None:
-        self.system, self.series, self.level, self.threshold = system, series, level, threshold
+    def __init__(
+        self, system: System, series: Series, level: float = 0.95, threshold: float = THRESHOLD
+    ) -> None:
+        self.system, self.series = system, series
+        self.reading = Reading(system, series, level, threshold)
         self.length, self.tilt = len(series.y), find_tilt(system, series)
         room = NUMBERS // (self.length * (len(system.mean) + 1) ** 2)
         self.resolution = Resolution(FINENESS, int(np.clip(room, *COMPONENTS)))
@@ -115,6 +81,11 @@ class Shifted:
 
     def filtered(self) -> Figures:
         """Each state given the observations up to its time."""
+        laws = enumerate(self.mixtures())
+        return gather([self.reading.figures(t, *one.filtered()[2:]) for t, one in laws])
+
+    def mixtures(self) -> list[Mixture]:
+        """The laws behind ``filtered``."""
         # A plain filter catches up in the end, but with too low a likelihood. So each ramp gets a
         # new one: until the ramp has shown itself, it is likelier that the level stayed.
         ramps = [] if self.tilt is None else runs(np.count_nonzero(self.tilt[:, :-1], axis=1) > 0)
@@ -123,56 +94,40 @@ class Shifted:
             if start and moved[start - 1].loglik > best[start - 1].loglik + MARGIN:
                 best[start - 1] = moved[start - 1]
             stayed = _trace(self.plain, best, start, stop) if start else best[:stop]
-            best[start:stop] = map(_choose, stayed, moved[start:stop])
+            best[start:stop] = map(blend, stayed, moved[start:stop])
         # And a level that will come back can be away for long enough that a ramp is likelier.
-        chances = np.array([self._outliers(t, *one.filtered()[2:]) for t, one in enumerate(best)])
+        chances = np.array(
+            [self.reading.outliers(t, *one.filtered()[2:]) for t, one in enumerate(best)]
+        )
         for run in long_runs(self.series.seen, chances):
             start = max(2 * run.start - run.stop - LONG_RUN, 0)
             if (tilt := self._climb(best, start, run.stop)) is not None:
                 stop = min(run.stop + LONG_RUN, self.length)
                 rivals = _trace(self._tilted(tilt), best, start, stop)
-                best[start:stop] = map(_choose, best[start:stop], rivals)
-        return gather([self._figures(t, *one.filtered()[2:]) for t, one in enumerate(best)])
+                best[start:stop] = map(blend, best[start:stop], rivals)
+        return best
 
     def _climb(self, before: list[Mixture], start: int, stop: int) -> Floats | None:
         """The tilt toward a ramp within these rows that ends at their last observations."""
-        system, part = self.system, Series(*(field[start:stop] for field in self.series[:3]))
+        system = self.system
         if start:
-            mean, cov = before[start - 1].filtered().moments()
-            system = replace(system, mean=mean, factor=square_roots(cov), pivot=np.ones(len(mean)))
-        trusted: Bools = np.zeros(stop - start, bool)
-        trusted[np.flatnonzero(part.seen)[-TRUSTED:]] = True
-        if (tilt := find_tilt(system, part, trusted)) is None:
+            system = started(system, *before[start - 1].filtered().moments())
+        if (tilt := climb(system, self.series.part(slice(start, stop)))) is None:
             return None
         return np.pad(tilt, ((start, self.length - stop), (0, 0)))
 
     def smoothed(self, paths: int, rng: np.random.Generator) -> Figures:
         """Each state given all the observations, from paths that are drawn backward."""
-        parts = [self._figures(self.length - 1, *self.best[-1].filtered()[2:])]
+        parts = [self.reading.figures(self.length - 1, *self.best[-1].filtered()[2:])]
         later, even = self.ending().draw(paths, rng)[1], np.full(paths, 1 / paths)
         transition, offset, loading, _ = self.plain.system.dynamics(self.series.gaps)
         with progress("Smoothing", self.length) as advance:
             for t in range(self.length - 1, 0, -1):
                 step = transition[t], offset[t], loading[t]
                 means, covs, later = _step_back(self.best[t - 1], *step, later, rng)
-                parts.append(self._figures(t - 1, even, means, covs))
+                parts.append(self.reading.figures(t - 1, even, means, covs))
                 advance(1)
         return gather(parts[::-1])
-
-    def _outliers(self, t: int, weight: Floats, means: Floats, covs: Floats) -> Floats:
-        """The probability that each observation is one, if the state has this law."""
-        rows, noises = self.series.rows[t], self.system.observation_noise
-        errors = self.series.y[t] - [noise.loc for noise in noises] - means @ rows.T
-        sd = np.sqrt(np.maximum(np.einsum("sa,kab,sb->ks", rows, covs, rows), 1e-300))
-        limits = np.array([self.threshold * v.unit if v.heavy else np.inf for v in noises])
-        beyond = sum(scipy.special.ndtr((side * errors - limits) / sd) for side in (-1, 1))
-        return np.minimum(np.nan_to_num(weight @ beyond), 1)
-
-    def _figures(self, t: int, weight: Floats, means: Floats, covs: Floats) -> Figures:
-        jumps = np.append(0.0, self._outliers(t, weight, means, covs))
-        variances = np.maximum(np.diagonal(covs, axis1=1, axis2=2), 0)
-        cloud = tuple(np.array([part.T], order="C") for part in (weight, means, variances))
-        return describe(cloud, jumps[None], self.level)
 
 
 def _step_back(

@@ -7,7 +7,7 @@ import numpy as np
 
 from lepage.inference.particles import lattice, new_classes
 from lepage.models.statespace.cells import REACH, Cells, join, source_cells
-from lepage.models.statespace.ending import Ending
+from lepage.models.statespace.ending import Ending, square_roots
 from lepage.models.statespace.forward import forward
 from lepage.models.statespace.kalman import Clouds, Steps, new_clouds, new_joint
 from lepage.models.statespace.proposal import LABELS
@@ -17,6 +17,7 @@ from lepage.numerics.threads import blocks, checkpoint
 from lepage.numerics.types import Floats
 
 MARGIN = 1e3  # cells this many spans wide add under 1e-3 of the density of a jump across the span
+RARE = 0.2  # half of the particles that replace a mixture follow this power of its weights
 STRETCH = 1 << 18  # numbers in the clouds of one call of a kernel: they stay in the cache
 
 
@@ -108,6 +109,22 @@ class Sweep:
         for rows in self.stretches(len(y)):
             self, _ = self.advance(y[rows], gaps[rows], self.uniforms(len(y[rows]), rng))
         return self
+
+    def at(self, weight: Floats, means: Floats, covs: Floats) -> "Sweep":
+        """With particles that stand for this sum of normal laws, its light components included."""
+        spare = weight**RARE
+        priority, n = weight + spare / spare.sum(), self.particles
+        places = (np.arange(n) + 0.5) / n * priority.sum()
+        picks = np.searchsorted(np.cumsum(priority)[:-1], places, side="right")
+        share = weight[picks] / np.bincount(picks)[picks]
+        # QR of a root is Cholesky's method for a covariance that may be singular.
+        lower = np.linalg.qr(square_roots(covs).mT, "r").mT[picks]
+        sd = np.einsum("naa->na", lower)
+        cloud = Clouds._make(part.copy() for part in self.cloud)
+        cloud.weight[0], cloud.mean[0] = share / share.sum(), means[picks].T
+        cloud.var[0], cloud.pivot[0] = np.einsum("naa->an", covs[picks]), sd.T**2
+        cloud.factor[0] = np.moveaxis(lower / np.where(sd == 0, 1, sd)[:, None], 0, 2)
+        return replace(self, cloud=cloud)
 
     def ending(self) -> Ending:
         """The law of the last state."""

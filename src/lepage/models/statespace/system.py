@@ -48,6 +48,11 @@ class System:
         return any(noise.heavy for noise in self.state_noise)
 
     @property
+    def lags(self) -> bool:
+        """Whether a shift is at first taken for outliers, since the state cannot jump."""
+        return not self.jumps and any(noise.heavy for noise in self.observation_noise)
+
+    @property
     def series(self) -> int:
         return len(self.observation_noise)
 

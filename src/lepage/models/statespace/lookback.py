@@ -15,9 +15,10 @@ from lepage.models.statespace.describe import Figures
 from lepage.models.statespace.likelihood import Filter, Resolution, Series
 from lepage.models.statespace.precise import narrowed
 from lepage.models.statespace.ramps import LONG_RUN, find_tilt
-from lepage.models.statespace.rivals import Reading, blend, carry, climb, started
+from lepage.models.statespace.rivals import Mixture, Reading, blend, carry, climb, started
 from lepage.models.statespace.shifts import FINENESS, SUSPECT
 from lepage.models.statespace.sweep import Sweep
+from lepage.models.statespace.system import System
 from lepage.numerics.types import Floats
 
 MEMORY = 1000  # rows
@@ -67,17 +68,17 @@ class Lookback:
         system = before.system
         if len(rows) <= now:
             system = started(system, rows[0].mean, rows[0].cov)
-        system, laws = narrowed(system, series), []
-        for tilt in (
-            np.zeros((len(rows), len(system.mean) + 1)),
-            find_tilt(system, series),
-            climb(system, series),
-        ):
-            if tilt is not None and (not laws or tilt[:, :-1].any()):
-                run = Filter(system, series, Resolution(FINENESS), tilt)
-                laws.append(carry(run, run.start(), slice(0, len(rows)), 0.0)[0])
-        law = reduce(blend, laws).filtered()[2:]
+        law = _last_state(narrowed(system, series), series).filtered()[2:]
         return after.at(*law), Reading(system, step, level, after.threshold).figures(0, *law)
 
     def _from(self, first: int, now: int) -> list[Row]:
         return list(islice(reversed(self.rows), now + 1 - first))[::-1]
+
+
+def _last_state(system: System, series: Series) -> Mixture:
+    """From a plain filter, one along the likeliest path, and one that climbs to the last rows."""
+    length, ramps = len(series.y), (find_tilt(system, series), climb(system, series))
+    tilts = [np.zeros((length, len(system.mean) + 1))]
+    tilts += [tilt for tilt in ramps if tilt is not None and tilt[:, :-1].any()]
+    runs = (Filter(system, series, Resolution(FINENESS), tilt) for tilt in tilts)
+    return reduce(blend, (carry(run, run.start(), slice(0, length), 0.0)[0] for run in runs))

@@ -166,13 +166,13 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
     for c in range(count):
         kept[np.uint64(survivors)] = c
         survivors += (mass[c] > 1e-290) & (worth[c] >= grid.least)
-    classes, pairs, mask = 0, 0, np.uint64(len(table) - 1)
+    classes, pairs, mask = 0, 0, len(table) - 1
     for s in range(survivors):
         n = np.uint64(kept[s])
         i, key, weight, shift, spread = parent[n], keys[n], mass[n], shifts[n], spreads[n]
-        slot = np.uint64(key >> 40) & mask
+        slot = (key >> 40) & mask
         while table[slot, 1] >= 0 and table[slot, 0] != key:
-            slot = (slot + np.uint64(1)) & mask
+            slot = (slot + 1) & mask
         k = table[slot, 1]
         if k < 0:
             if classes == len(last):
@@ -180,10 +180,9 @@ def classify(work: Work, count: int, grid: Grid) -> tuple[int, int]:
                 break
             k, classes = classes, classes + 1
             table[slot, 0], table[slot, 1], last[k, 0], last[k, 1] = key, k, slot, -1
-        latest = last[np.uint64(k), 1]
-        p = np.uint64(latest)
-        if latest < 0 or link[p, 0] != i:
-            p, last[np.uint64(k), 1] = np.uint64(pairs), pairs
+        p = last[k, 1]
+        if p < 0 or link[p, 0] != i:
+            p = last[k, 1] = pairs
             link[p, 0], link[p, 1], pairs = i, k, pairs + 1
             pair[p, 0], pair[p, 1], pair[p, 2], pair[p, 3] = weight, shift, 0.0, 0.0
             pair[p, 4], pair[p, 5] = weight * spread, weight * child[3, n]
@@ -241,20 +240,20 @@ def merge(d: int, sums: Components, work: Work, classes: int, pairs: int) -> Non
             for b in range(d):
                 new_cov[k, a, b] = 0.0
     for p in range(pairs):  # Welford's update, which suffers nothing from a large common mean
-        i, k, w = np.uint64(link[p, 0]), np.uint64(link[p, 1]), pair[p, 0]
+        i, c, w = np.uint64(link[p, 0]), np.uint64(link[p, 1]), pair[p, 0]
         shift = pair[p, 2] / w
         spread = max(pair[p, 3] - pair[p, 2] * shift, 0.0) + pair[p, 4]
-        share = w / (weight[k] + w)
-        between, timing = weight[k] * share, pair[p, 5]
-        weight[k] += w
+        share = w / (weight[c] + w)
+        between, timing = weight[c] * share, pair[p, 5]
+        weight[c] += w
         total += w
         for a in range(d):
-            gap[a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[k, a]
-            new_mean[k, a] += share * gap[a]
+            gap[a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[c, a]
+            new_mean[c, a] += share * gap[a]
         for a in range(d):
             along, across, late = spread * u[i, a], between * gap[a], timing * delay[a]
             for b in range(a + 1):
-                new_cov[k, a, b] += (
+                new_cov[c, a, b] += (
                     w * cov[i, a, b] + along * u[i, b] + across * gap[b] + late * delay[b]
                 )
     size[0] = classes

@@ -35,8 +35,8 @@ def find_tilt(system: System, series: Series, trusted: Bools | None = None) -> F
     """The tilt (time, state) if outliers may hide a ramp of a normal state, else None.
 
     It is 0 if they only come in a long run: a filter with any tilt keeps its faintest components.
-    The search first passes through the ``trusted`` rows, and is then let go: under the tilt of a
-    path that the data do not hold up, a filter would overstate the likelihood.
+    The ``trusted`` rows are not taken for outliers, unless the path cannot come near them: under
+    the tilt of such a pull, a filter would overstate the likelihood.
     """
     if not system.lags:
         return None
@@ -60,16 +60,19 @@ def _smooth(system: System, series: Series, trusted: Bools | None) -> tuple[Floa
     # A path that starts out following every observation would stay so. So it starts too smooth.
     extra = SMOOTHING * np.median(np.sum((rows @ dynamics.loading) ** 2, axis=2), axis=0)
     var, tilt = np.tile(noise[:, 0] + extra, (len(y), 1)), np.empty((len(y), moving + 1))
-    for held in [[]] if trusted is None else [trusted, []]:
-        for _ in range(REWEIGHTINGS):
-            checkpoint()
-            var[held], widened, extra = noise[:, 0], noise + np.outer(extra, [1, 0]), DECAY * extra
-            if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
-                break
+    held = np.zeros(len(y), bool) if trusted is None else trusted
+    for _ in range(REWEIGHTINGS):
+        checkpoint()
+        var[held], widened, extra = noise[:, 0], noise + np.outer(extra, [1, 0]), DECAY * extra
+        if reweight(y, rows, *dynamics[:3], system.mean, system.cov, widened, var, tilt) < 0.01:
+            break
+    far = np.asarray((var > FAR * noise[:, 0]).any(axis=1)) & series.seen
+    if far[held].any():
+        return _smooth(system, series, held & ~far)
     ramps = _ramps(np.einsum("ta,taj->tj", tilt[:-1, :-1], dynamics.loading[1:]))
     ramps[: moving + 1] = False  # a state that is still unknown moves freely
     tilt[np.append(~ramps, True), :-1] = 0.0
-    return tilt, np.asarray((var > FAR * noise[:, 0]).any(axis=1)) & series.seen
+    return tilt, far
 
 
 def _ramps(kicks: Floats) -> Bools:

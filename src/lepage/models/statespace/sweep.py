@@ -118,7 +118,7 @@ class Sweep:
         picks = np.searchsorted(np.cumsum(priority)[:-1], places, side="right")
         share = weight[picks] / np.bincount(picks)[picks]
         # QR of a root is Cholesky's method for a covariance that may be singular.
-        lower = np.linalg.qr(square_roots(covs).mT, "r").mT[picks]
+        lower = np.linalg.qr(square_roots(covs).mT).R.mT[picks]
         sd = np.einsum("naa->na", lower)
         cloud = Clouds._make(part.copy() for part in self.cloud)
         cloud.weight[0], cloud.mean[0] = share / share.sum(), means[picks].T

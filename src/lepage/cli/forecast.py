@@ -183,7 +183,7 @@ def with_forecast(
     table = forecast.table(level, p, tail)
     record = {f"next_{name}": value for name, value in table.iloc[0].items()}
     parts = {"forecast": forecast}
-    if total or (len(table) > 1 and fit.is_flow):
+    if total or (len(table) > 1 and getattr(fit, "is_flow", False)):
         parts["total"] = forecast.total()
     for key, part in parts.items():
         summary, record[key] = part.summary(level, p, tail), part.table(level, p, tail)

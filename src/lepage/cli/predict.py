@@ -71,7 +71,9 @@ def predict(
             report = questions.answered(loaded)
             return _continued(report, loaded, taken, ahead, questions.level, seed)
         if ahead != Ahead():
-            raise ValueError("--steps, --total, --p and --tail are for a fit of lepage forecast")
+            raise ValueError(
+                "--steps, --total, --p and --tail are for a fit of lepage forecast or filter"
+            )
         if file is None:
             return questions.answered(loaded)
         if hasattr(loaded, "design"):
@@ -134,6 +136,8 @@ def _taken(fit: Any, file: str, reading: Reading, series: SeriesOptions) -> "Tak
     if series.column is None and name in frame:
         how["column"] = name
     how |= {"spacing": "none"} if history is None else {"others": list(history.exog)}
+    if hasattr(getattr(fit, "model", None), "damping"):
+        how["spacing"] = "irregular"
     taken = take_series(frame, **how, walk_hint=history is None)
     values, notes = taken.values, [*notes, *taken.notes]
     if history is not None and values.index.dtype.kind == history.series.index.dtype.kind == "M":
@@ -155,8 +159,9 @@ def _scored(report: "Result", fit: Any, taken: "TakenSeries") -> "Result":
     """With the predictive law at each value."""
     from lepage.cli.report import compose
 
-    given = (taken.values, taken.others) if taken.others.shape[1] else (taken.values,)
-    table = taken.values.to_frame("value").assign(logpdf=fit.logpdf(*given), cdf=fit.cdf(*given))
+    y = taken.values
+    given = {"exog": taken.others.iloc[: len(y)]} if taken.others.shape[1] else {}
+    table = y.to_frame("value").assign(logpdf=fit.logpdf(y, **given), cdf=fit.cdf(y, **given))
     facts = {**taken.facts, "mean_logpdf": table["logpdf"].mean()}
     return compose(_with_rows(report, table, taken.notes, **facts), table=lambda: table)
 
@@ -178,6 +183,8 @@ def _continued(
     steps = ahead.steps or (known if fit.history.exog.shape[1] else fit.usual_steps)
     if not steps:  # the regressors' future is unknown
         return report
+    if exog is not None:
+        exog = exog.iloc[: len(exog) - known + steps]
     forecast = fit.forecast(steps, later=later, exog=exog, rng=seed)
     whole = with_forecast(report, fit, forecast, ahead.total, level, ahead.p, ahead.tail)
     return whole if later is None or ahead != Ahead() else compose(whole, table=report.table)

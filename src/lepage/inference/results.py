@@ -110,7 +110,7 @@ class Fit(Result):
         return to_arviz(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for ``lepage.load`` and ``lepage predict``, without a copy of the table."""
+        """Write a file for ``lepage.load`` and ``lepage predict``."""
         from lepage.io.saved.kinds import save
 
         save(self, path)

@@ -33,11 +33,20 @@ def fitters():
         "score": lambda: lp.autoregress(data.y, 1, volatility="score", **ml),
         "stable": lambda: lp.fit_stable(data.y - data.x, "bayes", parameterization="S1", **few),
         "quantiles": lambda: lp.fit_stable(data.y - data.x, "quantile"),
+        "states": lambda: lp.fit_state_space(
+            data.y[:60].cumsum(),
+            exog=data[["x"]][:60],
+            season=4,
+            observation_noise=lp.StudentT(4),
+            **few,
+        ),
     }
 
 
 def answers(fit):
     """Those that use no random numbers."""
+    if isinstance(fit, lp.StateSpaceFit):  # its filter's small errors may change between versions
+        return {"table": fit.table().to_numpy(float).tolist(), "season": fit.season.tolist()}
     found = {"table": fit.table(), "cov": fit.cov.iloc[:12, :12]}
     if isinstance(fit, lp.StableFit):
         found |= {"logpdf": fit.logpdf(NEW.y), "risk": fit.value_at_risk(0.03).iloc[:, :3]}

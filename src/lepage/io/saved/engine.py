@@ -57,7 +57,7 @@ def store_problem(problem: Problem) -> dict[str, Any]:
         "noise": problem.family.name,
         "parameterization": getattr(problem.family, "parameterization", "S0"),
         "noise_loc": problem.noise_loc,
-        "parameters": _store_parameters(problem.parameters),
+        "parameters": store_parameters(problem.parameters),
         "response": problem.name,
         "y_centre": problem.y_centre,
         "y_unit": problem.y_unit,
@@ -72,7 +72,7 @@ def load_problem(record: Record, predictor: Predictor, reads: int) -> Problem:
     problem = RowlessProblem(
         predictor,
         choose_noise(record["noise"], record["parameterization"])[0],
-        _load_parameters(record["parameters"]),
+        load_parameters(record["parameters"]),
         Observed(NOTHING),
         no_rows,
         record["response"],
@@ -92,7 +92,7 @@ def load_problem(record: Record, predictor: Predictor, reads: int) -> Problem:
 _COLUMNS = "shift", "factor", "closed", "logarithmic", "error", "reach"
 
 
-def _store_parameters(parameters: Parameters) -> dict[str, Any]:
+def store_parameters(parameters: Parameters) -> dict[str, Any]:
     return {
         "names": parameters.names,
         "defaults": np.array([one.prior for one in parameters.each], float),
@@ -103,7 +103,7 @@ def _store_parameters(parameters: Parameters) -> dict[str, Any]:
     }
 
 
-def _load_parameters(record: Record) -> Parameters:
+def load_parameters(record: Record) -> Parameters:
     columns = [record[key].tolist() for key in _COLUMNS]
     rows = zip(record["names"], _priors(record["defaults"]), *columns, strict=True)
     each = tuple(Parameter(*row) for row in rows)

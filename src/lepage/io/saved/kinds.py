@@ -19,7 +19,7 @@ from lepage.inference.predictor import Inputs
 from lepage.inference.results import Fit
 from lepage.inference.rows import NOTHING
 from lepage.inference.summary import Summary
-from lepage.io.saved import engine, groups, loaded, series
+from lepage.io.saved import engine, groups, loaded, series, states
 from lepage.io.saved.archive import damaged, read_archive, write_archive
 from lepage.io.saved.engine import Record, floats
 from lepage.io.sources import Source, source_name
@@ -33,6 +33,7 @@ from lepage.models.regression.pose import Assumptions
 from lepage.models.regression.predictor import LinearPredictor
 from lepage.models.stable_fit.estimate import Found
 from lepage.models.stable_fit.result import StableFit, fields_of
+from lepage.models.statespace.result import StateSpaceFit
 from lepage.stable.law import Stable
 
 
@@ -68,17 +69,19 @@ def load(path: Source) -> Any:
 def _store(fit: Any) -> dict[str, Any]:
     name = next((name for name, kind in KINDS.items() if type(fit) in kind[:2]), None)
     if name is None:
-        raise ValueError("only regressions, stable fits and autoregressions can be saved")
+        raise ValueError(
+            "only regressions, stable fits, autoregressions and state-space fits can be saved"
+        )
     return {
         "kind": name,
         **KINDS[name].store(fit),
         "n": fit.n,
         "stderr": fit.stderr,
-        "dropped": fit.dropped,
+        "dropped": getattr(fit, "dropped", 0),
         "notes": fit.notes,
         "summary": vars(fit.summary()),
         "json": fit.to_dict(),
-        "majority": fit.majority and _store(fit.majority),
+        "majority": (majority := getattr(fit, "majority", None)) and _store(majority),
     }
 
 
@@ -227,4 +230,5 @@ KINDS = {
     "curve": Kind(CurveFit, loaded.LoadedCurveFit, _store_curve, _load_curve),
     "grouped": Kind(GroupedFit, groups.LoadedGroupedFit, _store_grouped, _load_grouped),
     "stable": Kind(StableFit, loaded.LoadedStableFit, _store_stable, _load_stable),
+    "state-space": Kind(StateSpaceFit, states.LoadedStateSpaceFit, states.store, states.load),
 }

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lepage.data.columns import show_time
-from lepage.data.dates import fill_gaps, is_timed, read_times
-from lepage.data.observations import as_series, check_same_rows
+from lepage.data.observations import check_same_rows
 from lepage.models.statespace.events import runs
+from lepage.models.statespace.later import Case, continued, read_later
 from lepage.models.statespace.likelihood import STRETCH, Filter, Resolution, Series, filter_series
-from lepage.models.statespace.observations import Observations, read_gaps, read_values
+from lepage.models.statespace.precise import as_series
 from lepage.models.statespace.ramps import LONG_RUN, doubtful, filter_whole
 from lepage.models.statespace.rivals import Mixture, carry, resume, started
 from lepage.models.statespace.shifts import SUSPECT, Shifted, long_runs
@@ -23,37 +22,26 @@ from lepage.numerics.types import Floats
 FINENESS = 1.5  # a step's log-density is then right to about 0.002
 
 
-def one_step_ahead(
-    cases: Sequence[tuple[System, Observations]], new: Any, exog: Any, times: Any
-) -> tuple[Any, Any]:
+def one_step_ahead(cases: Sequence[Case], new: Any, exog: Any, times: Any) -> tuple[Any, Any]:
     """The log-density and the cdf of each new value, averaged over models and their data."""
-    data, labelled, single = (
-        cases[0][1],
-        isinstance(new, pd.Series | pd.DataFrame),
-        np.ndim(new) == 0,
-    )
-    later = as_series([new] if single else new, "new")
-    y = read_values(later, 1)
-    gaps = np.append(data.gaps, _gaps(data, later.index if labelled else None, times, len(y)))
-    columns = data.later_columns(exog, len(y))
+    data, labelled = cases[0][1], isinstance(new, pd.Series | pd.DataFrame)
+    later, gaps = read_later(data, new, "new", times)
+    columns, single = data.later_columns(exog, len(later)), np.ndim(new) == 0
     if isinstance(exog, pd.Series | pd.DataFrame) and labelled:
         check_same_rows(new=new, exog=exog)
 
-    def run(case: tuple[System, Observations]) -> Floats:
-        system, own = case
-        system = system.extended(columns[:, : len(data.regressors.names)])
-        values = np.vstack([own.values, y - (columns @ own.coefficients)[:, None]])
-        series = Series(values, gaps, system.design(0, len(gaps)))
-        found = scores(system, series, len(data.gaps))
+    def run(case: Case) -> Floats:
+        system, whole = continued(case, later, gaps, columns)
+        found = scores(system, as_series(system, whole), len(data.gaps))
         advance(1)
         return found
 
     with progress("Filtering", len(cases)) as advance:
         logs, cdfs = np.stack(thread_map(run, cases), axis=1)
-    log = np.where(np.isnan(y[:, 0]), np.nan, np.logaddexp.reduce(logs) - np.log(len(cases)))
+    log = np.where(later.isna(), np.nan, np.logaddexp.reduce(logs) - np.log(len(cases)))
     results = {"logpdf": log, "cdf": np.clip(cdfs.mean(axis=0), 0, 1)}
     first, second = (
-        pd.Series(values, later.index, name=name) if labelled else values[0] if single else values
+        pd.Series(values, new.index, name=name) if labelled else values[0] if single else values
         for name, values in results.items()
     )
     return first, second
@@ -88,33 +76,7 @@ def scores(system: System, series: Series, first: int) -> Floats:
 def _shifts(system: System, series: Series) -> list[slice]:
     """Stretches that hold each run of doubtful rows, and the rows that it takes to decide on it."""
     near = np.zeros(len(series.y), bool)
-    for run in long_runs(series.seen, doubtful(system, series)[:, None], SUSPECT[0]):
+    for run in long_runs(series.seen, doubtful(system, series)[:, None].astype(float), SUSPECT[0]):
         reach = run.stop - run.start + 2 * LONG_RUN
         near[max(run.start - reach, 0) : run.stop + 2 * reach] = True
     return runs(near)
-
-
-def _gaps(data: Observations, index: pd.Index | None, times: Any, count: int) -> Floats:
-    """Before each new value. Dates that do not continue those of the series are refused."""
-    own = data.frame.index
-    if index is not None and is_timed(index) and is_timed(own):
-        index = read_times(index.to_series())[0]
-    elif not data.continuous:
-        index = None
-    if data.continuous:
-        if (times := index if times is None else times) is None:
-            raise ValueError("the Langevin model needs the `times=` of the new values")
-        times = own[-1:].append(read_gaps(times, count, data.time_unit)[0])
-        return read_gaps(times, count + 1, data.time_unit)[1][1:]
-    if times is not None:
-        raise ValueError("times needs the Langevin model: any other takes one step a row")
-    if index is not None and count:
-        whole = own.append(index)
-        if not (whole.is_monotonic_increasing and whole.is_unique) or len(
-            fill_gaps(pd.Series(0, whole))[0]
-        ) > len(whole):
-            raise ValueError(
-                f"new must continue the series, which ends at {show_time(own[-1])}, with a row for "
-                "each time in order; a missing value is NaN"
-            )
-    return np.ones(count)

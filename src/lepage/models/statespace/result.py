@@ -19,14 +19,15 @@ from lepage.models.risk import RISKS
 from lepage.models.statespace.backtest import backtest
 from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.events import find_bursts
+from lepage.models.statespace.later import Case, continued, read_later
 from lepage.models.statespace.model import StateSpace
 from lepage.models.statespace.observations import Observations
 from lepage.models.statespace.one_step import one_step_ahead
 from lepage.models.statespace.precise import last_state, precise_loglik
 from lepage.models.statespace.prediction import predict
 from lepage.models.statespace.states import States
-from lepage.models.statespace.system import System
 from lepage.models.statespace.unknowns import Unknowns
+from lepage.numerics.checks import check_count
 from lepage.numerics.threads import thread_map
 from lepage.numerics.types import Floats, Seed
 
@@ -114,20 +115,34 @@ class StateSpaceFit(Fit):
         return table
 
     def forecast(
-        self, steps: int, *, exog: Any = None, paths: int = FORECAST_PATHS, rng: Seed = None
+        self,
+        steps: int,
+        *,
+        later: Any = None,
+        exog: Any = None,
+        times: Any = None,
+        paths: int = FORECAST_PATHS,
+        rng: Seed = None,
     ) -> Forecast:
         """The next ``steps`` observations, over 25 draws of the parameters.
 
-        ``exog`` holds the regressors' values at those times.
+        ``later`` holds values that have come since the fit, at ``times`` as for ``logpdf``; the
+        forecast starts after them. ``exog`` holds the regressors at those values and at the steps.
         """
+        data, cases = self._data, self._cases()
+        if later is not None:
+            values, gaps = read_later(data, later, "later", times)
+            columns = data.later_columns(exog, len(values) + check_count("steps", steps, 1))
+            known, ahead = np.split(columns, [len(values)])
+            cases = [continued(case, values, gaps, known) for case in cases]
+            data, exog = cases[0][1], None if exog is None else ahead[:, : data.exog.shape[1]]
+        elif times is not None:
+            raise ValueError("`times=` are those of `later=`, which is not given")
 
-        def end(case: tuple[System, Observations]) -> tuple[Ending, Floats]:
+        def end(case: Case) -> tuple[Ending, Floats]:
             return last_state(*case), case[1].coefficients
 
-        def ends() -> list[tuple[Ending, Floats]]:
-            return thread_map(end, self._cases())
-
-        return predict(self, self._data, ends, steps, paths, 0, rng, exog)
+        return predict(self, data, lambda: thread_map(end, cases), steps, paths, 0, rng, exog)
 
     def logpdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
         """The log-density of values that continue the series, each given all before it.
@@ -168,7 +183,7 @@ class StateSpaceFit(Fit):
         """
         return backtest(self._data, self._fitters, self.params, start, refits, p, tail, levels, rng)
 
-    def _cases(self) -> list[tuple[System, Observations]]:
+    def _cases(self) -> list[Case]:
         """The model and its data under each of a few draws of the parameters."""
         datas = [self._data.less(coefficients) for _, coefficients in self._scenarios]
         pairs = zip(self._scenarios, datas, strict=True)

@@ -176,8 +176,7 @@ def read_unknowns(
         each.append(Parameter(f"{prefix}_scale", scales[prefix], logarithmic=True))
     coefficients = [] if drift else [Parameter(name, Prior()) for name in data.regressors.names]
     parameters = Parameters.read([*each, *coefficients], fixed, priors)
-    pairs = zip(each, parameters.priors, strict=False)
-    free = tuple(one._replace(prior=p) for one, p in pairs if one.name not in parameters.fixed)
+    free = free_noises(parameters, len(coefficients))
 
     if len(y) < (least := ROWS_EACH * len(free) + data.columns.shape[1] + 2):
         raise ValueError(
@@ -193,6 +192,13 @@ def read_unknowns(
             "forward, make it missing; if the values are rounded, give `resolution=`"
         )
     return Unknowns(kind, sources, parameters, free, drift, initial, step)
+
+
+def free_noises(parameters: Parameters, coefficients: int) -> tuple[Parameter, ...]:
+    """``Unknowns.free``, if so many coefficients end the parameters."""
+    each = parameters.each[: len(parameters.each) - coefficients]
+    pairs = zip(each, parameters.priors, strict=False)
+    return tuple(one._replace(prior=p) for one, p in pairs if one.name not in parameters.fixed)
 
 
 def _spreads(data: Observations) -> Floats:

@@ -1,0 +1,103 @@
+"""A saved state-space fit, and forecasts from values that came after it."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lepage as lp
+from lepage.cli.main import main
+
+RNG, N = np.random.default_rng(0), 100
+MONTHS = pd.date_range("2011", periods=N + 9, freq="MS", name="month")
+X = pd.DataFrame({"x": RNG.normal(size=N + 9).round(4)}, MONTHS)
+WALK = np.cumsum(RNG.standard_t(3, N + 9)) + RNG.normal(size=N + 9)
+Y = (WALK + 8 * np.sin(np.arange(N + 9) * np.pi / 6) + 2 * X.x).round(4).rename("y")
+UNEVEN = pd.Timestamp("2024") + pd.to_timedelta(np.cumsum(RNG.integers(1, 99, N + 9)), "min")
+NORMAL = {"method": "ml", "state_noise": "normal", "observation_noise": "normal"}
+FLAGS = ["--method", "ml", "--state-noise", "normal", "--observation-noise", "normal"]
+
+
+@pytest.mark.parametrize(
+    ("y", "x", "options"),
+    [
+        (Y.mask(Y.index == "2013-05"), X, {"draws": 100, "fixed": {"state_beta": 0}}),
+        (WALK, None, {"state_noise": lp.SkewT(3, 5), "observation_noise": 1, "initial": (0, 9)}),
+        (Y, X, NORMAL | {"model": "local-trend", "exog_noise": "normal", "resolution": 2}),
+        (pd.Series(WALK, UNEVEN), None, NORMAL | {"model": "langevin"}),
+    ],
+    ids=["season", "known", "drift", "langevin"],
+)
+def test_a_loaded_fit_answers_as_the_fit_did(tmp_path, y, x, options):
+    old, new, ahead = (None,) * 3 if x is None else (x[:N], x[N : N + 6], x[N:])
+    fit = lp.fit_state_space(y[:N], exog=old, rng=0, **options)
+    fit.save(tmp_path / "first")
+    lp.load(tmp_path / "first").save(tmp_path / "again")
+    loaded, later = lp.load(tmp_path / "again"), y[N : N + 6]
+    assert repr(loaded) == repr(fit)
+    assert (loaded.loglik, loaded.converged) == (fit.loglik, fit.converged)
+    assert loaded.plot_kinds == fit.plot_kinds
+    for answer in (
+        lambda one: one.table(0.8),
+        lambda one: one.states.table(),
+        lambda one: pd.DataFrame(one.logpdf(later, exog=new)),
+        lambda one: one.forecast(3, later=later, exog=ahead, paths=200, rng=0).paths,
+    ):
+        pd.testing.assert_frame_equal(answer(loaded), answer(fit))
+    with pytest.raises(ValueError, match="loaded fit"):
+        loaded.backtest()
+
+
+def test_a_forecast_after_later_values_is_that_of_the_whole_series():
+    given = NORMAL | {"season": None, "initial": (0, 50), "rng": 0}
+    given["fixed"] = {"state_scale": 1, "observation_scale": 2, "x": 2}
+    early, whole = (lp.fit_state_space(Y[:n], exog=X[:n], **given) for n in (N, N + 6))
+    found = early.forecast(3, later=Y[N : N + 6], exog=X[N:], rng=0)
+    pd.testing.assert_frame_equal(found.paths, whole.forecast(3, exog=X[N + 6 :], rng=0).paths)
+    with pytest.raises(ValueError, match="later must continue"):
+        early.forecast(3, later=Y[N + 1 : N + 7], exog=X[N:])
+
+
+@pytest.fixture
+def lepage(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        main([*arguments, "--seed", "1"])
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_the_commands_forecast_save_and_continue(lepage):
+    X.assign(y=Y[:N]).to_csv("old.csv")
+    X.assign(y=Y[: N + 6]).to_csv("new.csv")
+    fitting = "filter", "old.csv", "--column", "y", "--exog", "x", *FLAGS
+    written = lepage(*fitting, "--steps", "4", "--save", "fit.lepage", "--csv", "-")
+    fit = lp.fit_state_space(Y[:N], exog=X[:N], rng=1, **NORMAL)
+    table, expected = pd.read_csv(io.StringIO(written)), fit.forecast(4, exog=X[N : N + 4], rng=1)
+    assert pd.to_datetime(table["month"]).tolist() == MONTHS[N : N + 4].tolist()
+    assert table["median"].tolist() == pytest.approx(expected.median().tolist(), abs=0.1)
+
+    record = json.loads(lepage("predict", "fit.lepage", "new.csv", "--steps", "2", "--json"))
+    scores = fit.logpdf(Y[N : N + 6], exog=X[N : N + 6])
+    assert [row["logpdf"] for row in record["predictions"]] == pytest.approx(scores.tolist())
+    expected = fit.forecast(2, later=Y[N : N + 6], exog=X[N : N + 8], rng=1)
+    assert [row["median"] for row in record["forecast"]] == pytest.approx(
+        expected.median().tolist()
+    )
+    with pytest.raises(SystemExit):
+        lepage(*fitting, "--steps", "10")
+
+
+def test_the_command_continues_uneven_times(lepage):
+    y = pd.Series(WALK, UNEVEN.rename("time"), name="y")
+    y[:N].to_csv("old.csv")
+    y.to_csv("new.csv")
+    lepage("filter", "old.csv", "--model", "langevin", *FLAGS, "--save", "fit.lepage")
+    record = json.loads(lepage("predict", "fit.lepage", "new.csv", "--json"))
+    expected = lp.load("fit.lepage").logpdf(y[N:]).tolist()
+    assert [row["logpdf"] for row in record["predictions"]] == pytest.approx(expected)
+    assert len(record["forecast"]) == 10

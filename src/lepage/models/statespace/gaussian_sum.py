@@ -19,7 +19,6 @@ from lepage.models.statespace.merging import (
     classify,
     coarser,
     merge,
-    unrolled,
 )
 from lepage.models.statespace.tilt import apply_factors, apply_tilt, drop_wide
 from lepage.numerics.compile import lean_inline, lean_kernel
@@ -41,37 +40,37 @@ class Terms(NamedTuple):
     start: Ints
 
 
-@unrolled
-def _look(d: int, sums: Components, work: Work, row: Floats, lag: float) -> int:
+@lean_inline
+def _look(sums: Components, work: Work, row: Floats, lag: float) -> int:
     """Fill the views: ``row`` @ state less ``lag`` times the second state, then the later states.
 
     Gives the heaviest component.
     """
     size, weight, mean, cov, _ = sums
     u, views, best = work.direction, work.views, 0
-    for a in range(d):
+    for a in range(len(row)):
         u[-1, a] = row[a] - lag if a == 1 else row[a]
     row = u[-1]
     for i in range(size[0]):
         best = i if weight[i] > weight[best] else best
         centre, var, along = 0.0, 0.0, 0.0
-        for a in range(d):
+        for a in range(len(row)):
             centre += row[a] * mean[i, a]
             along += row[a] * u[i, a]
-            for b in range(d):
+            for b in range(len(row)):
                 var += row[a] * cov[i, a, b] * row[b]
         views[i, 0, 0], views[i, 0, 1], views[i, 0, 2] = centre, max(var, 0.0), along
-        for f in range(1, min(views.shape[1], d)):
+        for f in range(1, views.shape[1]):
             views[i, f, 0], views[i, f, 1] = mean[i, f], max(cov[i, f, f], 0.0)
             views[i, f, 2] = u[i, f]
     return best
 
 
-@unrolled
-def _move(d: int, sums: Components, work: Work, transition: Floats, offset: Floats) -> None:
+@lean_inline
+def _move(sums: Components, work: Work, transition: Floats, offset: Floats) -> None:
     """Apply the transition to the first states. Those beyond it are constant coefficients."""
     size, _, mean, cov, _ = sums
-    moving, rows = min(len(offset), d), work.merged_cov
+    moving, d, rows = len(offset), mean.shape[1], work.merged_cov
     for i in range(size[0]):
         for a in range(moving):
             rows[1, 0, a] = offset[a]
@@ -91,9 +90,9 @@ def _move(d: int, sums: Components, work: Work, transition: Floats, offset: Floa
                     cov[i, a, b] += rows[0, a, c] * transition[b, c]
 
 
-@unrolled
+@lean_inline
 def _add_noise(
-    d: int, sums: Components, work: Work, terms: Terms, j: int, top: int, near: float, least: float
+    sums: Components, work: Work, terms: Terms, j: int, top: int, near: float, least: float
 ) -> int:
     """Make the children under noise j, and give their number.
 
@@ -103,19 +102,19 @@ def _add_noise(
     size, weight = sums.size, sums.weight
     views, child, parent = work.views, work.child, work.parent
     first, number = terms.start[j], terms.start[j + 1] - terms.start[j]
-    count, seen = number, min(views.shape[1], d)
+    count = number
     for k in range(number):
         child[0, k] = 0.0
     for i in range(size[0]):
         needed = -math.inf  # the variance of the narrowest term that hides the difference
-        for f in range(seen if i != top else 0):
+        for f in range(views.shape[1] if i != top else 0):
             differs = (views[i, f, 0] - views[top, f, 0]) ** 2
             differs += abs(views[i, f, 1] - views[top, f, 1])
             excess = weight[i] * (1 + weight[i] / SIDE) * differs / least - views[top, f, 1]
             needed = max(needed, excess / views[i, f, 2] ** 2 if excess > 0 else -math.inf)
         # Terms too narrow to leave the parent's class make one child between them.
         slight, weak, pull, square, k = math.inf, 0.0, 0.0, 0.0, 0
-        for f in range(seen):
+        for f in range(views.shape[1]):
             if views[i, f, 2] != 0:
                 slight = min(slight, near * views[i, f, 1] / views[i, f, 2] ** 2)
         while k < number and i != top:
@@ -152,35 +151,6 @@ def _add_noise(
     return count
 
 
-@unrolled
-def _project(d: int, sums: Components, work: Work, row: Floats, y: float) -> None:
-    """Leave each component its covariance given the signal, ``row`` @ state.
-
-    Its first view takes the error of the signal's mean, and the signal's variance.
-    """
-    size, _, mean, cov, _ = sums
-    u, cross = work.direction, work.direction[-1]
-    for i in range(size[0]):
-        error, var = y, 0.0
-        for a in range(d):
-            error -= row[a] * mean[i, a]
-            total = 0.0
-            for b in range(d):
-                total += cov[i, a, b] * row[b]
-            cross[a] = total
-            var += row[a] * total
-        for a in range(d):
-            u[i, a] = cross[a] / var if var > 0 else 0.0
-        for a in range(d):  # Joseph's form: the second projection removes the first one's rounding
-            left = 0.0
-            for b in range(d):
-                cov[i, a, b] -= u[i, a] * cross[b]
-                left += cov[i, a, b] * row[b]
-            for b in range(d):
-                cov[i, a, b] -= left * u[i, b]
-        work.views[i, 0, 0], work.views[i, 0, 1] = error, max(var, 0.0)
-
-
 @lean_inline
 def _observe(
     sums: Components, work: Work, terms: Terms, j: int, row: Floats, y: float, with_cdf: int
@@ -190,16 +160,32 @@ def _observe(
     Each parent keeps only its covariance given the signal, and the children add the signal's own.
     Nothing is then a difference of large variances, whatever the size of a jump.
     """
-    _project(sums, work, row, y)
-    child, parent, own = work.child, work.parent, slice(terms.start[j], terms.start[j + 1])
+    size, weight, mean, cov, _ = sums
+    u, child, parent = work.direction, work.child, work.parent
+    d, spare, own = len(row), len(u) - 1, slice(terms.start[j], terms.start[j + 1])
     mass, shift, spread, power = child[0], child[1], child[2], child[3]
     prior, centre, noise = terms.weight[own], terms.mean[own], terms.var[own]
     count, below = 0, 0.0
-    for i in range(sums.size[0]):
-        weight, error, var = sums.weight[i], work.views[i, 0, 0], work.views[i, 0, 1]
+    for i in range(size[0]):
+        error, var = y, 0.0
+        for a in range(d):
+            error -= row[a] * mean[i, a]
+            u[spare, a] = 0.0
+            for b in range(d):
+                u[spare, a] += cov[i, a, b] * row[b]
+            var += row[a] * u[spare, a]
+        for a in range(d):
+            u[i, a] = u[spare, a] / var if var > 0 else 0.0
+        for a in range(d):  # Joseph's form: the second projection removes the first one's rounding
+            left = 0.0
+            for b in range(d):
+                cov[i, a, b] -= u[i, a] * u[spare, b]
+                left += cov[i, a, b] * row[b]
+            for b in range(d):
+                cov[i, a, b] -= left * u[i, b]
         for k in range(len(prior)):
             c = np.uint64(count + k)
-            parent[c], mass[c], power[c] = i, weight * prior[k], var
+            parent[c], mass[c], power[c] = i, weight[i] * prior[k], max(var, 0.0)
             shift[c], spread[c] = error - centre[k], noise[k]
         count += len(prior)
     if with_cdf:

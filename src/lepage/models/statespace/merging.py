@@ -7,16 +7,13 @@ parent in a class.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lepage.numerics.compile import lean_inline
 from lepage.numerics.types import Floats, Ints
 from lepage.numerics.vectormath import from_bits, to_bits
-
-T = TypeVar("T")
 
 # Light children are most and matter least. Their classes double in width for each three octaves
 # of worth below the light, which keeps worth × width³, and so their error, about even.
@@ -102,22 +99,6 @@ def new_work(capacity: int, states: int, views: int, terms: int) -> Work:
         np.empty((capacity, states)),
         np.empty((capacity, states, states)),
     )
-
-
-def unrolled(function: Callable[..., T]) -> Callable[..., T]:
-    """A ``lean_inline`` whose first argument is left out: the number of states in its second.
-
-    It is compiled apart for two states, where the loops over them cost more than their bodies.
-    """
-    inner = lean_inline(function)
-
-    def dispatch(sums: Components, *arguments: Any) -> T:
-        if sums.mean.shape[1] == 2:
-            return inner(2, sums, *arguments)
-        return inner(sums.mean.shape[1], sums, *arguments)
-
-    dispatch.__qualname__ = f"{function.__name__}_unrolled"
-    return lean_inline(dispatch)
 
 
 @lean_inline
@@ -221,9 +202,18 @@ def alerted(grid: Grid, surprise: float) -> Grid:
     )
 
 
-@unrolled
-def merge(d: int, sums: Components, work: Work, classes: int, pairs: int) -> None:
+@lean_inline
+def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
     """Replace the components by the classes that ``classify`` has made of their children."""
+    states = sums.mean.shape[1]
+    if states == 2:  # compiled apart, since loops over two states cost more than their bodies
+        _merge(2, sums, work, classes, pairs)
+    else:
+        _merge(states, sums, work, classes, pairs)
+
+
+@lean_inline
+def _merge(d: int, sums: Components, work: Work, classes: int, pairs: int) -> None:
     size, weight, mean, cov, _ = sums
     u, pair, link, new_mean, new_cov = (
         work.direction,

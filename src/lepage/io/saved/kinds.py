@@ -54,8 +54,8 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
 def load(path: Source) -> Any:
     """A fit from the file that ``fit.save`` or ``--save`` wrote. Nothing in the file is run.
 
-    It has the same estimates, summary, predictions and contrasts. It has no copy of the table, and
-    so no residuals. A damaged file, or one of a newer format, raises a ``ValueError``.
+    It has the same estimates, summary, predictions and contrasts. Only a state-space fit keeps its
+    rows; no other has residuals. A damaged file, or one of a newer format, raises a ``ValueError``.
     """
     record = read_archive(path)
     if isinstance(record, dict) and str(record.get("kind", "stable")) not in KINDS:

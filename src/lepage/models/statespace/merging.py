@@ -205,6 +205,15 @@ def alerted(grid: Grid, surprise: float) -> Grid:
 @lean_inline
 def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
     """Replace the components by the classes that ``classify`` has made of their children."""
+    states = sums.mean.shape[1]
+    if states == 2:  # compiled apart, since loops over two states cost more than their bodies
+        _merge(2, sums, work, classes, pairs)
+    else:
+        _merge(states, sums, work, classes, pairs)
+
+
+@lean_inline
+def _merge(d: int, sums: Components, work: Work, classes: int, pairs: int) -> None:
     size, weight, mean, cov, _ = sums
     u, pair, link, new_mean, new_cov = (
         work.direction,
@@ -213,8 +222,7 @@ def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
         work.merged_mean,
         work.merged_cov,
     )
-    d, total = mean.shape[1], 0.0
-    delay, gap = len(u) - 2, len(u) - 1
+    total, delay, gap = 0.0, u[-2], u[-1]
     for k in range(classes):
         weight[k] = 0.0
         for a in range(d):
@@ -222,21 +230,21 @@ def merge(sums: Components, work: Work, classes: int, pairs: int) -> None:
             for b in range(d):
                 new_cov[k, a, b] = 0.0
     for p in range(pairs):  # Welford's update, which suffers nothing from a large common mean
-        i, k, w = link[p, 0], link[p, 1], pair[p, 0]
+        i, c, w = np.uint64(link[p, 0]), np.uint64(link[p, 1]), pair[p, 0]
         shift = pair[p, 2] / w
         spread = max(pair[p, 3] - pair[p, 2] * shift, 0.0) + pair[p, 4]
-        share = w / (weight[k] + w)
-        between, timing = weight[k] * share, pair[p, 5]
-        weight[k] += w
+        share = w / (weight[c] + w)
+        between, timing = weight[c] * share, pair[p, 5]
+        weight[c] += w
         total += w
         for a in range(d):
-            u[gap, a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[k, a]
-            new_mean[k, a] += share * u[gap, a]
+            gap[a] = mean[i, a] + (pair[p, 1] + shift) * u[i, a] - new_mean[c, a]
+            new_mean[c, a] += share * gap[a]
         for a in range(d):
-            along, across, late = spread * u[i, a], between * u[gap, a], timing * u[delay, a]
+            along, across, late = spread * u[i, a], between * gap[a], timing * delay[a]
             for b in range(a + 1):
-                new_cov[k, a, b] += (
-                    w * cov[i, a, b] + along * u[i, b] + across * u[gap, b] + late * u[delay, b]
+                new_cov[c, a, b] += (
+                    w * cov[i, a, b] + along * u[i, b] + across * gap[b] + late * delay[b]
                 )
     size[0] = classes
     for k in range(classes):

@@ -52,6 +52,13 @@ def test_a_filtered_biom_table_is_compared_as_the_species_kept(tmp_path):
     assert "FILTERED" in found.notes[0] and "0 species are in fewer than 2 of 40" in found.notes[0]
 
 
+def test_filtered_sequences_in_a_mapping_are_compared_as_the_species_kept():
+    totals = RAW.sum(axis=1)
+    found = lp.diversity({"raw": totals, "cut": totals[totals >= 10]}, q=0, size=100)
+    assert found.table()["estimate"].notna().sum() == 2
+    assert any(note.startswith("'cut': FILTERED") for note in found.notes)
+
+
 def test_a_histogram_that_begins_at_ten_is_refused():
     totals = RAW[KEPT["ten reads"]].sum(axis=1)
     with pytest.raises(ValueError, match=f"fewer than 10 times, but {(totals < 19).sum()} were"):

@@ -98,9 +98,9 @@ def _listed(name: str, values: Any) -> tuple[float, ...]:
 
 def _fit(part: Any, level: float, options: dict[str, Any]) -> Any:
     """The species that a filter kept are a community too, whose diversity can be compared."""
-    if isinstance(part, Counts) and filtering(part):
+    if isinstance(sample := as_samples(part), Counts) and filtering(sample):
         options = options | {"singletons": True}
-    return fit_species(part, level=level, **options)
+    return fit_species(sample, level=level, **options)
 
 
 def _fit_curves(parts: Samples, level: float, options: dict[str, Any]) -> Samples:

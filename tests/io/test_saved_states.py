@@ -50,6 +50,16 @@ def test_a_loaded_fit_answers_as_the_fit_did(tmp_path, y, x, options):
         loaded.backtest()
 
 
+def test_a_series_labelled_by_year_and_month_is_saved(tmp_path):
+    y = pd.Series(WALK, pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month]))
+    y.iloc[14] += 60
+    fit = lp.fit_state_space(y, state_noise=1.0, observation_noise=lp.StudentT(2), rng=0)
+    fit.save(tmp_path / "fit")
+    loaded = lp.load(tmp_path / "fit")
+    assert "(2012, 3)" in [event["time"] for event in loaded.to_dict()["events"]]
+    assert loaded.states.table().index.equals(y.index)
+
+
 def test_a_forecast_after_later_values_is_that_of_the_whole_series():
     given = NORMAL | {"season": None, "initial": (0, 50), "rng": 0}
     given["fixed"] = {"state_scale": 1, "observation_scale": 2, "x": 2}
@@ -58,6 +68,13 @@ def test_a_forecast_after_later_values_is_that_of_the_whole_series():
     pd.testing.assert_frame_equal(found.paths, whole.forecast(3, exog=X[N + 6 :], rng=0).paths)
     with pytest.raises(ValueError, match="later must continue"):
         early.forecast(3, later=Y[N + 1 : N + 7], exog=X[N:])
+
+
+def test_a_fill_value_among_later_values_is_missing_as_it_is_in_a_fit():
+    fit = lp.fit_state_space(WALK[:N], rng=0, **NORMAL)
+    found, expected = (fit.forecast(2, later=[WALK[N], last], rng=0) for last in (9.97e36, np.nan))
+    pd.testing.assert_frame_equal(found.paths, expected.paths)
+    assert "1 value too far out" in found.summary()
 
 
 @pytest.fixture

@@ -172,18 +172,24 @@ def read_observations(
     return Observations(*given, time_unit or "day")
 
 
-def without_fill_values(data: Observations) -> Observations:
-    """With NaN for values so far out that they can only be codes, such as 9.97e36."""
-    y = data.values[data.seen, 0]
-    if not (changes := np.abs(np.diff(y))).any():
-        return data
-    far = np.abs(data.values - np.median(y)) > FARTHEST * np.median(changes[changes > 0])
+def find_fill_values(data: Observations, values: Floats) -> tuple[Bools, tuple[str, ...]]:
+    """The values so far from the series that they can only be codes, as 9.97e36 is; and a note."""
+    y, far = data.frame.to_numpy()[data.seen, 0], np.zeros(values.shape, bool)
+    if (changes := np.abs(np.diff(y))).any():
+        far = np.abs(values - np.median(y)) > FARTHEST * np.median(changes[changes > 0])
     if not far.any():
+        return far, ()
+    count, first = counted(far.sum(), "value"), values[far][0]
+    return far, (f"Taken as missing: {count} too far out to be measured, such as {first:g}.",)
+
+
+def without_fill_values(data: Observations) -> Observations:
+    """With NaN for those among its own values."""
+    far, notes = find_fill_values(data, data.values)
+    if not notes:
         return data
-    count, first = counted(far.sum(), "value"), data.values[far][0]
-    note = f"Taken as missing: {count} too far out to be measured, such as {first:g}."
     frame = data.frame.mask(far)
-    return replace(data, frame=frame, values=frame.to_numpy(copy=True), notes=(*data.notes, note))
+    return replace(data, frame=frame, values=frame.to_numpy(copy=True), notes=data.notes + notes)
 
 
 def with_regressors(data: Observations, y: Any, times: Any, exog: Any, season: Any) -> Observations:

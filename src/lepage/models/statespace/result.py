@@ -21,7 +21,7 @@ from lepage.models.statespace.ending import Ending
 from lepage.models.statespace.events import find_bursts
 from lepage.models.statespace.later import Case, continued, read_later
 from lepage.models.statespace.model import StateSpace
-from lepage.models.statespace.observations import Observations
+from lepage.models.statespace.observations import Observations, find_fill_values
 from lepage.models.statespace.one_step import one_step_ahead
 from lepage.models.statespace.precise import last_state, precise_loglik
 from lepage.models.statespace.prediction import predict
@@ -130,11 +130,13 @@ class StateSpaceFit(Fit):
         forecast starts after them. ``exog`` holds the regressors at those values and at the steps.
         """
         data, cases = self._data, self._cases()
+        notes: tuple[str, ...] = ()
         if later is not None:
             values, gaps = read_later(data, later, "later", times)
+            far, notes = find_fill_values(data, values.to_numpy())
             columns = data.later_columns(exog, len(values) + check_count("steps", steps, 1))
             known, ahead = np.split(columns, [len(values)])
-            cases = [continued(case, values, gaps, known) for case in cases]
+            cases = [continued(case, values.mask(far), gaps, known) for case in cases]
             data, exog = cases[0][1], None if exog is None else ahead[:, : data.exog.shape[1]]
         elif times is not None:
             raise ValueError("`times=` are those of `later=`, which is not given")
@@ -142,7 +144,8 @@ class StateSpaceFit(Fit):
         def end(case: Case) -> tuple[Ending, Floats]:
             return last_state(*case), case[1].coefficients
 
-        return predict(self, data, lambda: thread_map(end, cases), steps, paths, 0, rng, exog)
+        found = predict(self, data, lambda: thread_map(end, cases), steps, paths, 0, rng, exog)
+        return replace(found, notes=found.notes + notes)
 
     def logpdf(self, new: Any, *, exog: Any = None, times: Any = None) -> Any:
         """The log-density of values that continue the series, each given all before it.
@@ -235,7 +238,8 @@ class StateSpaceFit(Fit):
 
     def to_dict(self) -> dict[str, Any]:
         states = self.states
-        events = states.events().rename(index=show_time).rename_axis("time").reset_index()
+        events = states.events()
+        events = events.set_axis(pd.Index(map(show_time, events.index), name="time")).reset_index()
         own = {"method": self.method, "surrogate_error": self.surrogate_error}
         own |= {"resolution": self._unknowns.step, "events": events.to_dict("records")}
         return super().to_dict() | own | states._entries() | self._data.effects()

@@ -118,3 +118,47 @@ def test_the_command_continues_uneven_times(lepage):
     expected = lp.load("fit.lepage").logpdf(y[N:]).tolist()
     assert [row["logpdf"] for row in record["predictions"]] == pytest.approx(expected)
     assert len(record["forecast"]) == 10
+
+
+HOURS = pd.date_range("2024-03-01", periods=N + 9, freq="h", tz="UTC", name="time")
+YEARS = pd.Index(range(1900, 1909 + N), name="year")
+COMMANDS = [["filter", *FLAGS], ["forecast", "--order", "1", "--method", "ml"]]
+
+
+def continued(lepage, rows, **writing):
+    rows.to_csv("new.csv", **writing)
+    record = json.loads(lepage("predict", "fit.lepage", "new.csv", "--steps", "2", "--json"))
+    return [row["logpdf"] for row in record["predictions"]], record["forecast"]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=["filter", "forecast"])
+@pytest.mark.parametrize("index", [None, HOURS, YEARS], ids=["undated", "hours", "years"])
+def test_a_file_that_has_grown_counts_its_old_rows_once(lepage, command, index):
+    y, dated = pd.Series(WALK, index, name="y"), index is not None
+    y.iloc[:N].to_csv("old.csv", index=dated)
+    lepage(command[0], "old.csv", *command[1:], "--save", "fit.lepage")
+    expected = continued(lepage, y.iloc[N:], index=dated)
+    assert expected[0] == pytest.approx(list(lp.load("fit.lepage").logpdf(WALK[N:])))
+    assert continued(lepage, y, index=dated) == expected
+    assert continued(lepage, y.iloc[N - 20 :], index=False) == expected
+    with pytest.raises(SystemExit):
+        continued(lepage, y.iloc[:N], index=dated)
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=["filter", "forecast"])
+def test_a_single_late_reading_keeps_its_time_in_any_zone(lepage, command, capsys):
+    y = pd.Series(WALK, HOURS, name="y")
+    y[:N].to_csv("old.csv")
+    lepage(command[0], "old.csv", *command[1:], "--save", "fit.lepage")
+    expected = continued(lepage, pd.concat([y[:N], y[-1:]]))
+    assert pd.Timestamp(expected[1][0]["time"]) == HOURS[-1] + pd.Timedelta("1h")
+    assert continued(lepage, y[-1:]) == expected
+    assert continued(lepage, y[-1:].tz_convert("Asia/Tokyo")) == expected
+    fit = lp.load("fit.lepage")
+    here, there = (
+        fit.forecast(2, later=y[N:].tz_convert(zone), rng=0) for zone in ("UTC", "Asia/Tokyo")
+    )
+    pd.testing.assert_frame_equal(here.paths, there.paths)
+    with pytest.raises(SystemExit):
+        continued(lepage, y[N:].tz_localize(None))
+    assert "time zone" in capsys.readouterr().err

@@ -121,7 +121,10 @@ def _predicted(fit: Any, file: str, reading: Reading, questions: Questions) -> "
 
 def _taken(fit: Any, file: str, reading: Reading, series: SeriesOptions) -> "TakenSeries":
     """The file's values, read as the fit's were. Those of a series start after the fit's end."""
-    from lepage.data.columns import counted, fold, show_time
+    import pandas as pd
+
+    from lepage.data.columns import fold, show_time
+    from lepage.data.sequel import rows_after
     from lepage.io.series import RETURNS, take_series
     from lepage.io.tables import read_table
 
@@ -139,20 +142,18 @@ def _taken(fit: Any, file: str, reading: Reading, series: SeriesOptions) -> "Tak
     if hasattr(getattr(fit, "model", None), "damping"):
         how["spacing"] = "irregular"
     taken = take_series(frame, **how, walk_hint=history is None)
-    values, notes = taken.values, [*notes, *taken.notes]
-    if history is not None and values.index.dtype.kind == history.series.index.dtype.kind == "M":
-        end = history.series.index[-1]
-        if (old := values.index <= end).all():
-            raise ValueError(f"the file has no value after {show_time(end)}, where the fit ends")
-        if old.any():
-            notes.append(f"The fit has seen the {counted(old.sum(), 'row')} to {show_time(end)}.")
-        if taken.since is not None and taken.since > end:
-            raise ValueError(
-                f"the return of {show_time(taken.since)} needs the price before it: start the "
-                f"file at {show_time(end)}, where the fit ends, or earlier"
-            )
-        values = values[~old]
-    return replace(taken, values=values, others=taken.others.iloc[-len(values) :], notes=notes)
+    if history is None:
+        return replace(taken, notes=[*notes, *taken.notes])
+    whole = pd.concat([taken.values, taken.others], axis=1)
+    rows, joining = rows_after(history.series, whole, fill=how.get("spacing") != "irregular")
+    dated = rows.index.dtype.kind == history.series.index.dtype.kind == "M"
+    if dated and taken.since is not None and taken.since > (end := history.series.index[-1]):
+        raise ValueError(
+            f"the return of {show_time(taken.since)} needs the price before it: start the file at "
+            f"{show_time(end)}, where the fit ends, or earlier"
+        )
+    notes = [*notes, *taken.notes, *joining]
+    return replace(taken, values=rows.iloc[:, 0], others=rows.iloc[:, 1:], notes=notes)
 
 
 def _scored(report: "Result", fit: Any, taken: "TakenSeries") -> "Result":
@@ -163,7 +164,8 @@ def _scored(report: "Result", fit: Any, taken: "TakenSeries") -> "Result":
     given = {"exog": taken.others.iloc[: len(y)]} if taken.others.shape[1] else {}
     table = y.to_frame("value").assign(logpdf=fit.logpdf(y, **given), cdf=fit.cdf(y, **given))
     facts = {**taken.facts, "mean_logpdf": table["logpdf"].mean()}
-    return compose(_with_rows(report, table, taken.notes, **facts), table=lambda: table)
+    shown = _with_rows(report, table, taken.notes, newest=hasattr(fit, "history"), **facts)
+    return compose(shown, table=lambda: table)
 
 
 def _continued(
@@ -172,6 +174,7 @@ def _continued(
     """With the scores of a series' later values, and the forecast from the last of them."""
     from lepage.cli.forecast import with_forecast
     from lepage.cli.report import compose
+    from lepage.data.columns import listing
 
     later, exog, known = None, None, len(fit.history.exog) - len(fit.history.series)
     if taken is not None:
@@ -183,6 +186,11 @@ def _continued(
     steps = ahead.steps or (known if fit.history.exog.shape[1] else fit.usual_steps)
     if not steps:  # the regressors' future is unknown
         return report
+    if fit.history.exog.shape[1] and steps > known:
+        raise ValueError(
+            f"--steps {steps} needs a file that ends with as many rows that have "
+            f"{listing(fit.history.exog)} but no value; there are {known}"
+        )
     if exog is not None:
         exog = exog.iloc[: len(exog) - known + steps]
     forecast = fit.forecast(steps, later=later, exog=exog, rng=seed)
@@ -190,12 +198,15 @@ def _continued(
     return whole if later is None or ahead != Ahead() else compose(whole, table=report.table)
 
 
-def _with_rows(report: "Result", table: "pd.DataFrame", notes: list[str], **facts: Any) -> "Result":
+def _with_rows(
+    report: "Result", table: "pd.DataFrame", notes: list[str], newest: bool = False, **facts: Any
+) -> "Result":
     from lepage.cli.report import compose
     from lepage.inference.summary import Summary
 
     caption = "Predictions"
     if len(table) > SHOWN:
-        caption += f": the first {SHOWN} of {len(table):,}; --csv writes them all"
-    shown = Summary("", tables={caption: table.head(SHOWN)})
+        part, flag = ("last", "--json") if newest else ("first", "--csv")
+        caption += f": the {part} {SHOWN} of {len(table):,}; {flag} writes them all"
+    shown = Summary("", tables={caption: table.tail(SHOWN) if newest else table.head(SHOWN)})
     return compose(report, notes, shown=shown, record={"predictions": table}, **facts)

@@ -199,7 +199,8 @@ def _time_columns(frame: pd.DataFrame, taken: Sequence[Hashable]) -> list[Hashab
     timelike = [name for name in free.values() if looks_timed(frame[name])]
     clocks = [name for name in timelike if re.fullmatch(CLOCK, sample(frame[name])[0])]
     # A constant, such as the day of export, is no time unless a clock goes with it.
-    dates = [n for n in timelike if n not in clocks and (clocks or len(set(sample(frame[n]))) > 1)]
+    varied = [n for n in timelike if clocks or len(frame) == 1 or len(set(sample(frame[n]))) > 1]
+    dates = [name for name in varied if name not in clocks]
     if dates:
         readable = (name for name in dates if not dates[1:] or holds_dates(frame[name]))
         return [next(readable, dates[0]), *clocks[:1]]

@@ -10,6 +10,7 @@ from lepage.data.columns import counted, listing, show_time
 from lepage.data.dates import in_time_order, next_dates
 from lepage.data.design import Design, check_size, complete_rows, read_regressors
 from lepage.data.observations import as_series
+from lepage.data.sequel import in_same_zone
 from lepage.models.autoregression.structure import Structure
 from lepage.numerics.types import Floats
 
@@ -69,6 +70,7 @@ class History:
         labels = later.index
         if later.index.dtype.kind == "O":  # dates as text
             later = in_time_order(later, fill=False)[0]
+        later = later.set_axis(in_same_zone(later.index, self.series.index))
         if (dated := self._dated_regressors(exog)) is not None and _dated(later.index):
             exog = dated.reindex(later.index)
         elif labelled and _has_labels(exog, labels):

@@ -9,6 +9,7 @@ import pandas as pd
 from lepage.data.columns import show_time
 from lepage.data.dates import fill_gaps, is_timed, read_times
 from lepage.data.observations import as_series
+from lepage.data.sequel import in_same_zone
 from lepage.models.statespace.observations import Observations, read_gaps, read_values
 from lepage.models.statespace.system import System
 from lepage.numerics.types import Floats
@@ -45,7 +46,7 @@ def _times(
     """Of the new values, and their gaps. Dates that do not continue the series are refused."""
     own = data.frame.index
     if index is not None and is_timed(index) and is_timed(own):
-        index = read_times(index.to_series())[0]
+        index = in_same_zone(read_times(index.to_series())[0], own)
     elif not data.continuous:
         index = None
     if data.continuous:

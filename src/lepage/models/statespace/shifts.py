@@ -20,7 +20,7 @@ from lepage.numerics.progress import progress
 from lepage.numerics.types import Bools, Floats
 
 THRESHOLD = 5.0  # scales that make a jump or an outlier: 3.5 standard deviations at α = 2
-FINENESS = 2.0  # the means are then right to about a twentieth of an sd
+FINENESS = 4.0  # errors add up over a ramp, which is long where the state moves slowly
 SUSPECT = 3, 0.1  # so many rows, each an outlier with this chance, can mislead particles
 NUMBERS, COMPONENTS = 1 << 24, (30, 1000)  # that a filter records in all, and at each step
 MARGIN = 5.0  # in log-likelihood: away from its ramp a tilted filter errs by less

@@ -36,3 +36,11 @@ def test_an_undated_series_is_forecast_with_its_season():
     y = seasonal(12, 9)
     median = lp.autoregress(y[:-12], rng=0).forecast(12, rng=0).table()["median"]
     assert np.abs(median - y[-12:]).mean() < 1
+
+
+def test_a_state_space_fit_finds_the_season_of_an_undated_series():
+    rng, normal = np.random.default_rng(0), {"state_noise": "normal", "observation_noise": "normal"}
+    walk, pattern = rng.normal(size=140).cumsum(), np.tile([6, 2, 0, -1, -8, -3, 4], 20)
+    fit = lp.fit_state_space(walk + pattern, method="ml", rng=0, **normal)
+    np.testing.assert_allclose(fit.season, pattern, atol=0.6)
+    assert lp.fit_state_space(walk, method="ml", rng=0, **normal).season is None

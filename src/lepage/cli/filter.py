@@ -49,7 +49,7 @@ def filter(
     observation_noise
         A normal observation is never an outlier.
     season
-        The steps in a cycle, or none. By default the calendar's, if the data show it.
+        The steps in a cycle, or none. By default one that the data show.
     exog
         A column of regressors. May be repeated.
     exog_noise

@@ -362,8 +362,8 @@ def test_a_small_sample_is_not_cut_into_single_rows(shape):
 def test_a_column_of_totals_hides_no_cluster(components):
     truth = np.repeat([0, 1], [70, 30])
     X = np.random.default_rng(0).normal(truth[:, None] * [4, 2, 0])
-    fit = lp.fit_mixture(np.column_stack([X, X.sum(axis=1)]), components=components, **QUICK)
-    assert adjusted_rand_score(truth, fit.labels) > 0.8
+    fit = lp.fit_mixture(np.column_stack([X, X.sum(axis=1)]), components=components, rng=0)
+    assert fit.converged and adjusted_rand_score(truth, fit.labels) > 0.8
 
 
 def test_constant_and_collinear_columns():

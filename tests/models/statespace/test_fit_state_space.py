@@ -161,7 +161,7 @@ def test_a_season_and_a_regressor_match_statsmodels(seasonal):
 
 def test_a_coefficient_has_its_exact_posterior_under_a_prior(seasonal):
     y, price = (part.to_numpy().ravel() for part in seasonal)
-    known = {"state_noise": 0.0, "observation_noise": 4.0, "exog": price, "rng": 0}
+    known = {"state_noise": 0.0, "observation_noise": 4.0, "exog": price, "season": None, "rng": 0}
     fit, x = fit_state_space(y, priors={"x0": (1, 0.5)}, **known), price - price.mean()
     precision = x @ x / 16 + 4
     assert fit.params["x0"] == pytest.approx((x @ y / 16 + 4) / precision, rel=1e-3)

@@ -70,7 +70,8 @@ def fit_state_space(
         A "stable" noise has unknown α, β and scale; ``fixed={"state_beta": 0}`` makes it symmetric.
         For the local trend, ``state_noise`` may be a pair: level, then slope.
     season : int, "auto" or None
-        The period of a fixed pattern. By default those of the dates' calendar that the data show.
+        The period of a fixed pattern. By default those that the data show, of the dates' calendar
+        if there is one.
     exog : array or DataFrame, optional
         Regressors, with a row for each row of ``y``. Their coefficients go by their names.
     exog_noise : as ``state_noise``, optional

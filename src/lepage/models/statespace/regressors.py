@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lepage.data.columns import as_frame, listing, numbers
-from lepage.data.seasons import seasonal_periods
+from lepage.data.seasons import apparent_periods, seasonal_periods
 from lepage.numerics.checks import as_floats, check_count
 from lepage.numerics.types import Bools, Floats
 
@@ -102,7 +102,7 @@ def read_exog(exog: Any) -> pd.DataFrame:
 
 
 def find_harmonics(season: Any, y: Floats, times: pd.Index) -> Harmonics:
-    """The harmonics of a given period, or those of the calendar's periods that ``y`` shows."""
+    """The harmonics of a given period, or those of the likely periods that ``y`` shows."""
     if season is None:
         return ()
     given = not (isinstance(season, str) and season == "auto")
@@ -111,7 +111,7 @@ def find_harmonics(season: Any, y: Floats, times: pd.Index) -> Harmonics:
         if 2 * period > len(y):
             raise ValueError(f"a season of {period:,} needs two cycles, not {len(y):,} steps")
     found: list[tuple[float, int]] = []
-    for length in [period] if given else _calendar_periods(times):
+    for length in [period] if given else _calendar_periods(times) or apparent_periods(y):
         if not given and LEAST_CYCLES * length > len(y):
             break
         # A longer period has the harmonics of those that divide it.

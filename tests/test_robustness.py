@@ -194,14 +194,18 @@ LONG = {
 }
 
 
+def listen_for_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.callbacks.clear()  # JAX's, left by earlier tests, would swallow the interrupt
+    gc.freeze()  # and so would the finalisers of those tests' garbage
+
+
 @pytest.mark.parametrize("name", LONG)
 def test_ctrl_c_ends_a_long_job(name, monkeypatch):
     monkeypatch.setenv("LEPAGE_THREADS", "2")
 
     def job():
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        gc.callbacks.clear()  # JAX's, left by earlier tests, would swallow the interrupt
-        gc.freeze()  # and so would the finalisers of those tests' garbage
+        listen_for_ctrl_c()
         with pytest.raises(KeyboardInterrupt):
             LONG[name]()
 
@@ -224,13 +228,14 @@ def pair(size: int) -> tuple[np.ndarray, np.ndarray]:
 @pytest.mark.parametrize(("function", "argument"), [(draw, RNG), (pair, 3)])
 def test_ctrl_c_while_numba_converts_values(function, argument, tmp_path):
     def job():
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        listen_for_ctrl_c()
         signal.signal(signal.SIGALRM, lambda *where: signal.getsignal(signal.SIGINT)(*where))
         for _ in range(300):
             with pytest.raises(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, 3e-4)
                 while True:
                     call(argument)
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
     with cache_in(tmp_path):
         call = kernel(function)

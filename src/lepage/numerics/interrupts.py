@@ -34,12 +34,12 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler):
         return function(*arguments)
-    waiting = False
+    waiting = leaving = False
     raised: list[BaseException] = []
 
     def hold(number: int, frame: FrameType | None) -> None:
         nonlocal waiting
-        if any(_fragile(each) for each, _ in traceback.walk_stack(frame)):
+        if leaving or any(_fragile(each) for each, _ in traceback.walk_stack(frame)):
             waiting = True
             return
         try:
@@ -57,6 +57,7 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
             raise raised[0]
         return result
     finally:
+        leaving = True  # an interrupt from here on would leave our handler in place
         try:
             signal.signal(signal.SIGINT, handler)
         finally:

@@ -60,12 +60,16 @@ def test_a_series_labelled_by_year_and_month_is_saved(tmp_path):
     assert loaded.states.table().index.equals(y.index)
 
 
+def check_same_paths(found, expected):
+    pd.testing.assert_frame_equal(found.paths.T, expected.paths.T)  # pandas is slow by the column
+
+
 def test_a_forecast_after_later_values_is_that_of_the_whole_series():
     given = NORMAL | {"season": None, "initial": (0, 50), "rng": 0}
     given["fixed"] = {"state_scale": 1, "observation_scale": 2, "x": 2}
     early, whole = (lp.fit_state_space(Y[:n], exog=X[:n], **given) for n in (N, N + 6))
     found = early.forecast(3, later=Y[N : N + 6], exog=X[N:], rng=0)
-    pd.testing.assert_frame_equal(found.paths, whole.forecast(3, exog=X[N + 6 :], rng=0).paths)
+    check_same_paths(found, whole.forecast(3, exog=X[N + 6 :], rng=0))
     with pytest.raises(ValueError, match="later must continue"):
         early.forecast(3, later=Y[N + 1 : N + 7], exog=X[N:])
 
@@ -73,7 +77,7 @@ def test_a_forecast_after_later_values_is_that_of_the_whole_series():
 def test_a_fill_value_among_later_values_is_missing_as_it_is_in_a_fit():
     fit = lp.fit_state_space(WALK[:N], rng=0, **NORMAL)
     found, expected = (fit.forecast(2, later=[WALK[N], last], rng=0) for last in (9.97e36, np.nan))
-    pd.testing.assert_frame_equal(found.paths, expected.paths)
+    check_same_paths(found, expected)
     assert "1 value too far out" in found.summary()
 
 
@@ -158,7 +162,7 @@ def test_a_single_late_reading_keeps_its_time_in_any_zone(lepage, command, capsy
     here, there = (
         fit.forecast(2, later=y[N:].tz_convert(zone), rng=0) for zone in ("UTC", "Asia/Tokyo")
     )
-    pd.testing.assert_frame_equal(here.paths, there.paths)
+    check_same_paths(here, there)
     with pytest.raises(SystemExit):
         continued(lepage, y[N:].tz_localize(None))
     assert "time zone" in capsys.readouterr().err

@@ -26,7 +26,8 @@ INTRODUCTION = """# Performance
 part, and `ARGS="--data FOLDER"` adds the real data sets that no package ships.
 Times are CPU time over all threads, in a warm process, unless a row is about a whole command.
 A target is a ratio to a yardstick from the same run, since times move between machines. BLAS and
-OpenMP run on one thread, so that their idle spinning counts against nobody.
+OpenMP run on one thread, so that their idle spinning counts against nobody. Parts may have been
+rerun on a faster or slower machine, so compare times only within a table.
 
 Measured on {processor} with {cores} cores: Python {python}, NumPy {numpy}, Numba {numba}.
 
@@ -37,8 +38,9 @@ The largest gaps that remain, worst first:
 2. A posterior that no proposal fits takes a random walk of 5 to 30 seconds: a few dozen rounded or
    censored rows with several regressors, or a rate that seldom moves by a step.
 3. A state-space fit runs its filter several hundred times. With a trend that takes seconds even
-   at 200 steps, and so the first run passes its limit.
-4. The posterior of group effects falls just short of twice NumPyro's rate.
+   at 200 steps.
+4. The first run of most commands, which compiles, passes its limit on a slow machine. That limit
+   is in seconds, not a ratio.
 5. At small sizes a command's time is nearly all imports: ArviZ, pandas, Numba and Formulaic.
 """
 

@@ -76,8 +76,8 @@ def main():
                 pairs.append([disjoint(lp.compare_species(fits, c)) for c in (None, seen)])
     if bands:
         bands = pd.concat(bands)
-        for by in ("set", "n", ["q", "times"]):
-            show(f"Bands, by {by}", bands, by)
+        for by in (["set"], ["n"], ["q", "times"]):
+            show(f"Bands, by {' and '.join(by)}", bands, by)
     heading("Diversity")
     if len(bands):
         least = 100 * bands.groupby(["q", "times"])["coverage"].mean().min()

@@ -39,7 +39,7 @@ The largest gaps that remain, worst first:
    censored rows with several regressors, or a rate that seldom moves by a step.
 3. A state-space fit runs its filter several hundred times. With a trend that takes seconds even
    at 200 steps.
-4. The first run of most commands, which compiles, passes its limit on a slow machine. That limit
+4. The first run of most commands, which compiles, exceeds its limit on a slow machine. That limit
    is in seconds, not a ratio.
 5. At small sizes a command's time is nearly all imports: ArviZ, pandas, Numba and Formulaic.
 """
